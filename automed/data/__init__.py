@@ -1,0 +1,1 @@
+"""Tables, their columns and patients, and how they are split."""

@@ -1,0 +1,64 @@
+"""Writing files so that a crash leaves the old one or the new one, never half of either."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from automed.errors import InputError
+
+# A spreadsheet runs a cell that starts like this, unless the cell is a plain number.
+_FORMULA = r"^(?![-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?$)(?=[=+\-@\t\r])"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of ``path`` when the block succeeds."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".part-{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_bytes(path, json.dumps(content, indent=1, ensure_ascii=False).encode("utf-8"))
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    """The table as CSV, with an apostrophe before any text that a spreadsheet would run."""
+    safe = table.copy()
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = _as_text(table[name])
+    safe.columns = pd.Index(_as_text(table.columns.to_series()))
+    return safe.to_csv(index=False, lineterminator="\n")
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    text = csv_text(table)
+    # Excel takes a file without a byte-order mark for the local code page.
+    write_bytes(path, text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+
+
+def _as_text(cells: pd.Series) -> pd.Series:
+    return cells.astype("str").astype(object).replace(_FORMULA, "'", regex=True)

@@ -1,0 +1,1 @@
+"""Speed and accuracy, measured beside the peers. See docs/benchmarks.md."""

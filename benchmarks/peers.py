@@ -1,0 +1,67 @@
+"""AutoGluon and FLAML on one core. Started by ``benchmarks.accuracy`` in their own environment."""
+
+import sys
+import tempfile
+import time
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from autogluon.tabular import TabularPredictor
+from flaml import AutoML
+from sklearn.metrics import roc_auc_score
+
+from benchmarks import tables
+from benchmarks.ledger import Ledger
+
+
+def flaml(X: pd.DataFrame, y: np.ndarray, new: pd.DataFrame, budget: float) -> tuple:
+    model = AutoML(task="classification")
+    started = time.perf_counter()
+    model.fit(X, y, metric="roc_auc", time_budget=budget, n_jobs=1, verbose=0)
+    seconds = time.perf_counter() - started
+    return model.predict_proba(new)[:, 1], 1 - model.best_loss, seconds
+
+
+def autogluon(X: pd.DataFrame, y: np.ndarray, new: pd.DataFrame, budget: float) -> tuple:
+    with tempfile.TemporaryDirectory() as folder:
+        model = TabularPredictor("label", eval_metric="roc_auc", path=folder, verbosity=0)
+        started = time.perf_counter()
+        model.fit(
+            X.assign(label=y),
+            presets="best_quality",
+            time_limit=budget,
+            num_cpus=1,
+            num_stack_levels=0,
+            dynamic_stacking=False,
+            excluded_model_types=["FASTAI", "NN_TORCH"],
+            ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
+        )
+        seconds = time.perf_counter() - started
+        own_score = model.leaderboard()["score_val"].max()
+        return model.predict_proba(new)[1].to_numpy(), own_score, seconds
+
+
+PEERS = {"autogluon": autogluon, "flaml": flaml}
+
+
+def measure(method: str, folder: str, table: str, fold: int, budget: float) -> dict[str, Any]:
+    X, y = tables.load(folder, table)
+    train, test = list(tables.folds(y))[fold]
+    risk, own_score, seconds = PEERS[method](X.iloc[train], y[train], X.iloc[test], budget)
+    return {"auc": roc_auc_score(y[test], risk), "own_score": own_score, "seconds": seconds}
+
+
+def main(folder: str, budget: str, *names: str) -> None:
+    for method in PEERS:
+        measure(method, "check", "coimbra_dataR2", 0, 3)  # Pays for the imports that a fit makes.
+    ledger = Ledger("peers")
+    for table in names or tables.catalogue(folder).index:
+        for fold in range(3):
+            for method in PEERS:
+                case = {"folder": folder, "table": table, "fold": fold, "budget": float(budget)}
+                ledger.once(measure, method=method, **case)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

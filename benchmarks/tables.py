@@ -1,0 +1,43 @@
+"""The benchmark tables and their folds. Runs in the peers' environment too: no automed here."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.io import arff
+from sklearn.model_selection import StratifiedKFold
+
+DATA = Path(os.environ.get("AUTOMED_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def catalogue(folder: str) -> pd.DataFrame:
+    """The rows of ``index.csv`` for one folder, by table name."""
+    index = pd.read_csv(DATA / "tables" / "index.csv", dtype=str, keep_default_na=False)
+    index = index[index["file"].str.startswith(f"{folder}/")]
+    return index.set_axis([Path(file).name.split(".")[0] for file in index["file"]])
+
+
+def load(folder: str, name: str) -> tuple[pd.DataFrame, np.ndarray]:
+    entry = catalogue(folder).loc[name]
+    path = DATA / "tables" / entry["file"]
+    if path.suffix == ".arff":
+        table = pd.DataFrame(arff.loadarff(path)[0])
+        table[entry["target"]] = table[entry["target"]].str.decode("utf-8")
+    else:
+        header = None if entry["target"].isdigit() else 0
+        separator = ";" if name == "cardio_train" else ","
+        table = pd.read_csv(path, header=header, sep=separator, na_values=["?", "\t?"])
+    table.columns = table.columns.map(str)
+    labels = table.pop(entry["target"]).astype(str).str.strip()
+    features = table.drop(columns=[*entry["id"].split(), *entry["drop"].split()])
+    # LightGBM, inside both peers, refuses punctuation in a name.
+    features.columns = [f"x{position}" for position in range(features.shape[1])]
+    if not entry["positive"]:
+        return features, pd.factorize(labels, sort=True)[0]
+    return features, (labels == entry["positive"]).to_numpy(dtype=int)
+
+
+def folds(labels: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    return StratifiedKFold(3, shuffle=True, random_state=0).split(labels, labels)
