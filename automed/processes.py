@@ -1,0 +1,42 @@
+"""Worker processes: spawned, single-threaded, and never left behind."""
+
+import os
+import signal
+import threading
+import time
+from concurrent.futures import Executor
+
+import loky
+import psutil
+
+_ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
+
+
+def process_count(n_jobs: int | None) -> int:
+    """``None`` is one process and -1 one for each core, as in scikit-learn."""
+    if n_jobs is not None and n_jobs < 0:
+        return max(1, loky.cpu_count(only_physical_cores=True) + 1 + n_jobs)
+    return n_jobs or 1
+
+
+def process_pool(n_jobs: int) -> Executor:
+    # Unlike multiprocessing, loky does not rerun the user's script in each worker.
+    return loky.ProcessPoolExecutor(
+        process_count(n_jobs), initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
+    )
+
+
+def _follow(parent_id: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
+    threading.Thread(target=_exit_after, args=(parent_id,), daemon=True).start()
+
+
+def _exit_after(parent_id: int) -> None:
+    try:
+        parent = psutil.Process(parent_id)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.3)
+    finally:
+        os._exit(1)
