@@ -1,0 +1,1 @@
+"""From images to feature tables: readers, feature sets, public cohorts and extraction."""
