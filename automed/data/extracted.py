@@ -1,0 +1,35 @@
+"""Tables made by ``automed extract``."""
+
+import json
+from collections.abc import Iterable
+
+import pandas as pd
+
+from automed.errors import InputError
+
+EXTRACTION = "automed_extraction"
+DIGEST = "automed_image_digest"
+
+
+def feature_sets(table: pd.DataFrame, source: str) -> dict[str, object]:
+    """Each feature set in the table with its version; none for a table from elsewhere."""
+    if EXTRACTION not in table.columns:
+        return {}
+    try:
+        found = [dict(json.loads(text)["sets"]) for text in table[EXTRACTION].dropna().unique()]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"Column '{EXTRACTION}' of {source} is damaged. Run automed extract again."
+        ) from error
+    if any(sets != found[0] for sets in found):
+        raise InputError(
+            f"{source} mixes rows from different feature sets or versions. "
+            "Run automed extract again on all images."
+        )
+    return found[0] if found else {}
+
+
+def views(sets: Iterable[str], columns: list[str]) -> dict[str, list[str]]:
+    """The columns of each feature set that has any."""
+    found = {name: [column for column in columns if column.startswith(f"{name}.")] for name in sets}
+    return {name: members for name, members in found.items() if members}

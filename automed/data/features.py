@@ -1,0 +1,162 @@
+"""Which columns of a table become features, and as numbers or as categories."""
+
+import unicodedata
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from automed.data import numbers, roles
+from automed.data.cells import as_text, mapped, matches, spelling_key, tally, usual_spellings
+from automed.data.names import listing
+from automed.data.schema import feature_frame
+from automed.errors import InputError
+
+
+@dataclass
+class Features:
+    frame: pd.DataFrame = field(default_factory=pd.DataFrame)
+    left_out: dict[str, str] = field(default_factory=dict)
+    styles: dict[str, numbers.Style] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def choose_features(table: pd.DataFrame, keep: set[str], source: str) -> Features:
+    """Convert each column or leave it out. Those in ``keep`` go only if empty or constant."""
+    return _Chooser(table, keep, source).choose()
+
+
+class _Chooser:
+    def __init__(self, table: pd.DataFrame, keep: set[str], source: str) -> None:
+        self.table, self.keep, self.source = table, keep, source
+        self.names: list[str] = table.columns.tolist()
+        self.result = Features()
+        self.parsed: dict[str, numbers.Parsed] = {}
+        self.texts: dict[str, pa.Array] = {}
+
+    def choose(self) -> Features:
+        left_out = self.result.left_out
+        matrix, others = numbers.plain_numbers(self.table)
+        for position in others:
+            name = self.names[position]
+            if (values := self._read_text(name)) is not None:
+                matrix[:, position] = values
+        self._judge_numbers(matrix)
+        self._check_separators(matrix, set(others))
+        used = [name for name in self.names if name not in left_out]
+        numeric = [name not in left_out and name not in self.texts for name in self.names]
+        floats = matrix if all(numeric) else matrix[:, numeric]
+        self.result.frame = feature_frame(floats, self.texts, used)
+        return self.result
+
+    def _read_text(self, name: str) -> np.ndarray | None:
+        """The numbers in a column of text, unless it is categories or no feature."""
+        column = self.table[name]
+        parsed = numbers.parse(column)
+        if not parsed.odd.any():
+            return self._accept(name, parsed, parsed.style)
+        kind = roles.text_role(parsed.cells)
+        if name not in self.keep and (role := kind or roles.named_role(name, parsed.cells)):
+            self.result.left_out[name] = role
+            return None
+        if kind == roles.DATE:
+            return self._read_dates(name)
+        loose = numbers.parse(column, "loose")
+        if _is_measurement(loose):
+            return self._read_loosely(name, parsed, loose)
+        self._read_categories(name, parsed)
+        return None
+
+    def _accept(self, name: str, parsed: numbers.Parsed, style: numbers.Style | None) -> np.ndarray:
+        self.parsed[name] = parsed
+        if style or parsed.undecided.any():
+            self.result.styles[name] = style or "decimal comma"
+        return parsed.values
+
+    def _read_dates(self, name: str) -> np.ndarray:
+        dates = numbers.parse(self.table[name], "date")
+        if dates.odd.any():
+            raise InputError(
+                f"{self.source}, column '{name}': {dates.example(dates.odd, self.table.index)} "
+                "is not a date like 2024-01-31. Write the dates that way to --keep the column."
+            )
+        return self._accept(name, dates, "date")
+
+    def _read_loosely(self, name: str, strict: numbers.Parsed, loose: numbers.Parsed) -> np.ndarray:
+        found = (
+            f"{self.source}, column '{name}' holds numbers, but text in {strict.odd.sum():,} of "
+            f"its cells, such as {strict.example(strict.odd, self.table.index)}."
+        )
+        reading = "<0.01 is read as 0.01, 12 mm as 12, and other text as missing."
+        if name not in self.keep:
+            raise InputError(
+                f"{found} Correct or empty them, or use --drop '{name}'. "
+                f"With --keep '{name}', {reading}"
+            )
+        self.result.notes.append(f"{found} {reading}")
+        return self._accept(name, loose, "loose")
+
+    def _read_categories(self, name: str, parsed: numbers.Parsed) -> None:
+        cells, usual = parsed.cells, usual_spellings(parsed.cells)
+        spellings = tally(cells)
+        # Where letter case is the only difference (genotypes AA, Aa, aa), it is the value.
+        if len(usual) > 1 or len(spellings) != 3:
+            cells = mapped(cells, lambda t: unicodedata.normalize("NFC", usual[spelling_key(t)]))
+        role = None if name in self.keep else roles.category_role(cells)
+        if len(tally(cells)) == 1 and not cells.null_count:
+            role = roles.CONSTANT
+        if role:
+            self.result.left_out[name] = role
+            return
+        self.texts[name] = cells
+        if np.isfinite(parsed.values).sum() > parsed.odd.sum():
+            self.result.notes.append(
+                f"Column '{name}' mixes numbers and text, and is read as categories: "
+                f"{listing(sorted(usual.values()), 8)}."
+            )
+
+    def _judge_numbers(self, matrix: np.ndarray) -> None:
+        empty = np.isnan(matrix).all(axis=0)
+        constant = (matrix == matrix[0]).all(axis=0)
+        whole = (matrix == np.rint(matrix)).all(axis=0)
+        for position, name in enumerate(self.names):
+            if name in self.texts or name in self.result.left_out:
+                continue
+            role, values = None, matrix[:, position]
+            if empty[position] or constant[position]:
+                role = roles.EMPTY if empty[position] else roles.CONSTANT
+            elif name not in self.keep:
+                role = roles.named_role(name, values)
+                if not role and whole[position]:
+                    role = roles.number_role(name, values, is_first=position == 0)
+            if role:
+                self.result.left_out[name] = role
+
+    def _check_separators(self, matrix: np.ndarray, slow: set[int]) -> None:
+        used = {n: column for n, column in self.parsed.items() if n not in self.result.left_out}
+        numbers.check_commas(used, self.table.index, self.source)
+        if not numbers.uses_decimal_commas(used.values()):
+            return
+        # Among decimal commas, 1.234 may well be a thousand and more.
+        for position in np.flatnonzero((matrix % 1 > 0).any(axis=0)):
+            name = self.names[position]
+            if position in slow or name in self.result.left_out or name in self.keep:
+                continue
+            cells = as_text(self.table[name])
+            if (marked := numbers.thousands_points(cells)).any():
+                row = int(np.argmax(marked))
+                example = f"'{cells[row].as_py()}' in row {self.table.index[row]}"
+                raise numbers.separator_error(name, example, self.source)
+
+
+def _is_measurement(loose: numbers.Parsed) -> bool:
+    """Mostly numbers, and not a few grades such as 3, 4a, 4b and 5."""
+    values = loose.values[np.isfinite(loose.values)]
+    if len(values) <= loose.odd.sum():
+        return False
+    has_limits = matches(loose.cells, "^[<>≤≥＜＞]").any()
+    is_banded = len(tally(loose.cells)) <= 6 and not matches(loose.cells, r"^[\d.,]+$").any()
+    if is_banded:  # "<40", "40 to 60", ">60"
+        return False
+    return bool(len(np.unique(values)) > 10 or (values % 1 > 0).any() or has_limits)

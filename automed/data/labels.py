@@ -1,0 +1,103 @@
+"""The classes of a target column, and which of two is the positive one."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from automed.data import limits
+from automed.data.cells import UNKNOWN, as_text, mapped, spelling_key, tally, usual_spellings
+from automed.data.dataset import Label
+from automed.data.names import listing
+from automed.errors import InputError
+
+_NEGATIVE = re.compile(
+    r"0|-1?|no?|false|neg(ative)?|benign|normal|healthy|controls?|absent|alive|none"
+    r"|良性|阴性|正常|对照|否|无"
+)
+_POSITIVE = re.compile(
+    r"\+1?|y(es)?|true|pos(itive)?|malignant|cancer|tumou?r|abnormal|diseased?|cases?|present"
+    r"|dead|died|恶性|阳性|异常|是|有"
+)
+
+
+def label_keys(column: pd.Series) -> pa.Array:
+    """Each row's label without the accidents of typing, or null where it has none."""
+    return mapped(as_text(column), lambda text: _known(spelling_key(text)))
+
+
+def _known(key: str) -> str | None:
+    return None if key in UNKNOWN else key
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The classes in order. Of two, the positive one is last."""
+
+    keys: list[str]
+    names: list[Label]
+    guessed: bool
+
+    @classmethod
+    def learn(cls, column: pd.Series, positive: str | None, source: str) -> Self:
+        counts, spelling = tally(label_keys(column)), usual_spellings(as_text(column))
+        _check_count([spelling[key] for key in counts], str(column.name), source)
+        whole = all(re.fullmatch(r"[-+]?\d+([.,]0+)?", spelling[key]) for key in counts)
+        names: dict[str, Label] = {
+            key: int(re.split("[.,]", key)[0]) if whole else spelling[key] for key in counts
+        }
+        keys = sorted(counts, key=lambda key: names[key] if whole else key)
+        chosen = _plainly_positive(keys) if positive is None else spelling_key(positive.strip())
+        if positive is not None and (chosen not in keys or len(keys) > 2):
+            raise InputError(
+                f"--positive {positive} must be one of two classes, but column '{column.name}' of "
+                f"{source} holds {listing((names[key] for key in keys), 10)}."
+            )
+        guessed = chosen is None and len(keys) == 2
+        if guessed:
+            # Codes usually rise with disease, and of two names the disease is usually the rarer.
+            chosen = keys[-1] if whole else min(reversed(keys), key=counts.__getitem__)
+        keys.sort(key=lambda key: key == chosen)
+        return cls(keys, [names[key] for key in keys], guessed)
+
+    def encode(self, column: pd.Series, source: str) -> np.ndarray:
+        known = pa.array(self.keys, pa.large_string())
+        labels = pc.index_in(label_keys(column), known).fill_null(-1).to_numpy().astype(np.int64)
+        if (labels < 0).any():
+            row = int(np.argmax(labels < 0))
+            raise InputError(
+                f"{source}, row {column.index[row]}: the label '{column.iloc[row]}' is not among "
+                f"the training classes ({listing(self.names, 10)}). Use the same labels in both."
+            )
+        return labels
+
+
+def _check_count(names: list[str], target: str, source: str) -> None:
+    if len(names) < 2:
+        raise InputError(
+            f"Column '{target}' of {source} holds only one class ({listing(names)}). "
+            "--target needs a column with two or more."
+        )
+    if len(names) > limits.MAX_CLASSES:
+        raise InputError(
+            f"Column '{target}' of {source} holds {len(names):,} different values, over the limit "
+            f"of {limits.MAX_CLASSES} classes. --target needs a diagnosis, not a measurement or id."
+        )
+
+
+def _plainly_positive(keys: list[str]) -> str | None:
+    if len(keys) != 2:
+        return None
+    plain = [
+        key
+        for key, other in (keys, keys[::-1])
+        if _POSITIVE.fullmatch(key)
+        or _NEGATIVE.fullmatch(other)
+        or (other, key) == ("b", "m")
+        or re.fullmatch(rf"(no[nt]?|非|未|无)[-_ ]?{re.escape(key)}", other)
+    ]
+    return plain[0] if len(plain) == 1 else None

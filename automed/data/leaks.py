@@ -1,0 +1,113 @@
+"""Features that give the answer away."""
+
+import re
+from math import lgamma, log
+
+import numpy as np
+import pandas as pd
+
+from automed.data.names import listing, words
+from automed.errors import InputError
+
+_SPAN = r"(time|days?|weeks?|months?|years?|yrs?|mo)"
+_EVENT = r"(event|death|last|recurrence|relapse|progression|metastasis|failure|censor\w*)"
+_FOLLOW_UP = re.compile(
+    rf"time( {_SPAN})?|(.* )?(follow ?up|survival)( .*)?|(fu|surv)(time| {_SPAN})"
+    rf"|(os|pfs|dfs|rfs|dss|efs|dmfs|ttp)( ?({_SPAN}|status|event))*"
+    rf"|(.* )?{_SPAN} (to|until) (\w+ )?{_EVENT}( .*)?|{_EVENT} {_SPAN}"
+    r"|censor(ed|ing)?|.*(随访|生存).*"
+)
+_AGREEMENT = 0.97  # Balanced accuracy, which leaves room for a few slips in a copied column.
+_MOST_LEVELS = 20
+
+
+def check_leaks(features: pd.DataFrame, labels: np.ndarray, target: str, source: str) -> None:
+    leaks = find_leaks(features, labels)
+    if not leaks:
+        return
+    causes = listing((f"'{name}' {cause}" for name, cause in leaks.items()), 8)
+    names = ",".join(list(leaks)[:8])
+    raise InputError(
+        f"In {source}, a model could read '{target}' from columns that a new patient would not "
+        f'have: {causes}. Use --drop "{names}", or --keep "{names}" for what is truly known '
+        "before the diagnosis."
+    )
+
+
+def find_leaks(features: pd.DataFrame, labels: np.ndarray) -> dict[str, str]:
+    """Each column that restates the labels or is follow-up, with the cause."""
+    names = features.columns.tolist()
+    leaks = {name: "is follow-up" for name in names if _FOLLOW_UP.fullmatch(words(name))}
+    if not _beyond_chance(labels, len(names)):
+        return leaks
+    matrix, is_text = numeric_codes(features)
+    for cause, found in (
+        ("restates it by where it is missing", _by_gaps(np.isnan(matrix), labels)),
+        ("restates it", _by_levels(matrix, is_text, labels)),
+        ("separates its classes perfectly", _by_ranges(matrix, labels) & ~is_text),
+    ):
+        for position in np.flatnonzero(found):
+            leaks.setdefault(names[position], cause)
+    return leaks
+
+
+def numeric_codes(features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The features as floats, with a number for each category, and which columns are text."""
+    is_text = np.array([dtype.kind != "f" for dtype in features.dtypes], dtype=bool)
+    if not is_text.any():
+        return features.to_numpy(dtype=float), is_text
+    matrix = np.empty(features.shape, order="F")
+    matrix[:, ~is_text] = features.iloc[:, ~is_text].to_numpy(dtype=float)
+    for position in np.flatnonzero(is_text):
+        levels = pd.factorize(features.iloc[:, position])[0]
+        matrix[:, position] = np.where(levels < 0, np.nan, levels)
+    return matrix, is_text
+
+
+def _beyond_chance(labels: np.ndarray, columns: int) -> bool:
+    """Whether there are rows enough that no column of noise would sort them by class."""
+    orders = lgamma(len(labels) + 1) - sum(lgamma(count + 1) for count in np.bincount(labels))
+    return orders > log(1e5 * max(columns, 1))
+
+
+def _by_gaps(missing: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    found = np.zeros(missing.shape[1], dtype=bool)
+    for label in np.flatnonzero(np.bincount(labels) >= 5):
+        inside, outside = missing[labels == label], missing[labels != label]
+        found |= np.abs(inside.mean(axis=0) - outside.mean(axis=0)) >= 2 * _AGREEMENT - 1
+        # Like a tumour's grade: often known for one class, and never for another.
+        often = (~inside).sum(axis=0) >= max(len(inside) / 2, 15)
+        found |= often & outside.all(axis=0) & (len(outside) >= 15)
+    return found
+
+
+def _by_levels(matrix: np.ndarray, is_text: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Columns with few values, where the other rows with a row's value tell its class."""
+    steps = (np.diff(np.sort(matrix[:200], axis=0), axis=0) > 0).sum(axis=0)
+    sizes = np.bincount(labels)
+    found = np.zeros(matrix.shape[1], dtype=bool)
+    for position in np.flatnonzero(is_text | (steps < max(_MOST_LEVELS, len(sizes)))):
+        levels = pd.factorize(matrix[:, position])[0] + 1
+        counts = np.bincount(
+            levels * len(sizes) + labels, minlength=(levels.max() + 1) * len(sizes)
+        )
+        counts = counts.reshape(-1, len(sizes))
+        filled = counts[1:].sum(axis=0)
+        if (filled >= sizes / 2).all():
+            counts = counts[1:]  # A copy of the target with gaps is still a copy.
+        wins = counts == counts.max(axis=1, keepdims=True)
+        right = counts * (wins & (counts > 1) & (wins.sum(axis=1, keepdims=True) == 1))
+        is_pure = ((counts > 0).sum(axis=1) <= 1).all() and right.sum() >= 0.9 * counts.sum()
+        found[position] = is_pure or (right.sum(axis=0) / counts.sum(axis=0)).mean() >= _AGREEMENT
+    return found
+
+
+def _by_ranges(matrix: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Columns in which no two classes overlap, as when the label is a threshold on them."""
+    lows, highs, known = [], [], np.ones(matrix.shape[1], dtype=bool)
+    for label in np.unique(labels):
+        values = matrix[labels == label]
+        lows.append(np.fmin.reduce(values))
+        highs.append(np.fmax.reduce(values))
+        known &= np.isnan(values).mean(axis=0) < 0.2
+    return known & (np.sort(lows, axis=0)[1:] > np.sort(highs, axis=0)[:-1]).all(axis=0)

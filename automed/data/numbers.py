@@ -1,0 +1,151 @@
+"""Numbers as people write them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from automed.data.cells import UNKNOWN, arrow_text, as_text, matches
+from automed.errors import InputError
+
+# How a column is read where its cells alone do not say. "loose" takes the number out of "<0.01"
+# or "12 mm", and other text as missing.
+Style = Literal["decimal comma", "thousands comma", "loose", "date"]
+
+_PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$"
+_GROUPED = r"^[-+]?[1-9]\d{{0,2}}(\{0}\d{{3}})+(\{1}\d*)?$"
+_UNDECIDED = r"^[-+]?[1-9]\d{{0,2}}\{0}\d{{3}}$"
+_WITH_COMMA = r"^[-+]?[\d.]*,[\d.,]+(e[-+]?\d+)?$"
+_AMOUNT = r"^(?:[<>≤≥~≈]=?)?\s*([-+]?[\d.,]*\d(?:e[-+]?\d+)?)\s*(?:[\pL%°+].{0,11})?$"
+_NO_NUMBER = pa.array(
+    sorted(
+        UNKNOWN | {"none", "nd", "n.d.", "n.a.", "not done", "null", "nan", "无", "未查", "未测"}
+    )
+    + [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")]
+    + ["-", "--", "---", "—", "–", ".", "/", "?"],
+    pa.large_string(),
+)
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """One column read as numbers. ``odd`` marks the cells that hold something else."""
+
+    cells: pa.Array
+    values: np.ndarray
+    odd: np.ndarray
+    style: Style | None
+    undecided: np.ndarray  # Cells like 1,234, where nothing in the column says what the comma is.
+
+    def example(self, among: np.ndarray, rows: pd.Index) -> str:
+        first = int(np.argmax(among))
+        return f"'{self.cells[first].as_py()}' in row {rows[first]}"
+
+
+def plain_numbers(table: pd.DataFrame) -> tuple[np.ndarray, list[int]]:
+    """The fast path: a matrix of the table, and the positions of the columns left as NaN."""
+    matrix = np.full(table.shape, np.nan, order="F")
+    typed = np.array([dtype.kind in "iufb" for dtype in table.dtypes], dtype=bool)
+    matrix[:, typed] = table.iloc[:, typed].to_numpy(dtype=float, na_value=np.nan)
+    others, texts = [], table.iloc[:, ~typed]
+    texts.attrs = {}  # pandas would copy them for every column.
+    for position, (_, column) in zip(np.flatnonzero(~typed), texts.items(), strict=True):
+        try:
+            matrix[:, position] = _floats(arrow_text(column))
+        except pa.ArrowInvalid:
+            others.append(int(position))
+    matrix[np.isinf(matrix)] = np.nan
+    return matrix, others
+
+
+def parse(column: pd.Series, style: Style | None = None) -> Parsed:
+    """Read a column that the fast path could not."""
+    cells = as_text(column)
+    if style == "date":
+        return _parse_dates(cells)
+    text = _tidy(cells)
+    if style == "loose":
+        text = pc.replace_substring_regex(text, _AMOUNT, r"\1")
+    commas = matches(text, _WITH_COMMA)
+    undecided = matches(text, _UNDECIDED.format(","))
+    if (commas & ~undecided).any():
+        grouped = matches(text, _GROUPED.format(",", "."))
+        found: Style = "thousands comma" if grouped[commas].all() else "decimal comma"
+    else:
+        found = "thousands comma" if style == "thousands comma" else "decimal comma"
+    if (commas & ~undecided).any() or style in ("decimal comma", "thousands comma"):
+        undecided = np.zeros_like(undecided)
+    text = _with_points(text, found)
+    number = matches(text, _PLAIN)
+    values = _floats(pc.if_else(number, text, pa.scalar(None, text.type)))
+    gap = pc.or_(text.is_null(), pc.is_in(text, _NO_NUMBER)).to_numpy(zero_copy_only=False)
+    values = np.where(np.isinf(values), np.nan, values)
+    settled = found if commas.any() and not undecided.any() else None
+    return Parsed(cells, values, ~number & ~gap, settled, undecided)
+
+
+def check_commas(parsed: dict[str, Parsed], rows: pd.Index, source: str) -> None:
+    """Stop at 1,234 unless another column shows that the file has decimal commas."""
+    if uses_decimal_commas(parsed.values()):
+        return
+    for name, column in parsed.items():
+        if column.undecided.any():
+            raise separator_error(name, column.example(column.undecided, rows), source)
+
+
+def uses_decimal_commas(columns: Collection[Parsed]) -> bool:
+    return any(column.style == "decimal comma" for column in columns)
+
+
+def thousands_points(cells: pa.Array) -> np.ndarray:
+    """The cells like 1.234, if the column holds only these and whole numbers below 1,000."""
+    marked, whole = matches(cells, _UNDECIDED.format(".")), matches(cells, r"^[-+]?\d{1,3}$")
+    only_these = (marked | whole).sum() == len(cells) - cells.null_count
+    return marked if only_these else np.zeros_like(marked)
+
+
+def separator_error(name: str, example: str, source: str) -> InputError:
+    return InputError(
+        f"{source}, column '{name}': {example} could have a decimal mark or a thousands "
+        "separator. Save the column without thousands separators, or the table as xlsx."
+    )
+
+
+def _tidy(cells: pa.Array) -> pa.Array:
+    text = pc.utf8_lower(pc.utf8_normalize(cells, "NFKC"))
+    for pattern, replacement in (
+        ("−", "-"),
+        (r"(\d)[ '’](\d{3})\b", r"\1\2"),
+        (r"(\d)[ '’](\d{3})\b", r"\1\2"),  # Again for millions: matches cannot overlap.
+        ("^true$", "1"),
+        ("^false$", "0"),
+    ):
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    return text
+
+
+def _with_points(text: pa.Array, style: Style) -> pa.Array:
+    if style == "thousands comma":
+        return pc.replace_substring(text, ",", "")
+    # A point among decimal commas groups thousands where a comma or a second point follows it.
+    grouped = matches(text, _GROUPED.format(".", ","))
+    if (grouped & matches(text, r"\..*[.,]")).any():
+        text = pc.if_else(grouped, pc.replace_substring(text, ".", ""), text)
+    return pc.replace_substring(text, ",", ".")
+
+
+def _parse_dates(cells: pa.Array) -> Parsed:
+    """Days since 1970. Only year-first dates are read, since 01/02/2024 has two meanings."""
+    text = pd.Series(cells.to_pandas()).str.replace("/", "-")
+    dates = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
+    days = ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(dtype=float)
+    odd = np.isnan(days) & text.notna().to_numpy()
+    return Parsed(cells, days, odd, "date", np.zeros_like(odd))
+
+
+def _floats(cells: pa.Array) -> np.ndarray:
+    return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -1,0 +1,108 @@
+"""The columns a model was trained on, and how to bring new rows into that form."""
+
+import unicodedata
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from automed.data import numbers
+from automed.data.cells import as_text, mapped, pandas_text, spelling_key, tally
+from automed.data.names import listing, match_names, unique_names
+from automed.errors import InputError
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Plain lists and dicts only, so that it opens under any version of pandas.
+
+    >>> schema = Schema.learn(pd.DataFrame({"size": [1.0, 2.0], "side": ["Left", "Right"]}))
+    >>> schema.conform(pd.DataFrame({"side": ["left "], "size": ["1,5"], "other": [0]}))
+       size  side
+    0   1.5  Left
+    """
+
+    columns: list[str]
+    categories: dict[str, list[str]]
+    ranges: dict[str, list[float]]
+    styles: dict[str, numbers.Style] = field(default_factory=dict)
+
+    @classmethod
+    def learn(cls, features: pd.DataFrame, styles: dict[str, numbers.Style] | None = None) -> Self:
+        names = [str(name) for name in features.columns]
+        numeric = np.array([dtype.kind in "iufb" for dtype in features.dtypes], dtype=bool)
+        values = features.iloc[:, numeric].to_numpy(dtype=float, na_value=np.nan)
+        ends = np.column_stack([np.fmin.reduce(values), np.fmax.reduce(values)]).tolist()
+        categories = {
+            names[position]: sorted(tally(as_text(features.iloc[:, position])))
+            for position in np.flatnonzero(~numeric)
+        }
+        ranges = dict(zip((name for name in names if name not in categories), ends, strict=True))
+        return cls(names, categories, ranges, dict(styles or {}))
+
+    def conform(self, raw: pd.DataFrame, source: str = "the table") -> pd.DataFrame:
+        """The training columns of ``raw``, converted as in training, indexed from 0."""
+        raw = raw.set_axis(unique_names(raw.columns), axis=1)
+        found = match_names(self.columns, raw.columns)
+        if missing := [name for name in self.columns if name not in found]:
+            raise InputError(
+                f"{source} lacks columns that the model needs: {listing(missing, 10)}. "
+                "Add them; a cell may be empty where the value is unknown."
+            )
+        numeric = list(self.ranges)
+        table = raw[[found[name] for name in numeric]].set_axis(numeric, axis=1)
+        texts = {
+            name: _respelled(as_text(raw[found[name]]), known)
+            for name, known in self.categories.items()
+        }
+        return feature_frame(self._numbers(table, source), texts, self.columns)
+
+    def unusual(self, features: pd.DataFrame) -> list[str]:
+        """For each row, the columns that lie outside the training range by more than its width."""
+        names = np.array(list(self.ranges), dtype=object)
+        low, high = np.array(list(self.ranges.values())).reshape(-1, 2).T
+        values = features[list(names)].to_numpy(dtype=float)
+        far = (values < low - (high - low)) | (values > high + (high - low))
+        flags = [""] * len(features)
+        for row in np.flatnonzero(far.any(axis=1)):
+            flags[row] = f"far outside the training range: {listing(names[far[row]])}"
+        return flags
+
+    def _numbers(self, table: pd.DataFrame, source: str) -> np.ndarray:
+        matrix, others = numbers.plain_numbers(table)
+        parsed = {}
+        for position in others:
+            name = table.columns[position]
+            style = self.styles.get(name)
+            column = parsed[name] = numbers.parse(table[name], style)
+            if column.odd.any() and style != "loose":
+                wanted = "a date like 2024-01-31" if style == "date" else "a number"
+                raise InputError(
+                    f"{source}, column '{name}': {column.example(column.odd, table.index)} is not "
+                    f"{wanted}, as the column was in training. Correct or empty the cell."
+                )
+            matrix[:, position] = column.values
+        numbers.check_commas(parsed, table.index, source)
+        return matrix
+
+
+def feature_frame(matrix: np.ndarray, texts: dict[str, pa.Array], order: list[str]) -> pd.DataFrame:
+    """Text columns, and one block of floats for the other names in ``order``."""
+    frame = pd.DataFrame(matrix, columns=[name for name in order if name not in texts], copy=False)
+    if not texts:
+        return frame
+    words = pd.DataFrame({name: pandas_text(cells) for name, cells in texts.items()}, copy=False)
+    return pd.concat([frame, words], axis=1)[order]
+
+
+def _respelled(cells: pa.Array, known: list[str]) -> pa.Array:
+    exact, usual = set(known), {spelling_key(text): text for text in known}
+
+    def respell(text: str) -> str:
+        if text in exact:
+            return text
+        return usual.setdefault(spelling_key(text), unicodedata.normalize("NFC", text))
+
+    return mapped(cells, respell)
