@@ -1,0 +1,53 @@
+"""Features kept by the content of their files, so that a stopped extraction resumes."""
+
+import gzip
+import hashlib
+import json
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from automed.errors import InputError
+from automed.files import write_bytes
+from automed.imaging.feature_set import Case, FeatureSet
+
+
+@dataclass(frozen=True)
+class CaseCache:
+    """The entries of one case, one for each feature set. They hold no names and no pixels."""
+
+    folder: Path
+    key: str
+
+    @classmethod
+    def of(cls, folder: Path, case: Case) -> "CaseCache":
+        settings = [_digest(v) if isinstance(v, Path) else v for v in vars(case).values()]
+        return cls(folder, hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:32])
+
+    def get(self, features: FeatureSet) -> Any:
+        try:
+            return json.loads(gzip.decompress(self._path(features).read_bytes()))
+        except (OSError, EOFError, ValueError, zlib.error):
+            return None  # Absent or damaged: it is computed again.
+
+    def put(self, features: FeatureSet, entry: Any) -> None:
+        try:
+            write_bytes(self._path(features), gzip.compress(json.dumps(entry).encode(), 1))
+        except OSError as error:
+            raise InputError(
+                f"The cache {self.folder} cannot be written ({error.strerror}). "
+                "Make room there, or choose another folder."
+            ) from None
+
+    def _path(self, features: FeatureSet) -> Path:
+        definition = hashlib.sha256(f"{features.name} {features.version}".encode()).hexdigest()[:8]
+        return self.folder / definition / f"{self.key}.json.gz"
+
+
+def _digest(path: Path) -> str:
+    if path.is_dir():
+        parts = sorted(_digest(file) for file in path.rglob("*") if file.is_file())
+        return hashlib.sha256("".join(parts).encode()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,119 @@
+"""From a manifest's cells to the cases that feature sets load."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from automed.errors import InputError
+from automed.imaging.extractor import Extractor
+from automed.imaging.feature_set import Case
+from automed.imaging.manifest import Manifest
+
+
+@dataclass(frozen=True)
+class Row:
+    """A manifest row, not yet checked, so that its faults are its own."""
+
+    number: int
+    file: str
+    cells: dict[str, str]  # By column name, for the columns that the extractor reads.
+    folders: dict[str, Path]
+    extractor: Extractor
+
+    def case(self) -> Case:
+        settings = self.extractor
+        image = self._path(settings.image)
+        mask: Path | str | None = None
+        if settings.mask:
+            cell = self._cell(settings.mask)
+            mask = (
+                cell if cell.startswith("[") and cell.endswith("]") else self._path(settings.mask)
+            )
+        spacing = self._length(settings.spacing) if settings.spacing else None
+        return Case(image, mask, spacing, settings.up, settings.front)
+
+    def _cell(self, column: str) -> str:
+        if not self.cells[column]:
+            raise InputError(f"Its cell in column {column!r} is empty. Fill it, or remove the row.")
+        return self.cells[column]
+
+    def _path(self, column: str) -> Path:
+        path = _joined(self.folders[column], self._cell(column))
+        if not path.exists():
+            raise InputError(
+                f"{path} does not exist. Paths start from the manifest's folder, or from --data."
+            )
+        return path
+
+    def _length(self, column: str) -> float:
+        cell = self._cell(column)
+        length = float(pd.to_numeric(cell.replace(",", "."), errors="coerce"))
+        if not 0 < length < math.inf:
+            raise InputError(f"{cell!r} in column {column!r} is no pixel size. Write one number.")
+        return length
+
+
+def settled(extractor: Extractor, manifest: Manifest) -> Extractor:
+    """The extractor with its use of masks decided: a model must meet new images the same way."""
+    if extractor.mask is None:
+        extractor = replace(extractor, mask="mask" if "mask" in manifest.table else "")
+    for option in ("image", "mask", "spacing"):
+        column = getattr(extractor, option)
+        if column and column not in manifest.table:
+            raise InputError(
+                f"{manifest.name} has no {option} column {column!r}. Add it, or name another with "
+                f"--{option}. Its columns are {', '.join(manifest.table.columns[:25])}."
+            )
+    return extractor
+
+
+def manifest_rows(manifest: Manifest, extractor: Extractor) -> list[Row]:
+    extractor = settled(extractor, manifest)
+    if manifest.table.empty:
+        raise InputError(f"{manifest.name} has no rows. List one image on each row.")
+    paths = [column for column in (extractor.image, extractor.mask) if column]
+    columns = {column for column in (*paths, extractor.spacing) if column}
+    table = manifest.table[list(columns)].astype("str").fillna("").map(str.strip)
+    folders = {column: _folder_of(table[column], manifest.root.resolve()) for column in paths}
+    return [
+        Row(number, cells[extractor.image], cells, folders, extractor)
+        for number, cells in zip(table.index, table.to_dict("records"), strict=True)
+    ]
+
+
+@contextmanager
+def row_faults() -> Iterator[None]:
+    """Make any fault in one row an ``InputError``, so that it cannot stop the others."""
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"It cannot be read ({error.strerror}). Check the file.") from None
+    except MemoryError:
+        raise InputError("There is too little memory for it. Use fewer --jobs.") from None
+    except Exception as error:  # Only its type: a library's message may quote a DICOM header.
+        raise InputError(f"It could not be measured ({type(error).__name__}). Check it.") from None
+
+
+def _joined(folder: Path, cell: str) -> Path:
+    return folder / cell.replace("\\", "/")  # A manifest written on Windows works everywhere.
+
+
+def _folder_of(cells: pd.Series, root: Path) -> Path:
+    """Downloads often list bare names, and keep the files in one sub-folder beside the list."""
+    names = [cell for cell in cells if cell]
+
+    def holds_any(folder: Path) -> bool:
+        # Unlike Path.exists, this accepts any cell, such as a long polygon.
+        return any(os.path.exists(_joined(folder, name)) for name in names[:50])  # noqa: PTH110
+
+    if holds_any(root):
+        return root
+    candidates = [folder for folder in root.iterdir() if holds_any(folder)]
+    return candidates[0] if len(candidates) == 1 else root

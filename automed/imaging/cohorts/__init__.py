@@ -1,0 +1,1 @@
+"""Loaders that turn a download or a plain folder into a manifest."""

@@ -1,0 +1,60 @@
+"""The settings of an extraction, as a table and an exported model remember them."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Self
+
+from automed.errors import InputError
+from automed.imaging.feature_set import FeatureSet, feature_set
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """Feature sets and the manifest columns that they read. It holds no paths and no ids."""
+
+    sets: tuple[tuple[str, int], ...]  # Names with their versions.
+    image: str = "image"
+    mask: str | None = None  # None takes the column "mask" if there is one; "" takes no masks.
+    spacing: str | None = None
+    up: str | None = None
+    front: str | None = None
+
+    @classmethod
+    def create(
+        cls,
+        features: str,
+        image: str | None = None,
+        mask: str | None = None,
+        spacing: str | None = None,
+        up: str | None = None,
+        front: str | None = None,
+    ) -> Self:
+        """``features`` names one set, or several with commas between them."""
+        names = dict.fromkeys(name.strip().lower() for name in features.split(","))
+        sets = tuple((name, feature_set(name).version) for name in names)
+        return cls(sets, image or "image", mask, spacing, up, front)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self) | {"sets": dict(self.sets)}, ensure_ascii=False)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        try:
+            settings = json.loads(text)
+            return cls(**settings | {"sets": tuple(settings["sets"].items())})
+        except (ValueError, TypeError, KeyError, AttributeError):
+            raise InputError(
+                "The column automed_extraction was edited or comes from another version of "
+                "automed. Run automed extract again."
+            ) from None
+
+    def feature_sets(self) -> list[FeatureSet]:
+        """The sets, provided that they are still defined as they were."""
+        for name, version in self.sets:
+            if (current := feature_set(name).version) != version:
+                raise InputError(
+                    f"The model was trained on version {version} of the {name} features, and this "
+                    f"automed computes version {current}. Extract and search again, or install "
+                    "the automed that made the model."
+                )
+        return [feature_set(name) for name, _ in self.sets]

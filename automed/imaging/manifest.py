@@ -1,0 +1,79 @@
+"""A manifest is a table with a row for each image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+
+import pandas as pd
+
+from automed.data.reading import read_table
+from automed.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Manifest:
+    name: str
+    table: pd.DataFrame  # Text cells. The index is the row number that the user sees.
+    root: Path  # Paths in the table are relative to this folder.
+    target: str | None = None
+    positive: str | None = None
+    group: str | None = None
+    id: str | None = None
+    test: pd.Series | None = None  # True for the official test rows, indexed like the table.
+    notes: tuple[str, ...] = ()
+
+
+_CBIS_DDSM = "https://www.cancerimagingarchive.net/collection/cbis-ddsm/"
+_DDTI = "http://cimalab.unal.edu.co/applications/thyroid/"
+
+# Name: description, address of the download, loader.
+_COHORTS = {
+    "ddti": ("Thyroid ultrasound with outlines and TI-RADS grades", _DDTI, "ddti:nodules"),
+    "cbis-ddsm": ("Mammography crops of calcifications", _CBIS_DDSM, "cbis_ddsm:calcifications"),
+    "cbis-ddsm-mass": ("Mammography crops of masses", _CBIS_DDSM, "cbis_ddsm:masses"),
+}
+COHORTS = {name: description for name, (description, _, _) in _COHORTS.items()}
+
+
+def open_manifest(source: str, data: Path | None = None, sheet: str | None = None) -> Manifest:
+    """Open a manifest file, a folder with a sub-folder per class, or a public cohort by name.
+
+    ``data`` is a cohort's download, or the folder that a manifest file's paths start from.
+    """
+    if data is not None and not data.is_dir():
+        raise InputError(f"{data} is not a folder. Give --data the folder that holds the images.")
+    if source in _COHORTS:
+        _, address, loader = _COHORTS[source]
+        if data is None:
+            raise InputError(
+                f"{source} is not shipped with automed. Download it from {address} "
+                "and give its folder as --data DIR."
+            )
+        return _load(loader, data)
+    path = Path(source)
+    if path.is_dir():
+        return _load("folders:class_folders", path)
+    if not path.exists():
+        raise InputError(
+            f"{source} does not exist. Give a manifest file, a folder with a sub-folder for each "
+            f"class, or one of {', '.join(COHORTS)}."
+        )
+    return Manifest(path.stem, read_table(path, sheet), data or path.parent)
+
+
+def _load(loader: str, folder: Path) -> Manifest:
+    return resolve_name(f"automed.imaging.cohorts.{loader}")(folder)
+
+
+def numbered(rows: list[dict[str, str | None]]) -> pd.DataFrame:
+    """A loader's rows as a table of text, counted from 1."""
+    return pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype="str")
+
+
+def left_out(what: str, names: Sequence[str], shown: int = 8) -> tuple[str, ...]:
+    """A note on what a loader could not use, or no note."""
+    if not names:
+        return ()
+    more = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return (f"Left out {what} ({len(names)}): {', '.join(names[:shown])}{more}.",)

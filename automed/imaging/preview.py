@@ -1,0 +1,61 @@
+"""A contact sheet, to see before a search that outlines and images belong together."""
+
+from __future__ import annotations
+
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from automed.errors import InputError
+from automed.files import replacing
+from automed.imaging.cases import Row, manifest_rows, row_faults
+from automed.imaging.extractor import Extractor
+from automed.imaging.feature_set import FeatureSet
+from automed.imaging.manifest import Manifest
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_COLUMNS = 6
+_TILE_INCHES = 2.6
+_FORMATS = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
+
+
+def write_preview(manifest: Manifest, extractor: Extractor, path: Path, tiles: int = 48) -> None:
+    """Draw at most ``tiles`` rows, spread evenly over the manifest."""
+    from matplotlib.figure import Figure
+
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"The preview {path} needs a name that ends in {', '.join(_FORMATS)}.")
+    features = extractor.feature_sets()[0]
+    rows = manifest_rows(manifest, extractor)
+    shown = np.linspace(0, len(rows) - 1, min(tiles, len(rows))).round().astype(int)
+    across = min(_COLUMNS, len(shown))
+    down = -(-len(shown) // across)
+    height = down * _TILE_INCHES + 0.6
+    figure = Figure(figsize=(across * _TILE_INCHES, height))
+    figure.subplots_adjust(0.01, 0.1 / height, 0.99, 1 - 0.6 / height, wspace=0.05, hspace=0.15)
+    figure.suptitle(f"{len(shown)} of {len(rows)} rows", y=1 - 0.1 / height)
+    for place, index in enumerate(shown, 1):
+        _draw_tile(rows[index], features, figure.add_subplot(down, across, place))
+    with replacing(path) as temporary:
+        figure.savefig(temporary, dpi=110)
+
+
+def _draw_tile(row: Row, features: FeatureSet, axes: Axes) -> None:
+    try:
+        with row_faults():
+            features.draw(features.load(row.case()), axes)
+    except InputError as error:
+        cause = textwrap.fill(_printable(str(error)), 36, max_lines=10)
+        axes.text(0, 0.9, cause, color="firebrick", size=8, va="top", parse_math=False)
+    title = _printable(f"Row {row.number}: {row.file[-28:]}")
+    axes.set_title(title, size=8, parse_math=False)
+    axes.set_axis_off()
+
+
+def _printable(text: str) -> str:
+    """Matplotlib's font lacks many scripts, and warns for each character."""
+    return text.encode("latin-1", "replace").decode("latin-1")

@@ -1,0 +1,100 @@
+"""The 3,356 features of the mammography paper (Li and Jiao), for a crop with or without a mask."""
+
+import numpy as np
+import pywt
+from skimage.filters import threshold_otsu
+
+from automed.errors import InputError
+from automed.imaging.lesion import Lesion, lesion_set
+from automed.imaging.radiomics.arithmetic import Features, averaged, chosen, discretised, prefixed
+from automed.imaging.radiomics.cooccurrence import cooccurrence_features, difference_statistics
+from automed.imaging.radiomics.filters import gabor_magnitudes
+from automed.imaging.radiomics.gradients import grey_gradient_features, mean_gradient
+from automed.imaging.radiomics.intensity import histogram_features, moments
+from automed.imaging.radiomics.matrices import Levels
+from automed.imaging.radiomics.shape import region_features
+from automed.imaging.radiomics.tamura import tamura_features
+from automed.imaging.radiomics.texture_models import box_dimension, markov_features
+
+_MARGIN = 8
+_SHORTEST_SIDE = 8
+_FINE_LEVELS = 256
+_BY_ANGLE = {
+    "contrast": "contrast",
+    "correlation": "corr",
+    "energy": "energy",
+    "idm": "inv_diff_mom",
+    "entropy": "joint_entr",
+    "inertia": "contrast",
+}
+_BY_OFFSET = {
+    "contrast": "contrast",
+    "autocorrelation": "auto_corr",
+    "energy": "energy",
+    "homogeneity": "inv_diff",
+}
+
+
+def mammography_features(lesion: Lesion) -> Features:
+    lesion = lesion.cropped(_MARGIN).shrunk()
+    image = lesion.image
+    if min(image.shape) < _SHORTEST_SIDE:
+        raise InputError(f"The crop is under {_SHORTEST_SIDE} pixels wide. Give a larger one.")
+    features = _filter_features(image, lesion.mask) | _crop_only_features(image)
+    for scale, direction, magnitude in gabor_magnitudes(image):
+        features |= prefixed(f"gabor_s{scale + 1}_d{direction + 1}", _filter_features(magnitude))
+    approximation, details = pywt.dwt2(image, "db4")
+    for name, band in zip("ahvd", (approximation, *details), strict=True):
+        texture = prefixed("glcm", averaged(_cooccurrence(band, 16, _BY_ANGLE)))
+        features |= prefixed(f"wavelet_{name}", _shape_and_intensity(band) | texture)
+    return features
+
+
+def _filter_features(image: np.ndarray, mask: np.ndarray | None = None) -> Features:
+    """The 76 features that the crop and each Gabor response have."""
+    texture = _with_summaries(_cooccurrence(image, 16, _BY_ANGLE))
+    return _shape_and_intensity(image, mask) | prefixed("glcm", texture)
+
+
+def _crop_only_features(image: np.ndarray) -> Features:
+    differences = difference_statistics(Levels.binned(image, _FINE_LEVELS).cooccurrences())
+    return {
+        **prefixed("glcm8", _with_summaries(_cooccurrence(image, 8, _BY_OFFSET))),
+        **prefixed("glds", averaged(differences)),
+        **prefixed("ggcm", grey_gradient_features(image)),
+        **prefixed("tamura", tamura_features(image)),
+        **prefixed("gmrf", markov_features(image)),
+        "box_dimension": box_dimension(image, np.ones(image.shape, dtype=bool)),
+    }
+
+
+def _shape_and_intensity(image: np.ndarray, mask: np.ndarray | None = None) -> Features:
+    levels = discretised(image, _FINE_LEVELS)
+    counts = np.bincount(levels.ravel())
+    if mask is None:  # The paper does not say how a crop becomes binary. A flat one is kept whole.
+        mask = levels > (threshold_otsu(hist=counts) if counts[2:].any() else 0)
+    intensity = moments(image)
+    intensity |= histogram_features(counts / image.size)
+    intensity |= {
+        "sd": np.sqrt(intensity["var"]),
+        "median": np.median(image),
+        "mean_gradient": mean_gradient(image),
+    }
+    return prefixed("shape", region_features(mask)) | prefixed("intensity", intensity)
+
+
+def _cooccurrence(image: np.ndarray, count: int, names: dict[str, str]) -> Features:
+    return chosen(cooccurrence_features(Levels.binned(image, count).cooccurrences()), **names)
+
+
+def _with_summaries(features: Features) -> Features:
+    angles = np.array(list(features.values())).T
+    table = np.vstack([angles, angles.mean(axis=0), angles.std(axis=0), angles.var(axis=0)])
+    return {
+        f"{name}_{summary}": value
+        for name, values in zip(features, table.T, strict=True)
+        for summary, value in zip((0, 45, 90, 135, "mean", "sd", "var"), values, strict=True)
+    }
+
+
+MAMMOGRAPHY = lesion_set("mammography", 1, mammography_features)

@@ -1,0 +1,112 @@
+"""The size and shape of a mask."""
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import ConvexHull
+from scipy.spatial.distance import pdist
+from skimage.measure import moments_central, moments_hu, moments_normalized
+
+from automed.imaging.radiomics.arithmetic import Features, ratio
+
+# The mesh is that of marching squares: it joins the midpoints between pixels inside and outside.
+# Each square of four pixels has a code, 1 and 2 for the upper pair and 4 and 8 for the lower.
+_ONE, _THREE, _DIAGONAL = [1, 2, 4, 8], [7, 11, 13, 14], [6, 9]
+_ROW, _COLUMN, _FULL = [3, 12], [5, 10], [15]
+
+
+def mesh_features(mask: np.ndarray, spacing: tuple[float, float]) -> Features:
+    """The 2D counterparts of IBSI's mesh features."""
+    squares = _squares(mask)
+    area, perimeter = _mesh_area(squares) * np.prod(spacing), _mesh_perimeter(squares, spacing)
+    points = _outermost_points(mask) * spacing
+    hull = ConvexHull(points)
+    return {
+        "area_mesh": area,
+        "perimeter": perimeter,
+        "perimeter_to_area": perimeter / area,
+        "diam": pdist(points[hull.vertices]).max(),
+        "sphericity": 2 * np.sqrt(np.pi * area) / perimeter,
+        "area_dens_conv_hull": area / hull.volume,
+    }
+
+
+def axis_features(image: np.ndarray, mask: np.ndarray, spacing: tuple[float, ...]) -> Features:
+    """IBSI's features of the pixels' positions, for any number of dimensions."""
+    points = np.array(np.nonzero(mask)) * np.array(spacing)[:, None]
+    points -= points.mean(axis=1, keepdims=True)
+    variances = np.linalg.eigvalsh(points @ points.T / points.shape[1])
+    major, minor = 4 * np.sqrt(np.maximum(variances[::-1][:2], 0))
+    values = image[mask]
+    return {
+        "size_approx": values.size * np.prod(spacing),
+        "pca_maj_axis": major,
+        "pca_min_axis": minor,
+        "pca_elongation": minor / major,
+        "com": np.linalg.norm(ratio(points @ values, values.sum())),
+    }
+
+
+def region_features(mask: np.ndarray) -> Features:
+    """The mammography paper's 20 shape features, in pixels, of all parts taken as one object."""
+    squares = _squares(mask)
+    rows, columns = mask.sum(axis=1), mask.sum(axis=0)
+    area = rows.sum()
+    centre = rows @ np.arange(len(rows)) / area, columns @ np.arange(len(columns)) / area
+    central = moments_central(mask.astype(np.float64), centre, order=3)
+    down, mixed, across = central[2, 0] / area, central[1, 1] / area, central[0, 2] / area
+    minor, major = 4 * np.sqrt(np.maximum(np.linalg.eigvalsh([[down, mixed], [mixed, across]]), 0))
+    points = _outermost_points(mask)
+    convex_area = ConvexHull(points).volume
+    elongation = ratio(minor, major, otherwise=1)
+    turns = squares[_ONE].sum() - squares[_THREE].sum() - 2 * squares[_DIAGONAL].sum()
+    hu = moments_hu(moments_normalized(central, order=3))
+    return {
+        "perimeter": _mesh_perimeter(squares, (1, 1)),
+        "area": area,
+        "euler_number": turns / 4,
+        "orientation": np.arctan2(2 * mixed, down - across) / 2,
+        "extent": area / np.ptp(points, axis=0).prod(),
+        "convex_area": convex_area,
+        "filled_area": _filled_area(mask),
+        "solidity": _mesh_area(squares) / convex_area,
+        "equivalent_diameter": np.sqrt(4 * area / np.pi),
+        "eccentricity": np.sqrt(1 - elongation**2),
+        "major_axis": major,
+        "minor_axis": minor,
+        "elongation": elongation,
+        **{f"hu{number}": value for number, value in enumerate(hu, 1)},
+    }
+
+
+def _squares(mask: np.ndarray) -> np.ndarray:
+    padded = np.pad(mask, 1).astype(np.uint8)
+    pairs = padded[:, :-1] + 2 * padded[:, 1:]
+    return np.bincount((pairs[:-1] + 4 * pairs[1:]).ravel(), minlength=16)
+
+
+def _mesh_area(squares: np.ndarray) -> float:
+    eighths = [(_ONE, 1), (_DIAGONAL, 2), (_ROW, 4), (_COLUMN, 4), (_THREE, 7), (_FULL, 8)]
+    return sum(squares[codes].sum() * share for codes, share in eighths) / 8
+
+
+def _mesh_perimeter(squares: np.ndarray, spacing: tuple[float, float]) -> float:
+    corners = squares[_ONE + _THREE].sum() + 2 * squares[_DIAGONAL].sum()
+    straight = squares[_ROW].sum() * spacing[1] + squares[_COLUMN].sum() * spacing[0]
+    return straight + corners * np.hypot(*spacing) / 2
+
+
+def _outermost_points(mask: np.ndarray) -> np.ndarray:
+    """The mesh's first and last vertex on each row and column, among which its hull lies."""
+    ends = []
+    for lines, order in ((mask, [0, 1]), (mask.T, [1, 0])):
+        used = np.flatnonzero(lines.any(axis=1))
+        first = lines.argmax(axis=1)[used] - 0.5
+        last = lines.shape[1] - lines[:, ::-1].argmax(axis=1)[used] - 0.5
+        ends += [np.column_stack([used, end])[:, order] for end in (first, last)]
+    return np.concatenate(ends)
+
+
+def _filled_area(mask: np.ndarray) -> int:
+    # Several times faster than binary_fill_holes, which grows the outside a pixel at a time.
+    background, _ = ndimage.label(~np.pad(mask, 1))
+    return int(np.count_nonzero(background != background[0, 0]))
