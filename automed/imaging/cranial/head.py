@@ -1,0 +1,110 @@
+"""From a manifest row to a checked head, squared up to its own midline."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from automed.errors import InputError
+from automed.imaging.cranial import checks
+from automed.imaging.cranial.bone import skull_surface
+from automed.imaging.cranial.cloud import diameter, largest_part, without_shoulders
+from automed.imaging.cranial.midline import Plane, Shell, squared_up
+from automed.imaging.cranial.series import read_series
+from automed.imaging.cranial.surface import SURFACE_SUFFIXES, read_surface
+from automed.imaging.cranial.vault import Vault, fit_vault
+from automed.imaging.cranial.volume import NIFTI_SUFFIXES, read_nifti
+from automed.imaging.feature_set import Case
+
+_FEWEST_POINTS = 500
+_SKULL_DIAMETERS_MM = (55, 280)
+
+
+@dataclass(frozen=True)
+class Head:
+    points: np.ndarray  # x to the head's right, y to its front, z up.
+    vault: Vault
+
+
+def load_head(case: Case) -> Head:
+    """Read a DICOM folder, a NIfTI volume, a mesh or a point cloud, or raise ``InputError``."""
+    path = case.image
+    if path.is_dir():
+        return _scanned_head(skull_surface(read_series(path)))
+    if path.name.lower().endswith(NIFTI_SUFFIXES):
+        return _scanned_head(skull_surface(read_nifti(path)))
+    if path.suffix.lower() in SURFACE_SUFFIXES:
+        return _surface_head(case)
+    raise InputError(
+        "It is not a 3D scan. Give the folder of a DICOM series, or a file ending in "
+        f"{', '.join(NIFTI_SUFFIXES + SURFACE_SUFFIXES)}."
+    )
+
+
+def aligned_head(points: np.ndarray, midline: Plane) -> Head:
+    aligned = squared_up(points, midline)
+    return Head(aligned, fit_vault(aligned))
+
+
+def _scanned_head(points: np.ndarray) -> Head:
+    points = _head_points(points)
+    midline = Shell(points).mirror_plane()
+    head = aligned_head(points, midline)
+    smallest, largest = _SKULL_DIAMETERS_MM
+    if not (checks.is_head_shaped(head.vault) and smallest < diameter(points) < largest):
+        raise _no_head()
+    if checks.is_cut_off(head.vault):
+        raise InputError("It cuts off the vault. Use a scan that covers the whole skull.")
+    if checks.is_turned_aside(points, midline):
+        raise InputError(
+            "The head is turned or leans too far to find its midline. "
+            "Reorient the scan in a viewer and save it as NIfTI."
+        )
+    return head
+
+
+def _surface_head(case: Case) -> Head:
+    path, up, front = case.image, case.up or "y", case.front or "z"
+    points = _head_points(read_surface(path, up, front))
+    midline = Shell(points).mirror_plane()
+    head = aligned_head(points, midline)
+    face = checks.find_face(head.points)
+    remedy = "State the axes that point to its crown and its face with --up and --front."
+    if face == "elsewhere" or checks.is_turned_aside(points, midline):
+        raise InputError(f"It shows no upright head under --up {up} --front {front}. {remedy}")
+    if checks.is_cut_off(head.vault):
+        raise InputError(
+            f"It cuts off the vault, or is not upright under --up {up} --front {front}. "
+            "Use a scan that covers the whole head, or state other axes."
+        )
+    if not checks.is_head_shaped(head.vault):
+        raise _no_head()
+    if face == "nowhere" and not (case.up and case.front):
+        raise InputError(f"It shows no face to confirm which way the head lies. {remedy}")
+    return head
+
+
+def _head_points(points: np.ndarray) -> np.ndarray:
+    if len(points) < _FEWEST_POINTS:
+        raise InputError(
+            f"It has {len(points)} surface points, too few for a head. "
+            f"Give a scan with at least {_FEWEST_POINTS}."
+        )
+    head = without_shoulders(largest_part(points)) if _is_solid(points) else points[:0]
+    if not _is_solid(head):
+        raise _no_head()
+    return head
+
+
+def _is_solid(points: np.ndarray) -> bool:
+    """Whether there are enough points, and not nearly all in a plane, on a line or at one spot."""
+    if len(points) < _FEWEST_POINTS:
+        return False
+    spans = np.ptp(np.percentile(points, [2, 98], axis=0), axis=0)
+    return bool(spans.min() > 0.1 * spans.max())
+
+
+def _no_head() -> InputError:
+    return InputError(
+        "It holds no head: its largest part is not shaped like one. Check that this is the "
+        "right scan, and crop away whatever touches the head."
+    )

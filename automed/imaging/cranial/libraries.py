@@ -1,0 +1,28 @@
+"""The readers of the ``head`` extra, imported when first used."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from types import ModuleType
+
+from automed.errors import InputError
+
+
+def reader(name: str) -> ModuleType:
+    try:
+        return import_module(name)
+    except ImportError:
+        raise InputError(
+            f'Reading it needs {name}. Run pip install ".[head]" in the automed checkout.'
+        ) from None
+
+
+@contextmanager
+def reading(kind: str) -> Iterator[None]:
+    """Readers raise any type on a damaged file, and their errors and warnings quote its header."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except Exception:
+        raise InputError(f"It cannot be read as {kind}. Export it again.") from None
