@@ -23,12 +23,14 @@ def equal_rows(features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _log_chance(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """How likely another row is to have all of a row's values, if columns were independent."""
+    """The logarithm of the chance that another row has all of a row's values."""
     total = np.zeros(len(rows))
     for column in matrix.T:
         ordered, values = np.sort(column), column[rows]
         others = np.searchsorted(ordered, values, "right") - np.searchsorted(ordered, values) - 1
-        total += np.where(np.isnan(values), 0, np.log(others / len(column)))
+        # Columns of few values go together (no smoking, so no years of it): they count half.
+        weight = 1 if (np.diff(ordered) > 0).sum() > 20 else 0.5
+        total += weight * np.where(np.isnan(values), 0, np.log(others / len(column)))
     return total
 
 

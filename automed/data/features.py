@@ -110,7 +110,7 @@ class _Chooser:
             self.result.left_out[name] = role
             return
         self.texts[name] = cells
-        if np.isfinite(parsed.values).sum() > parsed.odd.sum():
+        if np.isfinite(parsed.values).sum() > parsed.odd.sum() / 4:
             self.result.notes.append(
                 f"Column '{name}' mixes numbers and text, and is read as categories: "
                 f"{listing(sorted(usual.values()), 8)}."
@@ -135,7 +135,7 @@ class _Chooser:
 
     def _check_separators(self, matrix: np.ndarray, slow: set[int]) -> None:
         used = {n: column for n, column in self.parsed.items() if n not in self.result.left_out}
-        numbers.check_commas(used, self.table.index, self.source)
+        numbers.check_separators(used, self.table.index, self.source)
         if not numbers.uses_decimal_commas(used.values()):
             return
         # Among decimal commas, 1.234 may well be a thousand and more.

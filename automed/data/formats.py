@@ -18,6 +18,7 @@ from automed.errors import InputError
 
 Rows = Iterator[list[str]]
 
+_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _ATTRIBUTE = re.compile(r"""@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))""", re.IGNORECASE)
 
 
@@ -33,8 +34,13 @@ def unpacked(path: Path) -> bytes:
 
 
 def text_lines(content: bytes, source: str) -> Iterator[str]:
-    limits.check_shape(content.count(b"\n") - 1, 1, source)
-    decoding = charset_normalizer.from_bytes(content).best()
+    # A rough count first, so that far too large a table is refused before it is parsed.
+    rows, cells = content.count(b"\n"), max(content.count(mark) for mark in b",;\t")
+    limits.check_shape(rows - 1, cells // max(rows, content.count(b"\r"), 1), source)
+    # Tables are not prose: judge by the header, forgive symbols, and offer few encodings.
+    decoding = charset_normalizer.from_bytes(
+        content, steps=1, threshold=1, cp_isolation=_ENCODINGS
+    ).best()
     if decoding is None:
         raise InputError(f"{source} is not a table. Save it as CSV (UTF-8), xlsx or Parquet.")
     lines = io.TextIOWrapper(io.BytesIO(content), encoding=decoding.encoding, newline="")
@@ -60,8 +66,9 @@ def delimited_rows(lines: Iterator[str], source: str, spaces: bool) -> Rows:
 
 
 def _evenness(lines: list[str], separator: str) -> int:
-    records = "".join(lines).split('"')[::2]  # What stands in quotes separates nothing.
-    widths = Counter(line.count(separator) for line in "".join(records).splitlines())
+    # What stands in quotes separates nothing, nor does a tab that pads another separator.
+    bare = re.sub(r'"[^"]*"|(?<=[,;])\t', "", "".join(lines))
+    widths = Counter(line.count(separator) for line in bare.splitlines())
     return max((count for width, count in widths.items() if width), default=0)
 
 
@@ -84,7 +91,7 @@ def arff_rows(lines: Iterator[str], source: str) -> Rows:
 
 
 def sheet_rows(content: bytes, sheet: str | None, source: str, notes: list[str]) -> Rows:
-    """The named sheet of a workbook, or else the first that holds anything."""
+    """The named sheet of a workbook, or else the first that is more than a cover."""
     if zipfile.is_zipfile(io.BytesIO(content)):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             limits.check_size(sum(part.file_size for part in archive.infolist()), source)
@@ -93,9 +100,12 @@ def sheet_rows(content: bytes, sheet: str | None, source: str, notes: list[str])
         chosen = [n for n in names if sheet is None or n.strip().lower() == sheet.strip().lower()]
         if not chosen:
             raise InputError(f"{source} has no sheet '{sheet}' (--sheet), only {', '.join(names)}.")
-        for name in chosen:
-            cells = book.parse(name, header=None, dtype=object, na_filter=False)
-            if not cells.empty:
+        name, cells = chosen[0], pd.DataFrame()
+        for candidate in chosen:
+            found = pd.read_excel(book, candidate, header=None, dtype=object, na_filter=False)
+            if found.size > cells.size:
+                name, cells = candidate, found
+            if min(cells.shape) > 1 and cells.size > 20:
                 break
     if len(chosen) > 1:
         notes.append(f"Read sheet '{name}' of {len(names)} in {source}; --sheet picks another.")

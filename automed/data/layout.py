@@ -37,7 +37,7 @@ class Top:
         while last + 2 < len(self.cells) and self._continues_header(last + 1):
             last += 1
         # Group names above and units below repeat themselves or leave gaps; names do neither.
-        header = max(range(last, first - 1, -1), key=self._distinct_names)
+        header = max(range(last, first - 1, -1), key=lambda row: self._merit(row, first))
         return Layout(header, last + 1)
 
     def _names_columns(self, row: int) -> bool:
@@ -63,8 +63,13 @@ class Top:
     def _seen_below(self, row: int) -> np.ndarray:
         return self.word[row] & (self.cells[row + 1 :] == self.cells[row]).any(axis=0)
 
-    def _distinct_names(self, row: int) -> int:
-        return len({cell for cell in self.cells[row] if cell and cell[0] not in "(["})
+    def _merit(self, row: int, first: int) -> list[int]:
+        """A row's distinct names with those merged down from the row above, then without."""
+        merged = np.where(self.filled[row], self.cells[row], self.cells[max(row - 1, first)])
+        return [
+            len({cell for cell in cells if cell and cell[0] not in "(["})
+            for cells in (merged, self.cells[row])
+        ]
 
 
 def is_summary(row: list[str]) -> bool:

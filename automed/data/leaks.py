@@ -82,7 +82,7 @@ def _by_gaps(missing: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def _by_levels(matrix: np.ndarray, is_text: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Columns with few values, where the other rows with a row's value tell its class."""
+    """Columns with few values, each of which belongs to one class."""
     steps = (np.diff(np.sort(matrix[:200], axis=0), axis=0) > 0).sum(axis=0)
     sizes = np.bincount(labels)
     found = np.zeros(matrix.shape[1], dtype=bool)
@@ -95,11 +95,20 @@ def _by_levels(matrix: np.ndarray, is_text: np.ndarray, labels: np.ndarray) -> n
         filled = counts[1:].sum(axis=0)
         if (filled >= sizes / 2).all():
             counts = counts[1:]  # A copy of the target with gaps is still a copy.
-        wins = counts == counts.max(axis=1, keepdims=True)
-        right = counts * (wins & (counts > 1) & (wins.sum(axis=1, keepdims=True) == 1))
-        is_pure = ((counts > 0).sum(axis=1) <= 1).all() and right.sum() >= 0.9 * counts.sum()
-        found[position] = is_pure or (right.sum(axis=0) / counts.sum(axis=0)).mean() >= _AGREEMENT
+        found[position] = _tells_class(counts)
     return found
+
+
+def _tells_class(counts: np.ndarray) -> bool:
+    """From a table of rows by value and class. A value seen once proves nothing either way."""
+    repeated = counts[counts.sum(axis=1) > 1]
+    sizes = repeated.sum(axis=0)
+    judged = sizes >= 5
+    if judged.sum() < 2 or sizes.sum() < 0.6 * counts.sum() or len(repeated) > sizes.sum() / 4:
+        return False
+    wins = repeated == repeated.max(axis=1, keepdims=True)
+    right = (repeated * (wins & (wins.sum(axis=1, keepdims=True) == 1))).sum(axis=0)
+    return bool((right[judged] / sizes[judged]).mean() >= _AGREEMENT)
 
 
 def _by_ranges(matrix: np.ndarray, labels: np.ndarray) -> np.ndarray:

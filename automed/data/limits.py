@@ -2,7 +2,7 @@
 
 from automed.errors import InputError
 
-MAX_ROWS = 1_000_000
+MAX_ROWS = 2_000_000  # Above a spreadsheet's last row, up to which exports may be padded.
 MAX_COLUMNS = 100_000
 MAX_CELLS = 50_000_000
 MAX_CLASSES = 50

@@ -104,7 +104,10 @@ def _labelled(table: pd.DataFrame, options: TableOptions, source: str) -> _Part:
             f"Name the column of {source} that holds the diagnosis with --target COLUMN. "
             f"Its columns are {listing(table.columns, 12)}."
         )
-    target = find_column(options.target, table.columns, "--target", source)
+    try:
+        target = find_column(options.target, table.columns, "--target", source)
+    except InputError as error:  # Another sheet or header row may be the cause.
+        raise InputError(" ".join([str(error), *notes])) from None
     known = label_keys(table[target]).is_valid().to_numpy(zero_copy_only=False)
     if not known.any():
         raise InputError(f"Column '{target}' of {source} holds no labels (--target).")

@@ -61,7 +61,7 @@ def find_column(wanted: str, names: Iterable[str], flag: str, source: str) -> st
         return found[wanted]
     if close := difflib.get_close_matches(wanted, names, n=3):
         hint = f"Did you mean {listing(close)}?"
-    elif names[0] == "0":
+    elif names[:1] == ["0"]:
         hint = f"It has no header row, so its columns are named 0 to {names[-1]}."
     else:
         hint = f"Its columns are {listing(names, 12)}."

@@ -14,7 +14,7 @@ from automed.errors import InputError
 
 # How a column is read where its cells alone do not say. "loose" takes the number out of "<0.01"
 # or "12 mm", and other text as missing.
-Style = Literal["decimal comma", "thousands comma", "loose", "date"]
+Style = Literal["decimal comma", "thousands comma", "thousands point", "loose", "date"]
 
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$"
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}(\{0}\d{{3}})+(\{1}\d*)?$"
@@ -39,7 +39,7 @@ class Parsed:
     values: np.ndarray
     odd: np.ndarray
     style: Style | None
-    undecided: np.ndarray  # Cells like 1,234, where nothing in the column says what the comma is.
+    undecided: np.ndarray  # Cells like 1,234, where nothing in the column says what the mark is.
 
     def example(self, among: np.ndarray, rows: pd.Index) -> str:
         first = int(np.argmax(among))
@@ -50,7 +50,7 @@ def plain_numbers(table: pd.DataFrame) -> tuple[np.ndarray, list[int]]:
     """The fast path: a matrix of the table, and the positions of the columns left as NaN."""
     matrix = np.full(table.shape, np.nan, order="F")
     typed = np.array([dtype.kind in "iufb" for dtype in table.dtypes], dtype=bool)
-    matrix[:, typed] = table.iloc[:, typed].to_numpy(dtype=float, na_value=np.nan)
+    matrix[:, typed] = _finite(table.iloc[:, typed].to_numpy(dtype=float, na_value=np.nan))
     others, texts = [], table.iloc[:, ~typed]
     texts.attrs = {}  # pandas would copy them for every column.
     for position, (_, column) in zip(np.flatnonzero(~typed), texts.items(), strict=True):
@@ -58,47 +58,37 @@ def plain_numbers(table: pd.DataFrame) -> tuple[np.ndarray, list[int]]:
             matrix[:, position] = _floats(arrow_text(column))
         except pa.ArrowInvalid:
             others.append(int(position))
-    matrix[np.isinf(matrix)] = np.nan
     return matrix, others
 
 
 def parse(column: pd.Series, style: Style | None = None) -> Parsed:
-    """Read a column that the fast path could not."""
+    """Read a column that the fast path could not. ``style`` is how it was read in training."""
     cells = as_text(column)
     if style == "date":
         return _parse_dates(cells)
+    if quick := _only_decimal_commas(cells):
+        return quick
     text = _tidy(cells)
     if style == "loose":
         text = pc.replace_substring_regex(text, _AMOUNT, r"\1")
-    commas = matches(text, _WITH_COMMA)
-    undecided = matches(text, _UNDECIDED.format(","))
-    if (commas & ~undecided).any():
-        grouped = matches(text, _GROUPED.format(",", "."))
-        found: Style = "thousands comma" if grouped[commas].all() else "decimal comma"
-    else:
-        found = "thousands comma" if style == "thousands comma" else "decimal comma"
-    if (commas & ~undecided).any() or style in ("decimal comma", "thousands comma"):
-        undecided = np.zeros_like(undecided)
+    found, undecided = _separators(text, style)
     text = _with_points(text, found)
     number = matches(text, _PLAIN)
     values = _floats(pc.if_else(number, text, pa.scalar(None, text.type)))
     gap = pc.or_(text.is_null(), pc.is_in(text, _NO_NUMBER)).to_numpy(zero_copy_only=False)
-    values = np.where(np.isinf(values), np.nan, values)
-    settled = found if commas.any() and not undecided.any() else None
-    return Parsed(cells, values, ~number & ~gap, settled, undecided)
+    return Parsed(cells, values, ~number & ~gap, found, undecided)
 
 
-def check_commas(parsed: dict[str, Parsed], rows: pd.Index, source: str) -> None:
-    """Stop at 1,234 unless another column shows that the file has decimal commas."""
-    if uses_decimal_commas(parsed.values()):
-        return
+def check_separators(parsed: dict[str, Parsed], rows: pd.Index, source: str) -> None:
+    """Stop at 1,234 unless another column has decimal commas, and at 1.234 beside 5,6."""
+    commas = uses_decimal_commas(parsed.values())
     for name, column in parsed.items():
-        if column.undecided.any():
+        if column.undecided.any() and (column.style or not commas):
             raise separator_error(name, column.example(column.undecided, rows), source)
 
 
 def uses_decimal_commas(columns: Collection[Parsed]) -> bool:
-    return any(column.style == "decimal comma" for column in columns)
+    return any(column.style in ("decimal comma", "thousands point") for column in columns)
 
 
 def thousands_points(cells: pa.Array) -> np.ndarray:
@@ -111,8 +101,39 @@ def thousands_points(cells: pa.Array) -> np.ndarray:
 def separator_error(name: str, example: str, source: str) -> InputError:
     return InputError(
         f"{source}, column '{name}': {example} could have a decimal mark or a thousands "
-        "separator. Save the column without thousands separators, or the table as xlsx."
+        "separator. Save the column without thousands separators and with one decimal mark for "
+        "the whole file, or save the table as xlsx."
     )
+
+
+def _only_decimal_commas(cells: pa.Array) -> Parsed | None:
+    """A short cut, since a European file may have thousands of such columns."""
+    if pc.any(pc.match_substring(cells, ".")).as_py():
+        return None
+    try:
+        values = _floats(pc.replace_substring(cells, ",", "."))
+    except pa.ArrowInvalid:
+        return None
+    none = np.zeros(len(cells), dtype=bool)
+    certain = matches(cells, r",(\d\d?|\d{4,})$").any()
+    return Parsed(cells, values, none, "decimal comma", none) if certain else None
+
+
+def _separators(text: pa.Array, trained: Style | None) -> tuple[Style | None, np.ndarray]:
+    """What a column's commas and points are, and the cells that leave it open."""
+    commas, points = matches(text, _WITH_COMMA), matches(text, r"^[-+]?[\d,]*\.\d")
+    none = np.zeros_like(commas)
+    if points.any() and matches(text, _GROUPED.format(".", ","))[points].all():
+        if trained == "thousands point" or matches(text, r"\d\.\d{3}[.,]\d").any():
+            return "thousands point", none
+        if commas.any():
+            return "decimal comma", points
+    if not commas.any():
+        return None, none
+    if not matches(text, _UNDECIDED.format(","))[commas].all():
+        grouped = matches(text, _GROUPED.format(",", "."))[commas].all()
+        return ("thousands comma" if grouped else "decimal comma"), none
+    return (None, commas) if trained in (None, "loose") else (trained, none)
 
 
 def _tidy(cells: pa.Array) -> pa.Array:
@@ -128,13 +149,11 @@ def _tidy(cells: pa.Array) -> pa.Array:
     return text
 
 
-def _with_points(text: pa.Array, style: Style) -> pa.Array:
+def _with_points(text: pa.Array, style: Style | None) -> pa.Array:
     if style == "thousands comma":
         return pc.replace_substring(text, ",", "")
-    # A point among decimal commas groups thousands where a comma or a second point follows it.
-    grouped = matches(text, _GROUPED.format(".", ","))
-    if (grouped & matches(text, r"\..*[.,]")).any():
-        text = pc.if_else(grouped, pc.replace_substring(text, ".", ""), text)
+    if style == "thousands point":
+        text = pc.if_else(matches(text, r"\d\.\d"), pc.replace_substring(text, ".", ""), text)
     return pc.replace_substring(text, ",", ".")
 
 
@@ -148,4 +167,8 @@ def _parse_dates(cells: pa.Array) -> Parsed:
 
 
 def _floats(cells: pa.Array) -> np.ndarray:
-    return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return _finite(cells.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    return np.where(np.isinf(values), np.nan, values)

@@ -40,7 +40,7 @@ def read_table(path: Path, sheet: str | None = None) -> pd.DataFrame:
 
 def as_table(frame: pd.DataFrame, source: str = "the table") -> pd.DataFrame:
     """A DataFrame in the form that ``read_table`` gives."""
-    limits.check_shape(*frame.shape, source)
+    limits.check_shape(len(frame), frame.shape[1], source)
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
     table = frame.set_axis(unique_names(frame.columns), axis=1)

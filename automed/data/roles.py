@@ -70,7 +70,7 @@ def named_role(name: str, values: np.ndarray | pa.Array) -> str | None:
 
 def ids_among(table: pd.DataFrame, names: list[str]) -> dict[str, str]:
     """The id columns among some that are not otherwise read."""
-    patterns = (PATIENT_NAME, RECORD_NAME)
+    patterns = (PATIENT_NAME, RECORD_NAME, _ID_NAME)
     likely = [name for name in names if any(p.fullmatch(words(name)) for p in patterns)]
     return {name: ID for name in likely if named_role(name, as_text(table[name])) == ID}
 

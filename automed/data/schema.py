@@ -73,7 +73,13 @@ class Schema:
     def _numbers(self, table: pd.DataFrame, source: str) -> np.ndarray:
         matrix, others = numbers.plain_numbers(table)
         parsed = {}
-        for position in others:
+        # In these, text that looks like a plain number is not one.
+        others += [
+            table.columns.get_loc(name)
+            for name, style in self.styles.items()
+            if style == "date" or (style == "thousands point" and table[name].dtype.kind == "O")
+        ]
+        for position in sorted(set(others)):
             name = table.columns[position]
             style = self.styles.get(name)
             column = parsed[name] = numbers.parse(table[name], style)
@@ -84,7 +90,7 @@ class Schema:
                     f"{wanted}, as the column was in training. Correct or empty the cell."
                 )
             matrix[:, position] = column.values
-        numbers.check_commas(parsed, table.index, source)
+        numbers.check_separators(parsed, table.index, source)
         return matrix
 
 

@@ -1,0 +1,40 @@
+import pandas as pd
+import pytest
+
+from automed.errors import InputError
+
+
+@pytest.fixture
+def files(patients):
+    features = patients.drop(columns=["age", "diagnosis"]).assign(case=range(60))
+    clinical = patients[["age", "side", "diagnosis"]].assign(no=[f"{n:03}" for n in range(60)])
+    return features, clinical
+
+
+def test_two_files_give_the_one_table(patients, files, load, save):
+    features, clinical = files
+    other = save(pd.concat([clinical[::-1][:-1], clinical[5:6]]), "clinical.csv")
+    cohort = load(save(features[:-1]), join=other, on="case=no")
+    expected = load(patients[1:-1]).train.features
+    pd.testing.assert_frame_equal(cohort.train.features, expected, check_like=True)
+    assert cohort.understanding.unmatched_ids == {"cohort.csv": ["0"], "clinical.csv": ["059"]}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda c: pd.concat([c, c[:1].assign(age=1)]), "differing rows .* 000 .* rows 2, 62"),
+        (lambda c: c.assign(side="Both"), "'side' is in both files and differs"),
+        (lambda c: c.assign(no="P" + c["no"]), "No id in 'case'"),
+    ],
+)
+def test_files_that_disagree_stop(files, load, save, change, message):
+    with pytest.raises(InputError, match=message):
+        load(files[0], join=save(change(files[1])), on="case=no")
+
+
+def test_one_joined_file_serves_training_and_test(files, load, save):
+    features, clinical = files
+    cohort = load(features[:40], features[40:59], join=save(clinical), on="case=no")
+    assert cohort.test.features["age"].tolist() == clinical["age"][40:59].tolist()
+    assert cohort.understanding.unmatched_ids == {"cohort.csv": ["059"]}
