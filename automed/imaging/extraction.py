@@ -106,7 +106,7 @@ def _measured(row: Row, folder: Path | None) -> _Measured:
     samples: dict[Callable, Any] = {}
     entries = []
     for features in row.extractor.feature_sets():
-        entry = cache and cache.get(features)
+        entry = cache.get(features) if cache else None
         if entry is None:
             if features.load not in samples:
                 samples[features.load] = features.load(case)

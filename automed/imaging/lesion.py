@@ -68,10 +68,11 @@ def bounding_box(mask: np.ndarray, margin: int = 0) -> tuple[slice, ...]:
 def load_lesion(case: Case) -> Lesion:
     picture = read_image(case.image)
     image = picture.grey()
+    mask = None
     if isinstance(case.mask, str):
         mask = polygon_mask(case.mask, image.shape)
-    else:
-        mask = None if case.mask is None else read_mask(case.mask)
+    elif case.mask:
+        mask = read_mask(case.mask)
     return Lesion(image, mask, (case.spacing, case.spacing) if case.spacing else picture.spacing)
 
 

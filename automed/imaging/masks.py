@@ -30,7 +30,7 @@ def is_two_toned(pixels: np.ndarray) -> bool:
     low, high = float(ink.min()), float(ink.max())
     bright = np.count_nonzero(ink >= low + 0.85 * (high - low))
     between = np.count_nonzero(ink > low + 0.15 * (high - low)) - bright
-    return between <= bright
+    return bool(between <= bright)
 
 
 def polygon_mask(outline: str, shape: tuple[int, ...]) -> np.ndarray:

@@ -39,7 +39,7 @@ def standard_features(lesion: Lesion) -> Features:
 
 
 def _morphology(lesion: Lesion) -> Features:
-    spacing = lesion.spacing or (1, 1)
+    spacing = lesion.spacing or (1.0, 1.0)
     features = mesh_features(lesion.region, spacing)
     features |= axis_features(lesion.image, lesion.region, spacing)
     # Sizes in pixels get names of their own, so that no model takes them for millimetres.

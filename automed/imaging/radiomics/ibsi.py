@@ -25,6 +25,7 @@ def texture_features(levels: Levels) -> Features:
         **prefixed("rlm", run_features(levels)),
         **prefixed("szm", _by_size(_ZONE_TAGS, zones[None], zone_sizes)),
         **prefixed("ngl", _by_size(_DEPENDENCE_TAGS, dependence[None], dependence_sizes)),
+        "ngl_dc_perc": dependence.sum() / levels.size,  # Its count is of pixels, not of groups.
         "ngl_dc_energy": ((dependence / dependence.sum()) ** 2).sum(),
         **prefixed("ngt", _grey_tone_features(pixels, distances)),
     }

@@ -82,7 +82,8 @@ def _resampled(curve: np.ndarray, count: int) -> np.ndarray:
 def _turns(points: np.ndarray) -> np.ndarray:
     """The angle at each point, positive where the outline is convex."""
     sides = np.roll(points, -1) - points
-    return np.angle(sides * np.roll(sides, 1).conj()) * np.sign(_cross(points).sum())
+    turns = np.angle(sides * np.roll(sides, 1).conj()) * np.sign(_cross(points).sum())
+    return gaussian_filter1d(turns, 1.5, mode="wrap")  # Else pixels, not shape, set the curvature.
 
 
 def _elliptic_radius(points: np.ndarray) -> np.ndarray:

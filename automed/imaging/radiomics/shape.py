@@ -32,9 +32,9 @@ def mesh_features(mask: np.ndarray, spacing: tuple[float, float]) -> Features:
 
 def axis_features(image: np.ndarray, mask: np.ndarray, spacing: tuple[float, ...]) -> Features:
     """IBSI's features of the pixels' positions, for any number of dimensions."""
-    points = np.array(np.nonzero(mask)) * np.array(spacing)[:, None]
+    points = np.array(np.nonzero(mask)) * np.array(spacing, dtype=float)[:, None]
     points -= points.mean(axis=1, keepdims=True)
-    variances = np.linalg.eigvalsh(points @ points.T / points.shape[1])
+    variances = np.linalg.eigvalsh(np.cov(points))
     major, minor = 4 * np.sqrt(np.maximum(variances[::-1][:2], 0))
     values = image[mask]
     return {
