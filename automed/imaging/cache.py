@@ -3,12 +3,12 @@
 import gzip
 import hashlib
 import json
+import warnings
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from automed.errors import InputError
 from automed.files import write_bytes
 from automed.imaging.feature_set import Case, FeatureSet
 
@@ -35,10 +35,9 @@ class CaseCache:
         try:
             write_bytes(self._path(features), gzip.compress(json.dumps(entry).encode(), 1))
         except OSError as error:
-            raise InputError(
-                f"The cache {self.folder} cannot be written ({error.strerror}). "
-                "Make room there, or choose another folder."
-            ) from None
+            # The features are still good, so the row is kept.
+            message = f"The cache {self.folder} cannot be written ({error.strerror})."
+            warnings.warn(f"{message} A stopped extraction will start again.", stacklevel=1)
 
     def _path(self, features: FeatureSet) -> Path:
         definition = hashlib.sha256(f"{features.name} {features.version}".encode()).hexdigest()[:8]

@@ -55,7 +55,7 @@ class Lesion:
             return self
         whole = tuple(slice(side - side % factor) for side in self.image.shape)
         image = block_reduce(self.image[whole], factor, np.mean)
-        mask = None if self.mask is None else block_reduce(self.mask[whole], factor, np.mean) >= 0.5
+        mask = None if self.mask is None else block_reduce(self.mask[whole], factor, np.any)
         spacing = self.spacing and (self.spacing[0] * factor, self.spacing[1] * factor)
         return Lesion(image, mask, spacing)
 

@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pydicom
 import pytest
 from PIL import Image
@@ -72,8 +73,9 @@ def test_the_real_ddti(shared_data):
     manifest = open_manifest("ddti", shared_data / "ddti")
     cases = manifest.table.drop_duplicates("case")
     assert cases["class"].value_counts().to_dict() == {"suspicious": 246, "benign": 51}
-    copies = manifest.table[manifest.table["nodule"].isin(["323_1_1", "326_1_1", "10_1_1"])]
-    table = extract(replace(manifest, table=copies), Extractor.create("thyroid")).table
+    files = [str(next(manifest.root.rglob(f"{name}.jpg"))) for name in ("10_1", "323_1", "326_1")]
+    copies = replace(manifest, table=pd.DataFrame({"image": files}))
+    table = extract(copies, Extractor.create("radiomics")).table
     assert table["automed_image_digest"].factorize()[0].tolist() == [0, 1, 1]
 
 

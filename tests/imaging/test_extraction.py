@@ -154,6 +154,11 @@ def test_the_cache_resumes_and_follows_content_and_settings(study, tmp_path, mon
     assert run()[1] == 3
 
 
+def test_a_cache_that_cannot_be_written_loses_no_row(study, tmp_path):
+    with pytest.warns(UserWarning, match="cannot be written"):
+        assert len(extract(study(), RADIOMICS, cache=tmp_path / "a.png").table) == 3
+
+
 def test_a_folders_key_follows_its_files(study, tmp_path):
     before = CaseCache.of(tmp_path, Case(tmp_path))
     (tmp_path / "a.png").rename(tmp_path / "z.png")

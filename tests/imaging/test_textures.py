@@ -175,6 +175,13 @@ def test_without_a_mask_radiomics_has_no_shape_and_thyroid_refuses():
         feature_set("thyroid").features(Lesion(CROP))
 
 
+def test_specks_scattered_over_a_large_image_survive_its_shrinking():
+    mask = np.zeros((1200, 900), dtype=bool)
+    mask[50::300, 50::300] = True
+    features = feature_set("radiomics").features(Lesion(np.where(mask, 900.0, 100.0), mask))
+    assert features["ring_contrast"] < 0
+
+
 def test_a_large_crop_is_averaged_in_blocks():
     large = Lesion(np.kron(NOISE, np.ones((3, 3))), np.kron(INNER, np.ones((3, 3))) > 0, (1, 2))
     small = large.shrunk(longest=130)
