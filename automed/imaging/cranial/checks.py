@@ -17,8 +17,11 @@ def is_turned_aside(points: np.ndarray, midline: Plane) -> bool:
     """Whether the head is plainly more symmetric across another axis, or leans far over."""
     right, forward, upward = np.abs(midline.normal)
     upright, lying = (Shell(cloud, degrees=6) for cloud in (points, points[:, ::-1]))
-    rival = min(upright.mirror_plane(around=90).mismatch, lying.mirror_plane().mismatch)
-    own = upright.mirror_plane()
+    rival = min(
+        shell.mirror_plane(around, probes=25).mismatch
+        for shell, around in [(upright, 90), (lying, 0)]
+    )
+    own = upright.mirror_plane(probes=50)
     plainly_better = own.gap > 0.01 and rival + 0.01 < 0.85 * own.mismatch
     return bool(plainly_better or forward > right or upward > np.sin(np.radians(30)))
 
@@ -28,14 +31,14 @@ def find_face(aligned: np.ndarray) -> Literal["in front", "elsewhere", "nowhere"
     shell = Shell(aligned, degrees=4.5)
     x, y, z = shell.points.T
     # Degrees from the front over the crown. Under the head, the neck's rim can be as creased.
-    sectors = np.arange(-45, 230, 10)
+    sectors = np.arange(-35, 220, 10)
     apart = (np.degrees(np.arctan2(z, y)) - sectors[:, None] + 180) % 360 - 180
     within = (np.abs(apart) < 15) & (np.abs(x) < 0.35)
     creases = _hollowness(shell) * shell.roughness**2 / _FACE_RELIEF
     relief = within @ creases / np.maximum(within.sum(axis=1), 10)
     front = relief[sectors < 0].max()
     crown, nape = relief[(sectors > 20) & (sectors < 170)].max(), relief[sectors > 170].max()
-    if crown > max(1, 0.6 * front) or nape > max(1, 1.5 * front):
+    if crown > max(1, 0.6 * front) or nape > max(1, 1.1 * front):
         return "elsewhere"
     return "in front" if front > 1 else "nowhere"
 

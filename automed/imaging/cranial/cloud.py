@@ -25,10 +25,10 @@ def without_shoulders(points: np.ndarray) -> np.ndarray:
     """Drop what lies too far below the crown to be head, since it would lower the midpoint."""
     top = points[:, 2].max()
     while True:
-        height = TALLEST_HEAD * diameter(upper_half(points))
-        if np.ptp(points[:, 2]) <= height:
+        kept = points[:, 2] >= top - TALLEST_HEAD * diameter(upper_half(points))
+        if kept.all():
             return points
-        points = points[points[:, 2] >= top - height]
+        points = points[kept]
 
 
 def midpoint(points: np.ndarray) -> np.ndarray:

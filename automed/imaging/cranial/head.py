@@ -77,7 +77,10 @@ def _surface_head(case: Case) -> Head:
             "Use a scan that covers the whole head, or state other axes."
         )
     if not checks.is_head_shaped(head.vault):
-        raise _no_head()
+        raise InputError(
+            f"It holds no head under --up {up} --front {front}. Check the axes and that this is "
+            "the right scan, and crop away whatever touches the head."
+        )
     if face == "nowhere" and not (case.up and case.front):
         raise InputError(f"It shows no face to confirm which way the head lies. {remedy}")
     return head

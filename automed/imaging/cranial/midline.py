@@ -10,6 +10,8 @@ from scipy.spatial import KDTree
 
 from automed.imaging.cranial.cloud import midpoint, outer_shell, unit
 
+_TURNS = np.arange(-40, 41, 8)
+_LEANS = np.arange(-16, 17, 8)
 _STEPS = 9
 
 
@@ -41,28 +43,32 @@ class Shell:
         lower = described[self.points[:, 2] <= midpoint(self.points[:, 2])]
         self._landmarks = lower[lower[:, 3] >= np.quantile(lower[:, 3], 0.5)]
 
-    def mirror_plane(self, around: float = 0) -> Plane:
+    def mirror_plane(self, around: float = 0, probes: int = 80) -> Plane:
         """The best mirror plane among those turned by about ``around`` +- 40 degrees."""
-        turns = np.radians(around + np.arange(-40, 41, 5))
-        normals = np.column_stack([np.cos(turns), np.sin(turns), np.zeros_like(turns)])
-        every = len(self._landmarks) // 100 + 1
-        normal = min(normals, key=lambda normal: np.square(self._match(normal, 0, every)[1]).mean())
-        offset = 0.0
+        normal, offset = self._rough_normal(around, probes), 0.0
         for _ in range(_STEPS):
             step = self._step(normal, offset)
             normal, offset = unit(normal + step[:3]), offset + step[3]
         mirrored, distances, matches = self._match(normal, offset)
         return Plane(normal, float(distances.mean()), self._gap(mirrored, matches))
 
+    def _rough_normal(self, around: float, count: int) -> np.ndarray:
+        turn, lean = np.radians(np.meshgrid(around + _TURNS, _LEANS)).reshape(2, -1)
+        normals = np.column_stack([np.cos(turn), np.sin(turn), np.tan(lean), 0 * lean])
+        normals = unit(normals)[:, None]
+        probes = self._landmarks[:: len(self._landmarks) // count + 1]
+        mirrored = probes - 2 * np.vecdot(probes, normals)[..., None] * normals
+        return normals[np.square(self._tree.query(mirrored)[0]).mean(axis=1).argmin(), 0, :3]
+
     def _gap(self, mirrored: np.ndarray, matches: np.ndarray) -> float:
         across = np.vecdot(mirrored - self.points[matches], self.normals[matches])
         return float(np.abs(across).mean())
 
     def _match(
-        self, normal: np.ndarray, offset: float, every: int = 1
+        self, normal: np.ndarray, offset: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The mirrored landmarks, the distance to each one's match, and that match's index."""
-        mirrored = self._landmarks[::every].copy()
+        mirrored = self._landmarks.copy()
         mirrored[:, :3] -= 2 * np.outer(mirrored[:, :3] @ normal - offset, normal)
         distances, matches = self._tree.query(mirrored)
         return mirrored[:, :3], distances, matches
@@ -83,7 +89,12 @@ class Shell:
         weighted = (weights[:, None, None] * metric @ slopes).reshape(-1, 4).T
         # The damping holds the plane still where a round head gives no reason to move it.
         curvature = weighted @ slopes.reshape(-1, 4) + 1e-3 * len(landmarks) * np.eye(4)
-        return np.linalg.solve(curvature, weighted @ (self.points[matches] - mirrored).ravel())
+        pull = weighted @ (self.points[matches] - mirrored).ravel()
+        # A skewed face cannot settle a lean of a few degrees, so the scan's vertical does that.
+        upright = grip * len(landmarks) * np.exp(-((normal[2] / np.radians(6)) ** 2))
+        curvature[2, 2] += upright
+        pull[2] -= upright * normal[2]
+        return np.linalg.solve(curvature, pull)
 
 
 def squared_up(points: np.ndarray, plane: Plane) -> np.ndarray:

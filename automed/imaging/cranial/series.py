@@ -10,7 +10,7 @@ from pydicom.errors import InvalidDicomError
 
 from automed.errors import InputError
 from automed.imaging.cranial.libraries import reading
-from automed.imaging.cranial.volume import Volume, stride
+from automed.imaging.cranial.volume import VOXEL_MM, Volume, stride
 from automed.imaging.dicom import decode_dicom
 
 _FEWEST_SLICES = 10
@@ -89,7 +89,8 @@ def _in_order(slices: list[_Slice]) -> list[_Slice]:
             f"It has missing slices: there is a gap of {gaps[holes].max():.1f} mm. "
             "Export the whole series again."
         )
-    return [slices[index] for index in order]
+    _, one_for_each_layer = np.unique(levels // VOXEL_MM, return_index=True)
+    return [slices[index] for index in order[one_for_each_layer]]
 
 
 def _hounsfield(path: Path, strides: list[int]) -> np.ndarray:

@@ -94,7 +94,7 @@ def fit_vault(head: np.ndarray) -> Vault:
         used = terms[:, : len(total_powers)]
         weighted = used.T * weights
         # High powers are penalised, so that the surface stays calm where there are no points.
-        stiffness = np.diag(_STIFFNESS * total_powers**6.0)
+        stiffness = np.diag(_STIFFNESS * total_powers**6.0 + 1e-9)
         coefficients = np.linalg.solve(weighted @ used + stiffness, weighted @ target)
         misfits = target - used @ coefficients
         weights = np.maximum(1 - (misfits / limit) ** 2, 0) ** 2

@@ -9,7 +9,7 @@ from automed.errors import InputError
 from automed.imaging.cranial.libraries import reader, reading
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
-_VOXEL_MM = 1.2
+VOXEL_MM = 1.2  # Finer voxels cost time and add nothing to a smooth surface.
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class Volume:
 
 
 def stride(spacing: float) -> int:
-    """How many voxels to advance for about 1 mm: finer ones cost time and change no index."""
-    return max(1, round(_VOXEL_MM / spacing))
+    """How many voxels to advance for about ``VOXEL_MM``."""
+    return max(1, round(VOXEL_MM / spacing))
 
 
 def read_nifti(path: Path) -> Volume:
