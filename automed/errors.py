@@ -1,5 +1,18 @@
 """The one error that a user is expected to see."""
 
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
 
 class InputError(ValueError):
     """The user's files or settings cannot be used. The message names the cause and the remedy."""
+
+    @classmethod
+    def from_validation(cls, source: object, error: "ValidationError") -> Self:
+        """The first mistake that Pydantic found in ``source``, with its key."""
+        first = error.errors()[0]
+        key = ".".join(str(part) for part in first["loc"] if not str(part).startswith("["))
+        mistake = "unknown key" if first["type"] == "extra_forbidden" else first["msg"]
+        return cls(f"{source}: {key or 'top level'}: {mistake}.")

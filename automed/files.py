@@ -12,6 +12,9 @@ import pandas as pd
 
 from automed.errors import InputError
 
+# In the working folder: the list of its searches, and the cache of image features.
+WORKING = Path(".automed")
+
 # A spreadsheet runs a cell that starts like this, unless the cell is a plain number.
 _FORMULA = r"^(?![-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?$)(?=[=+\-@\t\r])"
 
@@ -52,6 +55,14 @@ def csv_text(table: pd.DataFrame) -> str:
         safe[name] = _as_text(table[name])
     safe.columns = pd.Index(_as_text(table.columns.to_series()))
     return safe.to_csv(index=False, lineterminator="\n")
+
+
+def check_csv_output(path: Path, *inputs: Path | None) -> None:
+    """Refuse, before any work is done, to write over an input or under a misleading name."""
+    if path.suffix.lower() != ".csv":
+        raise InputError(f"{path} will be a CSV file. Give --out a name that ends in .csv.")
+    if path.exists() and any(each and each.exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"{path} is also an input, and would be lost. Give --out another name.")
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:

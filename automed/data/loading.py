@@ -94,18 +94,22 @@ def _check_options(options: TableOptions, test: pd.DataFrame | None) -> None:
             raise InputError(message)
 
 
+def find_target(table: pd.DataFrame, target: str | None, source: str) -> str:
+    if target is None:
+        raise InputError(
+            f"Name the column of {source} that holds the diagnosis with --target COLUMN. "
+            f"Its columns are {listing(table.columns, 12)}."
+        )
+    return find_column(target, table.columns, "--target", source)
+
+
 def _labelled(table: pd.DataFrame, options: TableOptions, source: str) -> _Part:
     unmatched: dict[str, list[str]] = {}
     if options.join:
         table, unmatched = join_file(table, options.join, options.on, source)
     notes = list(table.attrs.pop("notes", []))
-    if options.target is None:
-        raise InputError(
-            f"Name the column of {source} that holds the diagnosis with --target COLUMN. "
-            f"Its columns are {listing(table.columns, 12)}."
-        )
     try:
-        target = find_column(options.target, table.columns, "--target", source)
+        target = find_target(table, options.target, source)
     except InputError as error:  # Another sheet or header row may be the cause.
         raise InputError(" ".join([str(error), *notes])) from None
     known = label_keys(table[target]).is_valid().to_numpy(zero_copy_only=False)

@@ -1,0 +1,31 @@
+"""Ranking by one-way analysis of variance."""
+
+import numpy as np
+
+from automed.selection.base import Selector, best_first, standardised
+
+
+class AnovaSelector(Selector):
+    """Keep the ``k`` features with the highest F statistic, which is in ``scores_``.
+
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> AnovaSelector(k=1).fit(X, y).get_feature_names_out().tolist()
+    ['petal length (cm)']
+    """
+
+    def __init__(self, k: int = 10) -> None:
+        self.k = k
+
+    def _select(self, X: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+        self.scores_ = f_statistic(standardised(X), labels)
+        return best_first(self.scores_)
+
+
+def f_statistic(Z: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """F of each standardised column; 0 for a constant one, where scikit-learn's warns."""
+    sizes = np.bincount(labels)
+    sums = np.eye(len(sizes))[labels].T @ Z
+    explained = (sums**2 / sizes[:, None]).sum(axis=0) / len(Z)
+    freedom = max(1, len(Z) - len(sizes)) / (len(sizes) - 1)
+    return explained / np.maximum(1 - explained, 1e-12) * freedom

@@ -1,0 +1,65 @@
+"""What all selectors share: validation, and an ordered choice of columns."""
+
+from abc import abstractmethod
+from numbers import Integral
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+
+class Selector(SelectorMixin, BaseEstimator):
+    """Base class. After ``fit``, ``selected_`` holds the kept columns' positions, best first.
+
+    Where a selector has ``k``, its choice for a smaller ``k`` is the start of its choice for a
+    larger one, so one fit serves every subset size.
+    """
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Choose columns. Rows with equal ``groups`` belong to one patient."""
+        k = getattr(self, "k", None)
+        if k is not None and not (isinstance(k, Integral) and int(k) > 0):
+            raise ValueError(f"k must be a whole number above 0, not {k!r}.")
+        features, y = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
+        check_classification_targets(y)
+        check_consistent_length(features, groups)
+        classes, labels = np.unique(np.asarray(y), return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError("y holds only one class; selecting features needs two or more.")
+        patients = None if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
+        self.selected_ = np.asarray(self._select(features, labels, patients), dtype=int)[:k]
+        return self
+
+    @abstractmethod
+    def _select(self, X: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> ArrayLike:
+        """Positions of the columns to keep, best first. Labels and groups count from 0."""
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return np.isin(np.arange(self.n_features_in_), self.selected_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+
+def standardised(X: np.ndarray) -> np.ndarray:
+    centred = X - X.mean(axis=0)
+    deviation = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(X))
+    return centred / np.where(np.ptp(X, axis=0) > 0, deviation, np.inf)
+
+
+def indicators(labels: np.ndarray) -> np.ndarray:
+    """A 0/1 column for each class; one column says it all for two classes."""
+    columns = np.eye(labels.max() + 1)[labels]
+    return columns[:, 1:] if columns.shape[1] == 2 else columns
+
+
+def best_first(scores: np.ndarray) -> np.ndarray:
+    return np.argsort(-scores, kind="stable")

@@ -1,0 +1,51 @@
+"""Sequential forward selection."""
+
+from typing import Any
+
+import numpy as np
+
+from automed.selection.wrapper import WrapperSelector
+
+
+class ForwardSelector(WrapperSelector):
+    """Add the feature that helps most, one at a time (Whitney, 1971).
+
+    It stops at ``k`` features or, if that is ``None``, when none gains more than ``tol``. Subsets
+    are scored by ``estimator`` under ``cv`` and ``scoring``; without one, by ridge regression with
+    each patient left out in turn, which has a closed form. ``scores_`` has the score at each step.
+
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> ForwardSelector(k=3).fit(X, y).get_feature_names_out().tolist()
+    ['worst radius', 'worst texture', 'worst concave points']
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        k: int | None = None,
+        tol: float = 1e-3,
+        cv: Any = 5,
+        scoring: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.k = k
+        self.tol = tol
+        self.cv = cv
+        self.scoring = scoring
+
+    def _select(self, X: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> list[int]:
+        scorer = self._scorer(X, labels, groups)
+        candidates = np.arange(X.shape[1])
+        chosen: list[int] = []
+        self.scores_: list[float] = []
+        while len(candidates) and len(chosen) != self.k:
+            scores = scorer.scores_with(candidates)
+            best = scores.argmax()
+            if self.k is None and chosen and scores[best] - self.scores_[-1] <= self.tol:
+                break
+            chosen.append(candidates[best])
+            self.scores_.append(float(scores[best]))
+            scorer.add(candidates[best])
+            candidates = np.delete(candidates, best)
+        return chosen

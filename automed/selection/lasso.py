@@ -1,0 +1,62 @@
+"""Selection by the Lasso."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import Lasso, LassoCV, lars_path
+
+from automed.data.splits import assign_folds, splits_of
+from automed.selection.base import Selector, best_first, indicators, standardised
+
+
+class LassoSelector(Selector):
+    """Keep the features that a Lasso on standardised columns uses (Tibshirani, 1996).
+
+    With ``k``, they are the first ``k`` to enter the regularisation path. Otherwise they are
+    those with a coefficient at ``alpha``, which ``cv`` folds of whole patients choose if it is
+    ``None``. Three or more classes are regressed one against the rest. At least one is kept.
+
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> LassoSelector(k=2).fit(X, y).get_feature_names_out().tolist()
+    ['worst perimeter', 'worst concave points']
+    """
+
+    def __init__(
+        self, k: int | None = None, alpha: float | None = None, cv: int = 5, random_state: int = 0
+    ) -> None:
+        self.k = k
+        self.alpha = alpha
+        self.cv = cv
+        self.random_state = random_state
+
+    def _select(self, X: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+        Z, targets = standardised(X), indicators(labels)
+        targets = targets - targets.mean(axis=0)
+        with warnings.catch_warnings():
+            # Near-duplicate columns, the rule in radiomics, only make the path skip one of them.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            if self.k is not None:
+                scores = [_entry_penalty(Z, target, self.k) for target in targets.T]
+            else:
+                lasso = self._lasso(labels, np.arange(len(Z)) if groups is None else groups)
+                scores = [np.abs(lasso.fit(Z, target).coef_) for target in targets.T]
+        self.scores_ = np.max(scores, axis=0)
+        if not self.scores_.any():
+            return best_first(np.abs(targets.T @ Z).max(axis=0))[:1]
+        return best_first(self.scores_)[: np.count_nonzero(self.scores_)]
+
+    def _lasso(self, labels: np.ndarray, groups: np.ndarray) -> Lasso | LassoCV:
+        if self.alpha is not None:
+            return Lasso(self.alpha)
+        folds = assign_folds(labels, groups, self.cv, self.random_state)
+        return LassoCV(alphas=30, eps=0.01, tol=1e-3, cv=splits_of(folds))
+
+
+def _entry_penalty(Z: np.ndarray, target: np.ndarray, k: int) -> np.ndarray:
+    """The penalty below which each column first has a coefficient; 0 if it has none by then."""
+    # Columns also leave the path, so it takes more than k steps for k to have entered.
+    penalties, _, path = lars_path(Z, target, method="lasso", max_iter=k + k // 2 + 4)
+    used = path != 0
+    return np.where(used.any(axis=1), penalties[used.argmax(axis=1) - 1], 0)

@@ -1,0 +1,94 @@
+"""ReliefF."""
+
+import numpy as np
+from numba import njit
+from scipy.spatial.distance import cdist
+
+from automed.selection.base import Selector, best_first
+
+_MOST_LEVELS = 10  # A column with no more distinct values is compared by equality.
+_DISTANCES_AT_ONCE = 2_000_000
+
+
+class ReliefSelector(Selector):
+    """Keep the ``k`` features that best tell each row from its nearest rows of other classes.
+
+    ReliefF (Kononenko, 1994) as ReBATE defines it (Urbanowicz et al., 2018): ``scores_`` equal
+    skrebate's. With ``groups``, no neighbour comes from the row's own patient.
+
+    >>> from sklearn.datasets import load_iris
+    >>> ReliefSelector(k=2).fit(*load_iris(return_X_y=True)).get_support().tolist()
+    [False, False, True, True]
+    """
+
+    def __init__(self, k: int = 10, n_neighbors: int = 10) -> None:
+        self.k = k
+        self.n_neighbors = n_neighbors
+
+    def _select(self, X: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+        patients = np.arange(len(X)) if groups is None else groups
+        ordered = np.sort(X, axis=0)
+        span = ordered[-1] - ordered[0]
+        unit = np.ascontiguousarray((X - ordered[0]) / np.where(span > 0, span, 1))
+        discrete = np.count_nonzero(np.diff(ordered, axis=0), axis=0) < _MOST_LEVELS
+        # Beside discrete columns, any gap above one deviation counts in full.
+        ramp = np.where(discrete, 0, unit.std(axis=0)) if discrete.any() else np.ones(len(span))
+        continuous, levels = (np.ascontiguousarray(unit[:, kind]) for kind in (~discrete, discrete))
+
+        self.scores_ = np.zeros(X.shape[1])
+        for rows in np.array_split(np.arange(len(X)), 1 + len(X) ** 2 // _DISTANCES_AT_ONCE):
+            distances = _manhattan(continuous[rows], continuous)
+            if discrete.any():
+                distances += cdist(levels[rows], levels, "hamming") * X.shape[1]
+            distances[patients[rows, None] == patients] = np.inf
+            neighbours, weights = self._neighbours(distances, labels[rows], labels)
+            self.scores_ += _weighted_gaps(unit, rows, neighbours, weights, ramp) / len(X)
+        return best_first(self.scores_)
+
+    def _neighbours(
+        self, distances: np.ndarray, own_labels: np.ndarray, labels: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's nearest in every class, with weights below 0 for hits and above for misses."""
+        nearest, n_classes = [], labels.max() + 1
+        for label in range(n_classes):
+            members = np.flatnonzero(labels == label)
+            count = min(self.n_neighbors, len(members))
+            nearest.append(members[np.argpartition(distances[:, members], count - 1)[:, :count]])
+        neighbours = np.hstack(nearest)
+        allowed = np.isfinite(np.take_along_axis(distances, neighbours, axis=1))
+        classes = labels[neighbours[0]]
+        hits = allowed & (classes == own_labels[:, None])
+        misses = allowed & ~hits
+        n_hits, n_misses = (np.maximum(kind.sum(axis=1), 1)[:, None] for kind in (hits, misses))
+        class_share = misses @ (classes[:, None] == classes).astype(float) / n_misses
+        return neighbours, misses * class_share * (n_classes - 1) / n_misses - hits / n_hits
+
+
+@njit(cache=True, fastmath=True)
+def _manhattan(some: np.ndarray, every: np.ndarray) -> np.ndarray:
+    distances = np.empty((len(some), len(every)))
+    for row in range(len(some)):
+        for other in range(len(every)):
+            total = 0.0
+            for column in range(every.shape[1]):
+                total += abs(some[row, column] - every[other, column])
+            distances[row, other] = total
+    return distances
+
+
+@njit(cache=True)
+def _weighted_gaps(
+    unit: np.ndarray,
+    rows: np.ndarray,
+    neighbours: np.ndarray,
+    weights: np.ndarray,
+    ramp: np.ndarray,
+) -> np.ndarray:
+    totals = np.zeros(unit.shape[1])
+    for at in range(len(rows)):
+        for rank in range(neighbours.shape[1]):
+            row, other, weight = rows[at], neighbours[at, rank], weights[at, rank]
+            for column in range(unit.shape[1]):
+                gap = abs(unit[row, column] - unit[other, column])
+                totals[column] += weight * (1.0 if gap > ramp[column] else gap)
+    return totals
