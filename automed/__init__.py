@@ -1,3 +1,26 @@
-"""AutoML for medical diagnosis studies."""
+"""AutoML for medical diagnosis studies. For research: it is not a medical device."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from automed.errors import InputError
+    from automed.tuning.estimator import AutoMedClassifier
+    from automed.workflows.search import search
 
 __version__ = "0.1.0"
+__all__ = ["AutoMedClassifier", "InputError", "search"]
+
+# Loaded on first use, so that `automed --help` does not wait for scikit-learn.
+_PUBLIC = {
+    "AutoMedClassifier": "automed.tuning.estimator:AutoMedClassifier",
+    "InputError": "automed.errors:InputError",
+    "search": "automed.workflows.search:search",
+    "selection": "automed.selection",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'automed' has no attribute {name!r}")
+    return resolve_name(_PUBLIC[name])

@@ -1,0 +1,137 @@
+"""Classifiers whose work is matrix products, which keeps them quick with thousands of columns."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from sklearn.svm import SVC
+
+from automed.selection.base import indicators
+from automed.steps.links import from_scores
+
+
+def _squared_distances(some: np.ndarray, others: np.ndarray) -> np.ndarray:
+    distances = some @ (-2 * others.T)
+    distances += np.einsum("ij,ij->i", some, some)[:, None]
+    distances += np.einsum("ij,ij->i", others, others)
+    return distances.clip(min=0, out=distances)
+
+
+def _batches(X: np.ndarray, n_others: int) -> list[np.ndarray]:
+    """Pieces of X whose distances to ``n_others`` rows take about 16 MB."""
+    return np.array_split(X, 1 + len(X) * n_others // 2_000_000)
+
+
+@dataclass
+class SupportVectors:
+    """LIBSVM, one class against the rest, with a sigmoid of the margin as the probability.
+
+    ``gamma`` is in units of one over the total variance, so that one range fits any subset size.
+    """
+
+    C: float = 1.0
+    gamma: float = 1.0
+    kernel: str = "rbf"
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        self.scale_ = 1 / (X.var(axis=0).sum() or 1)
+        gram, targets = self._kernel(X, X), indicators(y)
+        coefficients, self.intercepts_ = np.zeros(targets.shape), np.zeros(targets.shape[1])
+        for at, target in enumerate(targets.T):
+            machine = SVC(C=self.C, kernel="precomputed", max_iter=200 * len(X))
+            machine.fit(gram, target.astype(int), sample_weight)
+            coefficients[machine.support_, at] = machine.dual_coef_[0]
+            self.intercepts_[at] = machine.intercept_[0]
+        used = coefficients.any(axis=1)
+        self.vectors_, self.coefficients_ = X[used], coefficients[used]
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        margins = [
+            self._kernel(batch, self.vectors_) @ self.coefficients_
+            for batch in _batches(X, len(self.vectors_))
+        ]
+        return from_scores(2 * (np.vstack(margins) + self.intercepts_))
+
+    def _kernel(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
+        if self.kernel == "linear":
+            return some @ others.T * self.scale_
+        if self.kernel != "rbf":
+            raise ValueError(f"kernel must be rbf or linear, not {self.kernel!r}.")
+        distances = _squared_distances(some, others)
+        distances *= -self.gamma * self.scale_
+        return np.exp(distances, out=distances)
+
+
+@dataclass
+class NearestNeighbours:
+    """Votes weighted by inverse distance. Never more than half of the rows vote."""
+
+    n_neighbors: int = 5
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        self.rows_, self.classes_of_rows_ = X, np.eye(y.max() + 1)[y]
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        votes = np.vstack([self._votes(batch) for batch in _batches(X, len(self.rows_))])
+        return votes / votes.sum(axis=1, keepdims=True)
+
+    def _votes(self, X: np.ndarray) -> np.ndarray:
+        distances = _squared_distances(X, self.rows_)
+        count = min(self.n_neighbors, len(self.rows_) // 2)
+        # Rows tied with the last neighbour vote too, or the order of the table would matter.
+        reach = np.partition(distances, count - 1, axis=1)[:, [count - 1]] * (1 + 1e-9) + 1e-9
+        near = np.nonzero(distances <= reach)
+        weights = np.zeros_like(distances)
+        weights[near] = (distances[near] + 0.05 * reach[near[0], 0]) ** -0.5
+        return weights @ self.classes_of_rows_
+
+
+@dataclass
+class LinearDiscriminant:
+    """LDA with the covariance shrunk towards a sphere, solved in rows or columns, if fewer."""
+
+    shrinkage: float = 0.5
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        counts = np.bincount(y)
+        means = np.eye(len(counts))[y].T @ X / counts[:, None]
+        within = (X - means[y]) * np.sqrt((1 - self.shrinkage) / len(X))
+        ridge = self.shrinkage * np.mean((X - means[y]) ** 2) + 1e-9
+        if X.shape[1] <= len(X):
+            self.slopes_ = np.linalg.solve(within.T @ within + ridge * np.eye(X.shape[1]), means.T)
+        else:
+            dual = np.linalg.solve(within @ within.T + ridge * np.eye(len(X)), within @ means.T)
+            self.slopes_ = (means.T - within.T @ dual) / ridge
+        self.intercepts_ = np.log(counts) - np.einsum("ij,ji->i", means, self.slopes_) / 2
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return from_scores(X @ self.slopes_ + self.intercepts_)
+
+
+@dataclass
+class NaiveBayes:
+    """Gaussian naive Bayes, with the evidence of p columns divided by the root of p.
+
+    Correlated columns would otherwise drive every probability to exactly 0 or 1, losing the order.
+    """
+
+    var_smoothing: float = 0.1
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        counts = np.bincount(y)
+        shares = np.eye(len(counts))[y].T / counts[:, None]
+        self.means_ = shares @ X
+        self.variances_ = shares @ (X - self.means_[y]) ** 2
+        self.variances_ += self.var_smoothing * X.var(axis=0) + 1e-12
+        self.log_priors_ = np.log(counts)
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        misfits = [
+            (X - mean) ** 2 @ (1 / variance) + np.log(variance).sum()
+            for mean, variance in zip(self.means_, self.variances_, strict=True)
+        ]
+        return from_scores(self.log_priors_ - np.transpose(misfits) / (2 * np.sqrt(X.shape[1])))

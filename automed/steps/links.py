@@ -1,0 +1,18 @@
+"""Between scores and probabilities. One column stands for the second of two classes."""
+
+import numpy as np
+from scipy.special import expit, softmax
+
+
+def from_shares(shares: np.ndarray) -> np.ndarray:
+    return np.concatenate([1 - shares, shares], axis=1) if shares.shape[1] == 1 else shares
+
+
+def from_scores(scores: np.ndarray) -> np.ndarray:
+    return from_shares(expit(scores)) if scores.shape[1] == 1 else softmax(scores, axis=1)
+
+
+def log_scores(probabilities: np.ndarray, floor: float) -> np.ndarray:
+    """Logarithms, centred over the classes. ``floor`` bounds how much certainty can count."""
+    logarithms = np.log(probabilities.astype(float) + floor)
+    return logarithms - logarithms.mean(axis=-1, keepdims=True)

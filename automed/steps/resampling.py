@@ -1,0 +1,58 @@
+"""Ways to balance the classes of the training rows, safe with a tiny minority."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from imblearn.combine import SMOTEENN, SMOTETomek
+from imblearn.over_sampling import ADASYN, SMOTE, BorderlineSMOTE, RandomOverSampler
+from imblearn.under_sampling import RandomUnderSampler
+
+
+class Balanced(NamedTuple):
+    """The rows to train on, a weight for each class, and a note if the method had to give way."""
+
+    X: np.ndarray
+    y: np.ndarray
+    class_weights: np.ndarray | None = None
+    note: str | None = None
+
+
+class ClassWeights:
+    def balance(self, X: np.ndarray, y: np.ndarray) -> Balanced:
+        counts = np.bincount(y)
+        return Balanced(X, y, len(y) / (np.count_nonzero(counts) * np.maximum(counts, 1)))
+
+
+@dataclass(frozen=True)
+class Resampler:
+    """One of imbalanced-learn's samplers. Random oversampling steps in where it cannot work."""
+
+    method: str
+    neighbors: int = 5
+    random_state: int = 0
+
+    def balance(self, X: np.ndarray, y: np.ndarray) -> Balanced:
+        counts = np.unique(y, return_counts=True)[1]
+        try:
+            rows, labels = self._sampler(min(self.neighbors, counts.min() - 1)).fit_resample(X, y)
+            kept = np.unique(labels, return_counts=True)[1]
+            if len(kept) == len(counts) and kept.min() >= min(3, counts.min()):
+                return Balanced(rows, labels)
+        except (ValueError, RuntimeError):  # No neighbours, or nothing for ADASYN to add.
+            pass
+        rows, labels = RandomOverSampler(random_state=self.random_state).fit_resample(X, y)
+        return Balanced(rows, labels, note=f"{self.method} gave way to random oversampling")
+
+    def _sampler(self, neighbors: int) -> SMOTE:
+        seed = {"random_state": self.random_state}
+        smote = SMOTE(k_neighbors=neighbors, **seed)
+        return {
+            "over": RandomOverSampler(**seed),
+            "under": RandomUnderSampler(**seed),
+            "smote": smote,
+            "borderline_smote": BorderlineSMOTE(k_neighbors=neighbors, **seed),
+            "adasyn": ADASYN(n_neighbors=neighbors, **seed),
+            "smote_tomek": SMOTETomek(smote=smote, **seed),
+            "smote_enn": SMOTEENN(smote=smote, **seed),
+        }[self.method]

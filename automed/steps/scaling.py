@@ -1,0 +1,85 @@
+"""Scalers and outlier fences. scikit-learn's loop over columns, which is slow on wide tables."""
+
+from typing import Self
+
+import numpy as np
+from numba import njit
+from scipy.special import ndtri
+
+from automed.steps.preparation import quantiles
+
+_QUARTILES = np.array([0.25, 0.5, 0.75])
+_MOST_KNOTS = 64
+
+
+class TukeyFences:
+    """Moves values beyond ``width`` interquartile ranges to the fence, so no row is dropped."""
+
+    def __init__(self, width: float = 1.5) -> None:
+        self.width = width
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        low, _, high = quantiles(X, _QUARTILES)
+        # Fences around a mostly constant column, such as a rare symptom, would erase it.
+        reach = np.where(high > low, self.width * (high - low), np.inf)
+        self.low_, self.high_ = low - reach, high + reach
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return X.clip(self.low_, self.high_)
+
+
+class StandardScaler:
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        self.centre_, spread = self._centre_and_spread(X)
+        self.spread_ = np.where(np.ptp(X, axis=0) > 0, spread, 1)
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return (X - self.centre_) / self.spread_
+
+    def _centre_and_spread(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return X.mean(axis=0), X.std(axis=0)
+
+
+class RobustScaler(StandardScaler):
+    """Median and interquartile range, the latter in units of a normal column's deviation."""
+
+    def _centre_and_spread(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        low, median, high = quantiles(X, _QUARTILES)
+        # Without the floor, one nearly constant column with a long tail would drown the rest.
+        return median, np.maximum((high - low) / 1.349, X.std(axis=0) / 3)
+
+
+class QuantileScaler:
+    """Maps each column's training quantiles to those of a standard normal distribution."""
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        n_knots = min(len(X), _MOST_KNOTS)
+        self.knots_ = np.ascontiguousarray(quantiles(X, np.linspace(0, 1, n_knots)).T)
+        self.normal_ = ndtri((np.arange(n_knots) + 0.5) / n_knots)
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return _interpolate(np.array(X.T, order="C"), self.knots_, self.normal_).T
+
+
+@njit(cache=True)
+def _interpolate(columns: np.ndarray, knots: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """Overwrite each column with its height between the knots; ties take their middle."""
+    last = len(heights) - 1
+    for column in range(len(columns)):
+        for row in range(columns.shape[1]):
+            value = min(max(columns[column, row], knots[column, 0]), knots[column, last])
+            below, reached = 0, 0
+            for knot in range(len(heights)):
+                below += knots[column, knot] < value
+                reached += knots[column, knot] <= value
+            if reached > below:
+                middle = below + reached - 1
+                columns[column, row] = (heights[middle // 2] + heights[(middle + 1) // 2]) / 2
+            else:
+                left, right = knots[column, below - 1], knots[column, below]
+                rise = heights[below] - heights[below - 1]
+                columns[column, row] = heights[below - 1] + rise * (value - left) / (right - left)
+    return columns

@@ -1,0 +1,132 @@
+"""Tree classifiers. Like every classifier here they take labels 0, 1, ... with none skipped."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from automed.selection.base import indicators
+from automed.steps.links import from_scores, from_shares
+from automed.steps.tree_growing import Grower, Trees
+
+# Trees on a larger table each see a sample of this size, which bounds their time and memory.
+_MOST_ROWS_A_TREE = 8000
+
+
+def _seeds(random: np.random.Generator, count: int) -> list[int]:
+    return random.integers(2**31 - 2, size=count).tolist()
+
+
+@dataclass
+class RandomForest:
+    """Breiman (2001)."""
+
+    n_estimators: int = 100
+    max_features: float | str = "sqrt"
+    max_depth: int | None = None
+    min_samples_leaf: int = 1
+    random_state: int = 0
+
+    bootstrap: ClassVar[bool] = True
+    random_cuts: ClassVar[bool] = False
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        random = np.random.default_rng(self.random_state)
+        # Leaves of single rows would make a large table's forest huge and no better.
+        min_leaf = self.min_samples_leaf * (1 + min(len(X), _MOST_ROWS_A_TREE) // 1500)
+        grower = Grower(X, self.max_features, self.max_depth, min_leaf, self.random_cuts)
+        targets, trees = indicators(y), []
+        row_weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        for seed in _seeds(random, self.n_estimators):
+            weights = row_weights
+            if self.bootstrap or len(y) > _MOST_ROWS_A_TREE:
+                drawn = random.random(min(len(y), _MOST_ROWS_A_TREE)) * len(y)
+                weights = row_weights * np.bincount(drawn.astype(int), minlength=len(y))
+            trees.append(grower.grow(targets * weights[:, None], weights, seed))
+        self.trees_ = Trees.join(trees)
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return from_shares(self.trees_.total(X) / self.n_estimators)
+
+
+class ExtraTrees(RandomForest):
+    """Geurts, Ernst and Wehenkel (2006), with the random cut drawn among quantiles."""
+
+    bootstrap = False
+    random_cuts = True
+
+
+@dataclass
+class DecisionTree(RandomForest):
+    n_estimators: int = 1
+    max_features: float | str = 1.0
+
+    bootstrap = False
+
+
+@dataclass
+class GradientBoosting:
+    """Newton boosting of the log loss on random subsamples (Friedman, 2002)."""
+
+    n_estimators: int = 100
+    learning_rate: float = 0.1
+    max_depth: int = 3
+    max_features: float | str = "sqrt"
+    min_samples_leaf: int = 3
+    subsample: float = 0.7
+    random_state: int = 0
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        random = np.random.default_rng(self.random_state)
+        grower = Grower(X, self.max_features, self.max_depth, self.min_samples_leaf)
+        X, targets = np.ascontiguousarray(X), indicators(y)
+        row_weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        prior = np.log(np.bincount(y, row_weights))
+        self.start_ = (prior - prior[0])[-targets.shape[1] :]
+        scores, trees = np.tile(self.start_, (len(y), 1)), []
+        for seed in _seeds(random, self.n_estimators):
+            risks = from_scores(scores)[:, -targets.shape[1] :]
+            drawn = row_weights * (random.random(len(y)) < self.subsample)
+            curvature = ((risks * (1 - risks)).max(axis=1) + 1e-6) * drawn
+            tree = grower.grow((targets - risks) * drawn[:, None], curvature, seed, ridge=1.0)
+            tree.value[:] *= self.learning_rate
+            scores += tree.total(X)
+            trees.append(tree)
+        self.trees_ = Trees.join(trees)
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return from_scores(self.start_ + self.trees_.total(X))
+
+
+@dataclass
+class AdaBoost:
+    """SAMME (Zhu, Zou, Rosset and Hastie, 2009)."""
+
+    n_estimators: int = 50
+    learning_rate: float = 1.0
+    max_depth: int = 1
+    max_features: float | str = "sqrt"
+    random_state: int = 0
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        grower = Grower(X, self.max_features, self.max_depth, min_leaf=1)
+        X, one_hot = np.ascontiguousarray(X), np.eye(y.max() + 1)
+        targets, trees, self.votes_ = one_hot[y], [], 1e-12
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        for seed in _seeds(np.random.default_rng(self.random_state), self.n_estimators):
+            weights = weights / weights.sum()
+            tree = grower.grow(targets * weights[:, None], weights, seed)
+            wrong = tree.total(X).argmax(axis=1) != y
+            error = min(max(weights @ wrong, 1e-3), 1 - 1 / len(one_hot))
+            vote = self.learning_rate * np.log((1 - error) / error * (len(one_hot) - 1))
+            tree.value[:] = vote * one_hot[tree.value.argmax(axis=1)]
+            weights = weights * np.exp(vote * wrong)
+            self.votes_ += vote
+            trees.append(tree)
+        self.trees_ = Trees.join(trees)
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return from_scores(4 * self.trees_.total(X) / self.votes_)

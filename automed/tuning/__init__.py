@@ -1,0 +1,1 @@
+"""The search: spaces, trials, studies and the estimator that runs one."""

@@ -1,0 +1,87 @@
+"""Lanes on a dask.distributed cluster. Imported only when a scheduler is named."""
+
+from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import contextmanager
+from typing import Any
+from uuid import uuid4
+
+import distributed
+from threadpoolctl import threadpool_limits
+
+from automed.errors import InputError
+from automed.tuning.problem import Problem
+from automed.tuning.workers import Lane, Task
+from automed.tuning.workspace import Workspace
+
+_SECONDS_TO_CONNECT = 5
+_SECONDS_FOR_A_WORKER = 60
+_LOST = "The Dask scheduler went away. Start it, and run the same command to go on."
+
+
+class _Holder(distributed.WorkerPlugin):
+    """Brings the data to each worker once, also to those that join or restart later."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    def setup(self, worker: distributed.Worker) -> None:
+        threadpool_limits(1)
+        self.workspace = Workspace(self.problem)
+
+
+def _run(task: Task, holder: str) -> Any:
+    return task(distributed.get_worker().plugins[holder].workspace)
+
+
+class ClusterLane:
+    """Prefers one worker, whose cache then serves its study, but runs on another if that dies."""
+
+    def __init__(self, client: distributed.Client, holder: str, worker: str) -> None:
+        self._client, self._holder, self._worker = client, holder, worker
+        self._remote: Any = None
+
+    def submit(self, task: Task) -> Future:
+        future: Future = Future()
+
+        def relay(remote: distributed.Future) -> None:
+            try:
+                future.set_result(remote.result())
+            except distributed.KilledWorker as error:
+                future.set_exception(BrokenExecutor(error))
+            except BaseException as error:
+                future.set_exception(error if remote.status == "error" else InputError(_LOST))
+
+        self._remote = self._client.submit(
+            _run, task, self._holder, pure=False, workers=[self._worker], allow_other_workers=True
+        )
+        self._remote.add_done_callback(relay)
+        return future
+
+    def reset(self) -> None:
+        self._remote.cancel()
+
+
+@contextmanager
+def cluster_lanes(problem: Problem, address: str) -> Iterator[list[Lane]]:
+    """A lane for each thread of each worker."""
+    try:
+        client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError):
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give "
+            "--scheduler the address that it prints."
+        ) from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
+        except TimeoutError:
+            raise InputError(f"{address} has no workers. Run `dask worker {address}`.") from None
+        holder = f"automed-{uuid4().hex}"
+        client.register_plugin(_Holder(problem), name=holder)
+        try:
+            threads = client.nthreads().items()
+            yield [ClusterLane(client, holder, name) for name, n in threads for _ in range(n)]
+        finally:
+            if client.status == "running":
+                client.unregister_worker_plugin(holder)

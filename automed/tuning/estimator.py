@@ -1,0 +1,122 @@
+"""The search as a scikit-learn classifier."""
+
+import time
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_consistent_length, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from automed.data.splits import patients_per_class
+from automed.errors import InputError
+from automed.processes import process_count
+from automed.steps.preparation import Encoder
+from automed.tuning.coordinator import Budget, Coordinator
+from automed.tuning.problem import FINAL, Problem
+from automed.tuning.space import load_space
+from automed.tuning.trial import Trial, trial_table
+from automed.tuning.workers import inline_lane, process_lanes
+from automed.tuning.workspace import Workspace
+
+
+class AutoMedClassifier(ClassifierMixin, BaseEstimator):
+    """Search pipelines in one Optuna study, and predict with a calibrated stack of the best.
+
+    ``space`` is a built-in name or a YAML file. The search stops at ``n_trials`` pipelines or when
+    ``time_budget`` seconds are needed to finish, refit included; with neither, the space gives the
+    number of trials. A DataFrame may hold text columns and gaps. Nothing is written to disk.
+
+    ``trials_`` lists what was tried. Its scores chose the model and so flatter it: for an
+    estimate, cross-validate this estimator or use :func:`automed.search`.
+
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> AutoMedClassifier(n_trials=5).fit(X, y).predict(X[[0, -1]]).tolist()
+    [0, 2]
+    """
+
+    def __init__(
+        self,
+        space: str | Path = "default",
+        metric: str = "roc_auc",
+        n_trials: int | None = None,
+        time_budget: float | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.space = space
+        self.metric = metric
+        self.n_trials = n_trials
+        self.time_budget = time_budget
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Rows with equal ``groups`` belong to one patient and stay together in every split."""
+        started = time.time()
+        y = validate_data(self, y=y)
+        check_classification_targets(y)
+        table = self._table(X, reset=True)
+        check_consistent_length(table, y, groups)
+        self.classes_, labels = np.unique(np.asarray(y), return_inverse=True)
+        patients = np.arange(len(labels)) if groups is None else _patient_numbers(groups)
+        if len(self.classes_) < 2:
+            raise InputError("y holds only one class. A diagnosis needs two or more.")
+        if patients_per_class(labels, patients).min() < 2:
+            raise InputError("A class has only one patient, so none can be held out to validate.")
+
+        space = load_space(self.space).adapted(len(labels))
+        budget = Budget.of(space, self.n_trials, self.time_budget, started)
+        self.encoder_ = Encoder.of(table)
+        problem = Problem(
+            self.encoder_.transform(table),
+            tuple(self.encoder_.levels),
+            labels,
+            patients,
+            {FINAL: np.arange(len(labels))},
+            space,
+            self.metric,
+            self._seed(),
+        )
+        log: list[Trial] = []
+        n_jobs = process_count(self.n_jobs)
+        with inline_lane(problem) if n_jobs == 1 else process_lanes(problem, n_jobs) as lanes:
+            model = Coordinator(problem, budget, log, Workspace.winner).run(lanes)[FINAL]
+        self.ensemble_, self.description_ = model.ensemble, model.description
+        self.trials_ = trial_table(log)
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        return self.ensemble_.predict_proba(self.encoder_.transform(self._table(X, reset=False)))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def _table(self, X: Any, reset: bool) -> pd.DataFrame:
+        if isinstance(X, pd.DataFrame):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        return pd.DataFrame(validate_data(self, X, reset=reset, ensure_all_finite=False))
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, int | np.integer):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _patient_numbers(groups: ArrayLike) -> np.ndarray:
+    numbers = pd.factorize(np.ravel(groups))[0]
+    if (numbers < 0).any():
+        raise InputError(f"groups has no patient for row {np.argmin(numbers)}. Give each row one.")
+    return numbers

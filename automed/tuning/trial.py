@@ -1,0 +1,70 @@
+"""A finished trial, and the log that a search writes them to."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from automed.steps.recipe import describe
+from automed.steps.stacking import META_TITLES
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A pipeline or a stack, scored on a study's validation rows.
+
+    ``score`` serves to choose among trials. It is never an estimate of how the choice will do.
+    """
+
+    study: str
+    number: int
+    params: dict[str, Any]
+    seconds: float
+    finished: float
+    part_scores: list[float] = field(default_factory=list)
+    metrics: dict[str, float] = field(default_factory=dict)
+    predictions: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.float32))
+    note: str | None = None
+    error: str | None = None
+
+    @property
+    def score(self) -> float:
+        defined = [score for score in self.part_scores if not np.isnan(score)]
+        return sum(defined) / len(defined) if defined else -np.inf
+
+    @property
+    def is_stack(self) -> bool:
+        return "meta" in self.params
+
+    @property
+    def description(self) -> str:
+        if not self.is_stack:
+            return describe(self.params)
+        return f"{META_TITLES[self.params['meta']]} of the best {self.params['share']:.0%}"
+
+
+def trial_table(trials: Iterable[Trial]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "study": trial.study,
+            "trial": trial.number,
+            "kind": "stack" if trial.is_stack else "pipeline",
+            "state": "failed" if trial.error else "complete",
+            "description": trial.description,
+            "selection_score": np.nan if trial.error else abs(trial.score),
+            "seconds": round(trial.seconds, 4),
+            "note": trial.error or trial.note,
+            **trial.params,
+        }
+        for trial in sorted(trials, key=lambda trial: (trial.study, trial.number))
+    )
+
+
+class TrialLog(Protocol):
+    """Trials already in the log are not run again. A list serves as one."""
+
+    def __iter__(self) -> Iterator[Trial]: ...
+
+    def append(self, trial: Trial, /) -> None: ...

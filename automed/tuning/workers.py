@@ -1,0 +1,83 @@
+"""Where tasks run. A lane runs one task at a time on a :class:`Workspace` that it keeps."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+from threadpoolctl import threadpool_limits
+
+from automed.processes import process_pool
+from automed.tuning.problem import Problem
+from automed.tuning.workspace import Workspace
+
+Task = Callable[[Workspace], Any]
+
+
+class Lane(Protocol):
+    def submit(self, task: Task) -> Future:
+        """The future raises ``BrokenExecutor`` if the worker dies."""
+
+    def reset(self) -> None:
+        """Give up the task in hand. The lane can be used again."""
+
+
+class InlineLane:
+    def __init__(self, problem: Problem) -> None:
+        self._workspace = Workspace(problem)
+
+    def submit(self, task: Task) -> Future:
+        future: Future = Future()
+        future.set_result(task(self._workspace))
+        return future
+
+    def reset(self) -> None:
+        """No task is ever in hand: each has finished when ``submit`` returns."""
+
+
+class ProcessLane:
+    """A pool of one, so that a trial that crashes or hangs takes no other with it."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._pool: Any = None
+
+    def submit(self, task: Task) -> Future:
+        if self._pool is not None:
+            try:
+                return self._pool.submit(_run, task)
+            except BrokenExecutor:  # It was killed while it had nothing to do.
+                self.reset()
+        self._pool = process_pool(1)
+        return self._pool.submit(_run, task, self._problem)
+
+    def reset(self) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(kill_workers=True)
+            self._pool = None
+
+
+_workspace: Workspace
+
+
+def _run(task: Task, problem: Problem | None = None) -> Any:
+    global _workspace
+    if problem is not None:
+        _workspace = Workspace(problem)
+    return task(_workspace)
+
+
+@contextmanager
+def inline_lane(problem: Problem) -> Iterator[list[Lane]]:
+    with threadpool_limits(1):  # As in a worker: the last digits depend on the number of threads.
+        yield [InlineLane(problem)]
+
+
+@contextmanager
+def process_lanes(problem: Problem, count: int) -> Iterator[list[Lane]]:
+    lanes: list[Lane] = [ProcessLane(problem) for _ in range(count)]
+    try:
+        yield lanes
+    finally:
+        for lane in lanes:
+            lane.reset()

@@ -1,0 +1,178 @@
+"""What a worker does. Each result depends only on the problem and the arguments.
+
+A ``deadline`` is a ``time.time()``. It is infinite unless the user set a time budget.
+"""
+
+import math
+import time
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import sklearn
+from sklearn.exceptions import ConvergenceWarning
+
+from automed.metrics import Predictions, selection_score
+from automed.steps.calibration import Calibration, ThresholdRule
+from automed.steps.recipe import step_of
+from automed.steps.stacking import META_TITLES, Combiner, Ensemble
+from automed.tuning import stacks
+from automed.tuning.fold_cache import FoldCache
+from automed.tuning.problem import Problem
+from automed.tuning.space import Rule
+from automed.tuning.trial import Trial
+
+_LOGGED_METRICS = ("roc_auc", "accuracy", "brier")
+
+
+@dataclass(frozen=True)
+class Model:
+    """A trial refitted on all of its study's rows.
+
+    ``validation`` has its calibrated, cross-fitted predictions, from which a threshold is chosen.
+    """
+
+    trial: Trial
+    members: list[Trial]
+    ensemble: Ensemble
+    validation: Predictions
+
+    def threshold(self, rule: ThresholdRule) -> float | None:
+        return rule.choose(self.validation.probabilities, self.validation.labels)
+
+    @property
+    def description(self) -> str:
+        if len(self.members) == 1:
+            return self.members[0].description
+        families = Counter(step_of(m.params, "classifier").component.title for m in self.members)
+        shares = ", ".join(f"{count} {title}" for title, count in families.most_common())
+        meta = META_TITLES[self.trial.params["meta"]]
+        return f"the {meta} of {len(self.members)} pipelines ({shares})"
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+@contextmanager
+def _unchecked() -> Iterator[None]:
+    """The data were validated once, and a fit that stops early still gets the score it earns."""
+    with sklearn.config_context(assume_finite=True), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        yield
+
+
+class Workspace:
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._cache = FoldCache(problem)
+        self.validation = cache(problem.validation)
+
+    def judge(self, study: str) -> stacks.Judge:
+        problem, validation = self.problem, self.validation(study)
+        labels, groups = problem.labels[validation.rows], problem.groups[validation.rows]
+        return stacks.Judge(problem.metric, labels, groups, validation.parts)
+
+    def evaluate(
+        self, study: str, number: int, params: dict[str, Any], deadline: float = math.inf
+    ) -> list[Trial]:
+        """Cross-validate a pipeline. It gives no trial if the deadline passes first."""
+
+        def predict() -> tuple[np.ndarray, str | None]:
+            fits = []
+            for fold, split in enumerate(self.validation(study).splits):
+                if time.time() > deadline:
+                    raise _OutOfTime
+                seed = self.problem.seed_for(study, number)
+                fits.append(self._cache.fit((study, fold), *split, params, seed))
+            note = next((fit.note for fit in fits if fit.note), None)
+            return np.concatenate([fit.held_out for fit in fits]), note
+
+        try:
+            return [self._trial(study, number, params, predict)]
+        except _OutOfTime:
+            return []
+
+    def stack(
+        self, study: str, first_number: int, pipelines: Sequence[Trial], deadline: float = math.inf
+    ) -> list[Trial]:
+        """A trial for each stack of the space; only for the first if time is short."""
+        validation = self.validation(study)
+        labels = self.problem.labels[validation.rows]
+        trials: list[Trial] = []
+        for number, rule in enumerate(self.problem.space.stacks, first_number):
+            if trials and time.time() > deadline:
+                break
+
+            def predict(rule: Rule = rule) -> tuple[np.ndarray, None]:
+                seed = self.problem.seed
+                return stacks.cross_fit(pipelines, rule, labels, validation.parts, seed), None
+
+            trials.append(self._trial(study, number, rule.model_dump(), predict))
+        return trials
+
+    def refit(self, trial: Trial, members: Sequence[Trial], deadline: float = math.inf) -> Model:
+        """Members come best first, and those that the deadline cuts off are left out."""
+        problem, study = self.problem, trial.study
+        rows, labels = problem.studies[study], problem.labels[self.validation(study).rows]
+        pipelines, kept = [], []
+        with _unchecked():
+            for member in members:
+                if kept and time.time() > deadline:
+                    break
+                seed = problem.seed_for(study, member.number)
+                fitted = self._cache.fit((study, "all"), rows, rows[:0], member.params, seed)
+                pipelines.append(fitted.pipeline)
+                kept.append(member)
+            meta = trial.params.get("meta", "mean")
+            combiner = Combiner.fit(meta, stacks.stacked(kept), labels, problem.seed)
+        calibration = Calibration.fit(trial.predictions, labels)
+        validation = Predictions.of(labels, calibration.apply(trial.predictions))
+        return Model(trial, kept, Ensemble(pipelines, combiner, calibration), validation)
+
+    def winner(self, trials: Sequence[Trial], deadline: float = math.inf) -> Model:
+        """Refit the best of a study's trials."""
+        winner = self.judge(trials[0].study).winner([each for each in trials if each.is_stack])
+        return self.refit(winner, members_of(winner, trials), deadline)
+
+    def _trial(
+        self,
+        study: str,
+        number: int,
+        params: dict[str, Any],
+        predict: Callable[[], tuple[np.ndarray, str | None]],
+    ) -> Trial:
+        started = time.perf_counter()
+        try:
+            with _unchecked():
+                probabilities, note = predict()
+            if not np.isfinite(probabilities).all():
+                raise ValueError("The classifier gave probabilities that are not numbers.")
+        except _OutOfTime:
+            raise
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"
+            seconds = time.perf_counter() - started
+            return Trial(study, number, params, seconds, time.time(), error=cause)
+        # Rounded as the trial log stores them, so that a resumed search sees the same numbers.
+        stored = probabilities.astype(np.float32)
+        pooled = Predictions.of(self.problem.labels[self.validation(study).rows], stored)
+        scores = self.judge(study).part_scores(stored, np.ones((1, len(stored))))
+        metrics = {name: abs(float(selection_score(name, pooled)[0])) for name in _LOGGED_METRICS}
+        seconds, part_scores = time.perf_counter() - started, np.concatenate(scores).tolist()
+        return Trial(
+            study, number, params, seconds, time.time(), part_scores, metrics, stored, note
+        )
+
+
+def members_of(trial: Trial, study_trials: Sequence[Trial]) -> list[Trial]:
+    """The pipelines behind a trial: itself, or those that its rule takes."""
+    if not trial.is_stack:
+        return [trial]
+    pipelines = [each for each in study_trials if not each.is_stack and not each.error]
+    return stacks.members(pipelines, Rule(**trial.params))
