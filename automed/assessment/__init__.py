@@ -1,0 +1,1 @@
+"""How well a model will do on new patients, and how sure that is."""

@@ -1,0 +1,84 @@
+"""The program, and how each kind of failure ends it."""
+
+import errno
+import functools
+import logging
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from automed import __version__
+from automed.cli import images, models, results, search
+from automed.errors import InputError
+
+app = typer.Typer(
+    help="AutoML for medical diagnosis studies. For research: it is not a medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    print(message, file=sys.stderr)
+    raise typer.Exit(status)
+
+
+def _with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+        except InputError as error:
+            _stop(f"Error: {error}", 2)
+        except KeyboardInterrupt:
+            _stop("Stopped. What had finished is kept: run the same command to go on.", 1)
+        except MemoryError as error:
+            _stop(f"Error: out of memory. {error} Run the same command with fewer --jobs.", 1)
+        except (PermissionError, NotADirectoryError, FileExistsError) as error:
+            name = error.filename2 or error.filename
+            _stop(f"Error: {name}: {error.strerror}. Close it elsewhere, or use another path.", 2)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            _stop("Error: the disk is full. Make room, and run the same command to go on.", 1)
+
+    return run
+
+
+for _command in (
+    search.search,
+    results.leaderboard,
+    results.ui,
+    models.export,
+    models.predict,
+    images.extract,
+    search.datasets,
+):
+    app.command()(_with_plain_errors(_command))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"automed {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    logging.basicConfig(format="%(message)s")
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):  # Redirected on Windows, they could not take Chinese.
+        stream.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    app()

@@ -1,0 +1,58 @@
+"""Messages and progress bars."""
+
+import shlex
+import subprocess
+import sys
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
+
+from automed.workflows.observer import Observer
+
+console = Console(markup=False, highlight=False, emoji=False)
+
+
+class Display(Observer):
+    """Draws one bar at a time, for as long as its ``with`` block lasts."""
+
+    def __init__(self) -> None:
+        self._bars = Progress(
+            TextColumn("{task.description}"),
+            BarColumn(20),
+            TimeRemainingColumn(),
+            TextColumn("left  {task.fields[note]}", markup=False),
+            console=console,
+            transient=True,
+            refresh_per_second=4,
+            disable=not console.is_terminal,
+        )
+        self._stage: tuple[str, TaskID] | None = None
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bars.live.stop()
+
+    def say(self, line: str) -> None:
+        console.print(line, soft_wrap=True)
+
+    def warn(self, line: str) -> None:
+        console.print(line, style="yellow", soft_wrap=True)
+
+    def advance(self, stage: str, done: float, total: float, note: str = "") -> None:
+        if self._stage is None or self._stage[0] != stage:
+            if self._stage:
+                self._bars.remove_task(self._stage[1])
+            self._stage = stage, self._bars.add_task(stage, note=note)
+        self._bars.update(self._stage[1], completed=done, total=total, note=note)
+
+
+def suggest(*commands: list[object]) -> None:
+    """Print commands to run next, quoted for this system's shell."""
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    console.print("Next:")
+    for command in commands:
+        console.print("  " + join(["automed", *map(str, command)]), soft_wrap=True)

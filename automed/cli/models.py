@@ -1,0 +1,48 @@
+"""``export`` and ``predict``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+from automed.cli import flags
+
+
+def export(
+    source: Annotated[str, Argument(metavar="DIR|RUN_ID", help="A results folder or MLflow run.")],
+    out: Annotated[Path, Option(help="The pickle to write.")] = Path("model.pkl"),
+    single: Annotated[bool, Option("--single", help="The best single pipeline.")] = False,
+    trial: Annotated[int | None, Option(help="Any trial of the final study.")] = None,
+) -> None:
+    """Fit a search's model again from its recipe, and write it."""
+    from automed.workflows.export import export
+
+    model = export(source, out, single, trial)
+    print(f"Wrote {model.description} to {out}.")
+    if model.estimate is None:
+        print("It has no estimate: a trial picked by hand has only its selection score.")
+
+
+def predict(
+    context: Context,
+    model: Annotated[Path, Argument(help="A model.pkl that you trust: a pickle runs code.")],
+    table: Annotated[Path, Argument(help="New rows, or a manifest of new images.")],
+    out: Annotated[Path, Option(help="The CSV file to write.")] = Path("predictions.csv"),
+    id: flags.Id = None,
+    sheet: flags.Sheet = None,
+    join: flags.Join = None,
+    on: flags.On = None,
+    data: flags.Data = None,
+    image: flags.Image = None,
+    mask: flags.Mask = None,
+    spacing: flags.Spacing = None,
+    up: flags.Up = None,
+    front: flags.Front = None,
+    jobs: flags.Jobs = None,
+) -> None:
+    """Write each new row's id, probability and class."""
+    from automed.cli.display import Display
+    from automed.workflows.predict import PredictOptions, predict
+
+    with Display() as display:
+        predict(model, table, out, PredictOptions.among(context.params), display)

@@ -1,0 +1,49 @@
+"""``leaderboard`` and ``ui``."""
+
+import signal
+from contextlib import suppress
+from typing import Annotated, Literal
+
+from typer import Option
+
+Only = Annotated[str | None, Option("--dataset", help="Only the searches of this data set.")]
+
+
+def leaderboard(
+    dataset: Only = None,
+    format: Annotated[Literal["table", "csv", "json"], Option(help="How to print it.")] = "table",
+) -> None:
+    """Rank this folder's searches beside the figures published on the same data."""
+    from automed.cli.display import console
+    from automed.files import csv_text
+    from automed.reporting.leaderboard import board_table, boards, searches_of
+    from automed.reporting.terminal import ranking
+
+    rankings = boards(searches_of(dataset))
+    if format == "csv":
+        print(csv_text(board_table(rankings)), end="")
+    elif format == "json":
+        print(board_table(rankings).to_json(orient="records", indent=1, force_ascii=False))
+    else:
+        for name, rows in rankings.items():
+            console.print(ranking(name, rows), "")
+
+
+def ui(
+    dataset: Only = None,
+    port: Annotated[int | None, Option(min=1, max=65535, help="[default: 5000, if free]")] = None,
+) -> None:
+    """Start MLflow's UI on this machine only, and print a link to the leaderboard."""
+    from automed.reporting.leaderboard import searches_of
+    from automed.tracking.location import Location
+    from automed.tracking.ui import leaderboard_link, running_ui
+
+    location, latest = Location.current(), searches_of(dataset)[-1].tracked
+    experiment = latest.experiment_id if latest else "0"
+    if location.is_server:
+        print(leaderboard_link(str(location), experiment))
+        return
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the server stops too.
+    with suppress(KeyboardInterrupt), running_ui(location, port) as (address, server):
+        print(leaderboard_link(address, experiment), "Ctrl-C stops it.", sep="\n", flush=True)
+        server.wait()

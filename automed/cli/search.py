@@ -1,0 +1,83 @@
+"""``search`` and ``datasets``."""
+
+from pathlib import Path
+from time import time as now
+from typing import Annotated
+
+from typer import Context, Option
+
+from automed.cli import flags
+
+
+def search(
+    context: Context,
+    dataset: flags.Dataset,
+    target: flags.Target = None,
+    positive: flags.Positive = None,
+    group: flags.Group = None,
+    no_group: flags.NoGroup = False,
+    id: flags.Id = None,
+    drop: flags.Drop = None,
+    keep: flags.Keep = None,
+    sheet: flags.Sheet = None,
+    join: flags.Join = None,
+    on: flags.On = None,
+    site: Annotated[str | None, Option(help="The column that names the hospital.")] = None,
+    test: Annotated[Path | None, Option(help="An external cohort, scored once at the end.")] = None,
+    test_site: Annotated[str | None, Option(help="The site to hold out as that cohort.")] = None,
+    test_ids: Annotated[
+        str | None, Option(help="'distinct': equal ids in the two cohorts are different people.")
+    ] = None,
+    features: flags.Features = None,
+    data: flags.Data = None,
+    image: flags.Image = None,
+    mask: flags.Mask = None,
+    spacing: flags.Spacing = None,
+    up: flags.Up = None,
+    front: flags.Front = None,
+    space: Annotated[str, Option(help="quick, default, thorough or a YAML file.")] = "default",
+    metric: Annotated[str, Option(help="What trials are ranked by.")] = "roc_auc",
+    threshold: Annotated[str, Option(help="youden, a risk, or sensitivity=0.95.")] = "youden",
+    trials: flags.Trials = None,
+    time: Annotated[float | None, Option(help="Seconds for the whole command.")] = None,
+    folds: Annotated[int, Option(help="Outer folds.")] = 5,
+    repeats: Annotated[int, Option(help="Times to repeat the outer folds.")] = 1,
+    seed: flags.Seed = 0,
+    jobs: flags.Jobs = None,
+    scheduler: Annotated[str | None, Option(help="A Dask scheduler: tcp://HOST:8786.")] = None,
+    trial_timeout: Annotated[float, Option(help="Seconds after which a trial fails.")] = 600,
+    out: flags.OutFolder = None,
+    upload_artifacts: flags.UploadArtifacts = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show what was understood; stop.")] = False,
+) -> None:
+    """Search for a model, estimate how it will do on new patients, and export it."""
+    started = now()
+    from automed.cli.display import Display, console, suggest
+    from automed.reporting.terminal import search_screen
+    from automed.workflows.options import SearchOptions
+    from automed.workflows.search import SearchResult, search_dataset
+
+    options = SearchOptions.among(context.params)
+    with Display() as display:
+        result = search_dataset(dataset, options, display, started)
+    if isinstance(result, SearchResult):
+        console.print(search_screen(result.folder))
+        suggest(
+            ["predict", result.folder.model_path, "new.csv", "--out", "predictions.csv"],
+            ["export", result.path, "--single", "--out", "single.pkl"],
+            ["leaderboard"],
+            ["ui"],
+        )
+
+
+def datasets() -> None:
+    """List the data sets and image feature sets that have names."""
+    from automed.data.builtin import BUILT_IN
+    from automed.imaging.feature_set import FEATURE_SETS
+    from automed.imaging.manifest import COHORTS
+
+    for heading, named in (("Built in", BUILT_IN), ("Public, with --data DOWNLOAD", COHORTS)):
+        print(f"{heading}:")
+        for name, description in named.items():
+            print(f"  {name:16}{description}")
+    print(f"Feature sets: {', '.join(FEATURE_SETS)}")

@@ -1,0 +1,1 @@
+"""Numbers that papers have published, and their protocols."""

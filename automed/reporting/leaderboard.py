@@ -1,0 +1,99 @@
+"""Searches ranked beside the figures published on the same data."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from automed.assessment.intervals import Estimate, Interval
+from automed.data.names import listing
+from automed.data.reading import stem
+from automed.errors import InputError
+from automed.metrics import METRICS
+from automed.papers.published import Published, published_on
+from automed.results.folder import ResultsFolder
+
+
+@dataclass(frozen=True)
+class Row:
+    """A published figure whose counts are unknown is a plain number."""
+
+    kind: str
+    name: str
+    protocol: str
+    figures: dict[str, Interval | float]
+
+    @classmethod
+    def of(cls, kind: str, name: str, protocol: str, estimate: Estimate) -> "Row":
+        return cls(kind, name, protocol, {metric: i for metric, i in estimate.items() if i})
+
+    @classmethod
+    def of_published(cls, paper: Published) -> "Row":
+        figures = {name: paper.interval(name) or value for name, value in paper.metrics.items()}
+        return cls("published", paper.name, paper.protocol, figures)
+
+    def value(self, metric: str) -> float | None:
+        figure = self.figures.get(metric)
+        return figure.value if isinstance(figure, Interval) else figure
+
+
+def search_rows(folder: ResultsFolder) -> list[Row]:
+    """One search: its estimate, what it is compared with, and the published figures."""
+    summary = folder.summary
+    own = [
+        ("search", "automed", summary.estimate),
+        ("comparison", "Best single pipeline", summary.best_single),
+        ("comparison", "Logistic regression", summary.baseline),
+    ]
+    rows = [Row.of(kind, name, summary.validation, each) for kind, name, each in own if each]
+    return _ranked([*rows, *map(Row.of_published, published_on(folder.header))])
+
+
+def searches_of(dataset: str | None) -> list[ResultsFolder]:
+    """The working folder's finished searches, oldest first; those of one data set if named."""
+    folders = sorted(ResultsFolder.known(), key=lambda folder: folder.header.started)
+    if not folders:
+        raise InputError(
+            "No search has finished in this folder. Try: automed search --dataset wdbc"
+        )
+    if dataset is None:
+        return folders
+    wanted = {dataset, stem(Path(dataset))}
+    chosen = [each for each in folders if wanted & {each.header.dataset, each.header.data_key}]
+    if not chosen:
+        names = listing(sorted({folder.header.dataset for folder in folders}))
+        raise InputError(f"No search of '{dataset}' has finished here. There are some of {names}.")
+    return chosen
+
+
+def boards(folders: Iterable[ResultsFolder]) -> dict[str, list[Row]]:
+    """A ranking for each data set. Figures from different rows are never ranked together."""
+    found: dict[str, list[Row]] = {}
+    for folder in folders:
+        header, summary = folder.header, folder.summary
+        if header.data_key not in found:
+            found[header.data_key] = [Row.of_published(paper) for paper in published_on(header)]
+        row = Row.of("search", str(folder.path), summary.validation, summary.estimate)
+        found[header.data_key].append(row)
+    return {key: _ranked(rows) for key, rows in sorted(found.items())}
+
+
+def board_table(rankings: dict[str, list[Row]]) -> pd.DataFrame:
+    records = []
+    for dataset, rows in rankings.items():
+        for rank, row in enumerate(rows, 1):
+            record: dict[str, object] = {"dataset": dataset, "rank": rank, "kind": row.kind}
+            record |= {"name": row.name, "protocol": row.protocol}
+            for metric in METRICS:
+                record[metric] = row.value(metric)
+                for end in ("low", "high"):
+                    record[f"{metric}_{end}"] = getattr(row.figures.get(metric), end, None)
+            records.append(record)
+    return pd.DataFrame(records)
+
+
+def _ranked(rows: list[Row]) -> list[Row]:
+    return sorted(
+        rows, key=lambda row: (-(row.value("roc_auc") or 0), -(row.value("accuracy") or 0))
+    )

@@ -1,0 +1,96 @@
+"""A search and the leaderboard on a terminal. Users' text goes in as ``Text``, never as markup."""
+
+from collections.abc import Iterator
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from automed.assessment.intervals import Interval
+from automed.assessment.nested import STABLE_PATIENTS
+from automed.metrics import TITLES
+from automed.reporting.leaderboard import Row, search_rows
+from automed.results.folder import ResultsFolder
+from automed.results.summary import Summary
+
+_RANKED_METRICS = ("roc_auc", "accuracy")
+
+
+def search_screen(folder: ResultsFolder) -> RenderableType:
+    return Group(*_search_parts(folder))
+
+
+def ranking(title: str, rows: list[Row]) -> Table:
+    table = plain_table(title, *(TITLES[metric] for metric in _RANKED_METRICS), "Protocol")
+    for row in rows:
+        figures = [figure_text(row.figures.get(metric)) for metric in _RANKED_METRICS]
+        protocol = "same folds" if row.kind == "comparison" else row.protocol
+        style = "bold" if row.kind == "search" else None
+        table.add_row(Text(row.name), *figures, Text(protocol), style=style)
+    return table
+
+
+def plain_table(*headings: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for heading in headings:
+        is_figure = heading in TITLES.values()
+        table.add_column(Text(heading), overflow="fold", no_wrap=is_figure)
+    return table
+
+
+def figure_text(figure: Interval | float | None) -> str:
+    if figure is None:
+        return "-"
+    return str(figure) if isinstance(figure, Interval) else f"{figure:.3f}"
+
+
+def _search_parts(folder: ResultsFolder) -> Iterator[RenderableType]:
+    summary, header = folder.summary, folder.header
+    yield Text(f"\n{summary.dataset}: {summary.validation}, with 95% intervals", "bold")
+    if positive := header.understanding.positive_line():
+        cut = f" Called from a risk of {summary.threshold:.3f}, chosen on training rows."
+        yield Text(positive + cut)
+    if summary.unstable:
+        yield Text(f"Unstable: a class has fewer than {STABLE_PATIENTS} patients.", "yellow")
+    yield _metrics(summary)
+    yield ""
+    yield ranking("Compared with", search_rows(folder))
+    if summary.sites:
+        sites = [
+            Row.of("site", name, f"{site.groups:,} patients, held out", site.estimate)
+            for name, site in summary.sites.items()
+        ]
+        yield from ("", ranking("By site", sites))
+    if summary.leaders:
+        yield from ("", _leaders(summary, TITLES[header.settings.metric]))
+    yield Text(f"\nModel: {summary.winner}.")
+    yield Text(
+        f"{summary.trials:,} trials ({summary.failed_trials:,} failed) in {summary.seconds:.0f} s."
+    )
+
+
+def _metrics(summary: Summary) -> Table:
+    def cells(metric: str) -> list[str]:
+        estimates = [summary.estimate, *([summary.test.estimate] if summary.test else [])]
+        return [TITLES[metric], *(figure_text(estimate[metric]) for estimate in estimates)]
+
+    metrics = list(summary.estimate)
+    if summary.test:
+        table = plain_table("", "Estimate", f"External test ({summary.test.groups:,} patients)")
+        rows = [cells(metric) for metric in metrics]
+    else:
+        table, half = plain_table("", "Estimate", "", "Estimate"), len(metrics) // 2
+        rows = [cells(a) + cells(b) for a, b in zip(metrics[:half], metrics[half:], strict=True)]
+    for row in rows:
+        table.add_row(*row)
+    return table
+
+
+def _leaders(summary: Summary, metric: str) -> Table:
+    table = plain_table("Trial", "Score", "Best pipelines (= ties with the first)")
+    table.caption, table.caption_justify = f"Selection scores ({metric}), not estimates.", "left"
+    for leader in summary.leaders:
+        score = f"{leader.selection_score:.3f}{'=' if leader.tied else ''}"
+        table.add_row(str(leader.trial), score, Text(leader.description))
+    return table

@@ -1,0 +1,1 @@
+"""What a search leaves behind: its folder, its summary and its model."""

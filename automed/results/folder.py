@@ -1,0 +1,204 @@
+"""The results folder, which is the record of a search. docs/results.md lists its files."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from json import JSONDecodeError
+from pathlib import Path
+from typing import Self, TypeVar
+
+import numpy as np
+import pandas as pd
+import yaml
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from automed.assessment.held_out import HeldOut
+from automed.data.dataset import Dataset
+from automed.data.loading import Cohort
+from automed.data.schema import Schema
+from automed.errors import InputError
+from automed.files import WORKING, read_json, write_bytes, write_csv, write_json
+from automed.results import storage
+from automed.results.predictor import Predictor, load_model, prediction_columns
+from automed.results.summary import FORMAT, Header, Recipe, Summary, Tracked
+from automed.results.trial_file import TrialFile
+from automed.tuning.space import Space
+
+Stored = TypeVar("Stored", bound=BaseModel)
+_INDEX = WORKING / "searches"
+_OUTPUTS = ("summary.json", "model.pkl", "trials.csv", "predictions.csv", "report.html")
+
+
+class ResultsFolder:
+    """Every file is replaced whole, and ``summary.json`` comes last: with it, a search is done."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.record = path / "record"
+        self.model_path = path / "model.pkl"
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        """The folder of a finished search."""
+        folder = cls(path)
+        if not folder.is_started:
+            raise InputError(f"{path} is not a results folder. `automed leaderboard` lists them.")
+        if not folder.is_finished:
+            raise InputError(f"The search in {path} has not finished. Run its command again.")
+        return folder
+
+    @classmethod
+    def known(cls) -> list[Self]:
+        """The finished searches that were started from the working folder."""
+        listed = {Path(entry.read_text(encoding="utf-8")) for entry in _INDEX.glob("*.txt")}
+        paths = {path.resolve(): path for path in sorted([*listed, *Path("results").glob("*")])}
+        return [folder for folder in map(cls, paths.values()) if folder.is_finished]
+
+    @property
+    def is_started(self) -> bool:
+        return (self.record / "search.json").is_file()
+
+    @property
+    def is_finished(self) -> bool:
+        return self.is_started and (self.path / "summary.json").is_file()
+
+    @contextmanager
+    def claim(self, header: Header) -> Iterator[None]:
+        """Hold the folder for this search, which may be new to it, half done or finished."""
+        self._check_free_for(header)
+        self.record.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.record / "lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            logging.getLogger(__name__).warning("Waiting for the search running in %s.", self.path)
+            lock.acquire()
+        try:
+            self._check_free_for(header)
+            if not self.is_started:
+                _write(self.record / "search.json", header)
+            write_bytes(_INDEX / f"{self.header.search_id}.txt", str(self.path).encode("utf-8"))
+            if not self.is_finished:
+                for unfinished in [*self.path.glob(".part-*"), *self.record.rglob(".part-*")]:
+                    unfinished.unlink()
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def if_idle(self) -> Iterator[bool]:
+        """Hold the folder if no other process does, and tell whether that was so."""
+        with ExitStack() as held:
+            try:
+                held.enter_context(FileLock(self.record / "lock", timeout=0))
+            except Timeout:
+                yield False
+            else:
+                yield True
+
+    def _check_free_for(self, header: Header) -> None:
+        if self.path.is_file():
+            raise InputError(f"{self.path} is a file. Give --out a folder.")
+        if self.is_started and self.header.fingerprint != header.fingerprint:
+            raise InputError(
+                f"{self.path} holds a search with other data or settings, which is left as it is. "
+                "Choose another --out."
+            )
+        taken = [name for name in _OUTPUTS if (self.path / name).exists()]
+        if taken and not self.is_started:
+            raise InputError(f"{self.path} already holds a {taken[0]}. Choose another --out.")
+
+    def write_inputs(self, cohort: Cohort, folds: np.ndarray) -> None:
+        storage.write_dataset(self.record / "train", cohort.train)
+        if cohort.test is not None:
+            storage.write_dataset(self.record / "test", cohort.test)
+        write_json(self.record / "schema.json", asdict(cohort.schema))
+        table = pd.DataFrame(folds.T + 1).rename(columns=lambda repeat: f"repeat_{repeat + 1}")
+        write_csv(self.record / "folds.csv", table)
+
+    def write_space(self, space: Space) -> None:
+        text = yaml.safe_dump(space.model_dump(), sort_keys=False, default_flow_style=None)
+        write_bytes(self.record / "space.yaml", text.encode("utf-8"))
+
+    def write_held_out(self, data: Dataset, models: dict[str, HeldOut], test: bool = False) -> None:
+        """All models' predictions go into the record, and the first one's into a CSV."""
+        storage.write_held_out(self._part(test) / "held_out.parquet", models)
+        held = next(iter(models.values()))
+        labels, probabilities, calls = vars(held.predictions).values()
+        table = pd.DataFrame(
+            {
+                "id": data.ids[held.rows],
+                "fold": "test" if test else held.folds,
+                "group": held.groups,
+            }
+            | {"label": np.array(data.classes)[labels]}
+            | prediction_columns(data.classes, probabilities, calls)
+        )
+        name = "test_predictions.csv" if test else "predictions.csv"
+        write_csv(self.path / name, table.iloc[np.argsort(held.rows, kind="stable")])
+
+    def write_recipe(self, model: str, recipe: Recipe) -> None:
+        _write(self.record / "recipes" / f"{model}.json", recipe)
+
+    def write_summary(self, summary: Summary) -> None:
+        _write(self.path / "summary.json", summary)
+
+    def write_tracked(self, tracked: Tracked) -> None:
+        _write(self.record / "tracked.json", tracked)
+
+    @property
+    def header(self) -> Header:
+        return _read(self.record / "search.json", Header)
+
+    @property
+    def summary(self) -> Summary:
+        return _read(self.path / "summary.json", Summary)
+
+    @property
+    def tracked(self) -> Tracked | None:
+        path = self.record / "tracked.json"
+        return _read(path, Tracked) if path.is_file() else None
+
+    @property
+    def trials(self) -> TrialFile:
+        return TrialFile(self.record / "trials.jsonl")
+
+    def model(self) -> Predictor:
+        return load_model(self.model_path)
+
+    def recipe(self, model: str) -> Recipe:
+        return _read(self.record / "recipes" / f"{model}.json", Recipe)
+
+    def space(self) -> Space:
+        return Space.model_validate(yaml.safe_load((self.record / "space.yaml").read_bytes()))
+
+    def schema(self) -> Schema:
+        return TypeAdapter(Schema).validate_python(read_json(self.record / "schema.json"))
+
+    def folds(self) -> np.ndarray:
+        return pd.read_csv(self.record / "folds.csv").to_numpy().T - 1
+
+    def data(self, test: bool = False) -> Dataset:
+        return storage.read_dataset(self._part(test))
+
+    def held_out(self, test: bool = False) -> dict[str, HeldOut]:
+        return storage.read_held_out(self._part(test) / "held_out.parquet")
+
+    def _part(self, test: bool) -> Path:
+        return self.record / ("test" if test else "train")
+
+
+def _write(path: Path, content: BaseModel) -> None:
+    write_json(path, content.model_dump(mode="json"))
+
+
+def _read(path: Path, kind: type[Stored]) -> Stored:
+    try:
+        content = read_json(path)
+        if content.get("format", FORMAT) > FORMAT:
+            raise InputError(f"{path} comes from a newer automed. Upgrade to open it.")
+        return kind.model_validate(content)
+    except (ValidationError, JSONDecodeError, UnicodeError, FileNotFoundError):
+        raise InputError(f"{path} is missing or damaged. Restore it, or search again.") from None

@@ -1,0 +1,142 @@
+"""The exported model. ``model.pkl`` refers to this module by name, so it stays where it is."""
+
+import hashlib
+import pickle
+import warnings
+from dataclasses import dataclass, field
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from automed.data.dataset import Label
+from automed.data.schema import Schema
+from automed.errors import InputError
+from automed.files import write_bytes
+from automed.imaging.extractor import Extractor
+from automed.metrics import call
+from automed.steps.preparation import Encoder
+
+FORMAT = 1
+_LIBRARIES = ("automed", "numpy", "scikit-learn", "lightgbm", "xgboost", "xgboost-cpu")
+_REFIT = "`automed export RESULTS --out model.pkl` makes it again from the search's results folder."
+
+
+class Learner(Protocol):
+    def predict_proba(self, X: np.ndarray, /) -> np.ndarray: ...
+
+
+def library_versions(names: tuple[str, ...] = _LIBRARIES) -> dict[str, str]:
+    versions = {}
+    for name in names:
+        try:
+            versions[name] = version(name)
+        except PackageNotFoundError:
+            continue
+    return versions
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Predicts from a raw table, matching columns by name. For research: not a medical device.
+
+    ``estimate`` maps each metric to its nested ``value``, ``low`` and ``high``. It is ``None`` for
+    a trial that was picked by hand, which has no estimate.
+    """
+
+    schema: Schema = field(repr=False)
+    encoder: Encoder = field(repr=False)
+    learner: Learner = field(repr=False)
+    classes: list[Label]
+    threshold: float | None
+    description: str
+    estimate: dict[str, Any] | None = field(repr=False)
+    id_column: str | None = None
+    extractor: Extractor | None = None
+    versions: dict[str, str] = field(default_factory=library_versions, repr=False)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.array(self.classes)
+
+    def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
+        """Calibrated probabilities, in the order of ``classes``. Of two, the positive is last."""
+        return self._probabilities(self._conform(table, "The table"))
+
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
+        """The class at the model's threshold; of three or more, the likeliest."""
+        return self.classes_[call(self.predict_proba(table), self.threshold)]
+
+    def predict_table(self, table: pd.DataFrame, source: str = "The table") -> pd.DataFrame:
+        """Probability, class and a warning for each row that is unlike the training rows."""
+        features = self._conform(table, source)
+        probabilities = self._probabilities(features)
+        columns = prediction_columns(
+            self.classes, probabilities, call(probabilities, self.threshold)
+        )
+        return pd.DataFrame(columns | {"warning": self.schema.unusual(features)}, table.index)
+
+    def save(self, path: Path) -> None:
+        write_bytes(path, pickle.dumps(self))
+
+    def _conform(self, table: pd.DataFrame, source: str) -> pd.DataFrame:
+        if not isinstance(table, pd.DataFrame):
+            raise InputError("Give the model a pandas DataFrame: it finds its columns by name.")
+        return self.schema.conform(table, source)
+
+    def _probabilities(self, features: pd.DataFrame) -> np.ndarray:
+        return self.learner.predict_proba(self.encoder.transform(features))
+
+    def __reduce__(self) -> tuple:
+        # The fields travel as sealed bytes, so that they are checked before they are opened.
+        fields = pickle.dumps(vars(self))
+        return restore, (FORMAT, self.versions, hashlib.sha256(fields).hexdigest(), fields)
+
+
+def prediction_columns(
+    classes: list[Label], probabilities: np.ndarray, calls: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The positive class's probability, or every class's if there are more than two."""
+    columns = {f"probability_{name}": probabilities[:, at] for at, name in enumerate(classes)}
+    if len(classes) == 2:
+        columns = {"probability": probabilities[:, 1]}
+    return columns | {"class": np.array(classes)[calls]}
+
+
+def restore(format: int, versions: dict[str, str], digest: str, fields: bytes) -> Predictor:
+    """Called by ``pickle.load``."""
+    if format > FORMAT:
+        raise InputError(f"This model needs automed {versions.get('automed')} or later. Upgrade.")
+    if hashlib.sha256(fields).hexdigest() != digest:
+        raise InputError(f"This model file is damaged. Copy it again, or {_REFIT}")
+    here = library_versions()
+    changed = ", ".join(
+        f"{name} {then} (here: {here[name]})"
+        for name, then in versions.items()
+        if here.get(name, then) != then
+    )
+    try:
+        predictor = Predictor(**pickle.loads(fields))
+    except Exception as error:
+        made_with = f", having been made with {changed}" if changed else ""
+        raise InputError(f"This model does not open here{made_with}: {error}. {_REFIT}") from error
+    if changed:
+        warnings.warn(f"This model was made with {changed}. To be safe, {_REFIT}", stacklevel=2)
+    return predictor
+
+
+def load_model(path: Path) -> Predictor:
+    """``pickle.load`` with clear errors. A pickle runs code: open only one that you trust."""
+    if not path.is_file():
+        raise InputError(f"There is no model file {path}. A search writes one named model.pkl.")
+    try:
+        model = pickle.loads(path.read_bytes())
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except Exception:
+        model = None
+    if not isinstance(model, Predictor):
+        raise InputError(f"{path} is damaged or is not an automed model. {_REFIT}")
+    return model

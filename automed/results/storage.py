@@ -1,0 +1,89 @@
+"""Data sets and held-out predictions as files, and their fingerprints."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from automed.assessment.held_out import HeldOut
+from automed.data.dataset import Dataset
+from automed.files import read_json, replacing, write_json
+from automed.metrics import Predictions
+from automed.steps.preparation import Encoder
+
+
+def digest(*parts: object) -> str:
+    """A hash of arrays of numbers and of anything that JSON can hold."""
+    hashed = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray) and part.dtype.kind in "biuf":
+            hashed.update(np.ascontiguousarray(part, dtype="<f8").data)
+        else:
+            hashed.update(json.dumps(part, default=list).encode("utf-8"))
+    return hashed.hexdigest()
+
+
+def data_digest(data: Dataset) -> str:
+    encoder = Encoder.of(data.features)
+    values = np.nan_to_num(encoder.transform(data.features), nan=np.inf)  # NaNs differ in bits.
+    columns = list(data.features.columns), encoder.levels, data.views
+    return digest(values, columns, data.labels, data.classes, data.ids, data.groups, data.sites)
+
+
+def rows_digest(data: Dataset) -> str:
+    """Equal for the same patients and diagnoses, whatever the columns, order or positive class."""
+    names = np.array(data.classes, dtype=str)[data.labels]
+    return digest(sorted(zip(map(str, data.ids), names, strict=True)))
+
+
+def write_dataset(folder: Path, data: Dataset) -> None:
+    rows = pd.DataFrame({"id": data.ids, "label": data.labels, "group": data.groups})
+    write_parquet(
+        folder / "rows.parquet", rows if data.sites is None else rows.assign(site=data.sites)
+    )
+    write_parquet(folder / "features.parquet", data.features)
+    write_parquet(folder / "carried.parquet", pd.DataFrame(data.carried))
+    about = {"name": data.name, "classes": data.classes, "views": data.views}
+    write_json(folder / "dataset.json", about)
+
+
+def read_dataset(folder: Path) -> Dataset:
+    rows = pd.read_parquet(folder / "rows.parquet")
+    return Dataset(
+        features=pd.read_parquet(folder / "features.parquet"),
+        labels=rows["label"].to_numpy(),
+        ids=rows["id"].to_numpy(dtype=object),
+        groups=rows["group"].to_numpy(),
+        sites=rows["site"].to_numpy(dtype=object) if "site" in rows else None,
+        carried=pd.read_parquet(folder / "carried.parquet"),
+        **read_json(folder / "dataset.json"),
+    )
+
+
+def write_held_out(path: Path, models: dict[str, HeldOut]) -> None:
+    tables = [
+        pd.DataFrame(held.predictions.probabilities)
+        .add_prefix("probability_")
+        .assign(model=name, row=held.rows, fold=held.folds, group=held.groups)
+        .assign(label=held.predictions.labels, call=held.predictions.calls)
+        for name, held in models.items()
+    ]
+    write_parquet(path, pd.concat(tables))
+
+
+def read_held_out(path: Path) -> dict[str, HeldOut]:
+    models = {}
+    for name, table in pd.read_parquet(path).groupby("model", sort=False):
+        rows, folds, groups, labels, calls = (
+            table[column].to_numpy() for column in ("row", "fold", "group", "label", "call")
+        )
+        probabilities = table.filter(like="probability_").to_numpy()
+        models[str(name)] = HeldOut(rows, folds, groups, Predictions(labels, probabilities, calls))
+    return models
+
+
+def write_parquet(path: Path, table: pd.DataFrame) -> None:
+    with replacing(path) as temporary:
+        table.to_parquet(temporary, index=False, use_dictionary=False, write_statistics=False)

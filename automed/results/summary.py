@@ -1,0 +1,105 @@
+"""The JSON files of a results folder."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from automed.assessment.intervals import Estimate
+from automed.data.dataset import Label
+from automed.data.understanding import Understanding
+
+FORMAT = 1
+
+
+class Settings(BaseModel):
+    """The options that decide a search's result, as its flags name them."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    space: str = "default"
+    metric: str = "roc_auc"
+    trials: int | None = Field(None, ge=1)
+    time: float | None = Field(None, gt=0)
+    seed: int = Field(0, ge=0, lt=2**31)
+    folds: int = Field(5, ge=2)
+    repeats: int = Field(1, ge=1)
+    threshold: str = "youden"
+
+
+class Header(BaseModel):
+    """Which search a folder belongs to. It is written first and never changes.
+
+    ``data_key`` is equal for searches of the same rows, and ``public`` names a public data set,
+    if that is what they are. ``fingerprint`` covers everything that decides the result.
+    """
+
+    format: int = FORMAT
+    search_id: str
+    fingerprint: str
+    dataset: str
+    data_key: str
+    public: str | None
+    started: datetime
+    settings: Settings
+    understanding: Understanding
+    extractor: str | None
+
+
+class Leader(BaseModel):
+    """One of the final study's best pipelines; ``tied`` if within noise of the very best."""
+
+    trial: int
+    description: str
+    selection_score: float
+    tied: bool
+
+
+class Subset(BaseModel):
+    """Results on the external test set, or on one hospital's held-out rows."""
+
+    rows: int
+    groups: int
+    estimate: Estimate
+    baseline: Estimate | None = None
+
+
+class Summary(BaseModel):
+    format: int = FORMAT
+    dataset: str
+    rows: int
+    features: int
+    groups: int
+    classes: list[Label]
+    positive: Label | None
+    unstable: bool
+    validation: str
+    trials: int
+    failed_trials: int
+    estimate: Estimate
+    baseline: Estimate | None = None
+    best_single: Estimate | None = None
+    test: Subset | None = None
+    sites: dict[str, Subset] = {}
+    threshold: float | None
+    winner: str
+    leaders: list[Leader] = []
+    seconds: float
+    versions: dict[str, str]
+
+
+class Recipe(BaseModel):
+    """A model in plain terms: its trial in the final study, and its pipelines by trial number."""
+
+    trial: int
+    params: dict[str, Any]
+    members: dict[int, dict[str, Any]]
+    threshold: float | None
+
+
+class Tracked(BaseModel):
+    """Where in MLflow a search was logged in full."""
+
+    uri: str
+    experiment_id: str
+    run_id: str

@@ -1,0 +1,56 @@
+"""The trial log on disk: a line of JSON for each finished trial, only ever appended to."""
+
+import base64
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from automed.tuning.trial import Trial
+
+
+class TrialFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._read_up_to = 0
+
+    def __iter__(self) -> Iterator[Trial]:
+        return iter(TrialFile(self._path).unread())
+
+    def unread(self) -> list[Trial]:
+        """The trials since the last call. A line still being written, or cut short, is left."""
+        trials: list[Trial] = []
+        if not self._path.exists():
+            return trials
+        with self._path.open("rb") as file:
+            file.seek(self._read_up_to)
+            for line in file:
+                if not line.endswith(b"\n") or b"\0" in line:  # A power cut can leave zeros.
+                    break
+                trials.append(_from_line(line))
+                self._read_up_to += len(line)
+        return trials
+
+    def mend(self) -> None:
+        """Cut off what a crash left of the last line, or the next one would be joined to it."""
+        self.unread()
+        with self._path.open("ab") as file:
+            file.truncate(self._read_up_to)
+
+    def append(self, trial: Trial) -> None:
+        with self._path.open("ab") as file:
+            file.write(_to_line(trial))
+
+
+def _to_line(trial: Trial) -> bytes:
+    values = base64.b64encode(trial.predictions.astype("<f4").tobytes()).decode("ascii")
+    predictions = {"shape": trial.predictions.shape, "float32": values}
+    return json.dumps(vars(trial) | {"predictions": predictions}).encode("utf-8") + b"\n"
+
+
+def _from_line(line: bytes) -> Trial:
+    fields = json.loads(line)
+    stored = fields.pop("predictions")
+    values = np.frombuffer(base64.b64decode(stored["float32"]), dtype="<f4")
+    return Trial(**fields, predictions=values.reshape(stored["shape"]))

@@ -1,0 +1,32 @@
+"""From an MLflow run to the search behind it."""
+
+from pathlib import Path
+
+from mlflow.exceptions import MlflowException
+
+from automed.errors import InputError
+from automed.results.folder import ResultsFolder
+from automed.tracking.entries import FOLDER
+from automed.tracking.location import Location
+from automed.tracking.store import KEY, PARENT, Store
+from automed.tuning.problem import FINAL
+
+
+def find_run(run_id: str) -> tuple[ResultsFolder, int | None]:
+    """The search's folder and, if the run is a trial of its final study, the trial's number."""
+    location = Location.current()
+    unknown = InputError(f"{run_id} is neither a results folder nor a search's run in {location}.")
+    if location.database and not location.database.exists():
+        raise unknown
+    try:
+        client = Store(location).client
+        tags = client.get_run(run_id).data.tags
+        search = client.get_run(tags[PARENT]).data.tags if PARENT in tags else tags
+        folder = ResultsFolder.open(Path(search[FOLDER]))
+    except (MlflowException, KeyError):
+        raise unknown from None
+    if folder.header.search_id != search[KEY]:
+        raise InputError(f"{folder.path} no longer holds the search of run {run_id}.")
+    if PARENT in tags and tags["fold"] != FINAL:
+        raise InputError(f"Run {run_id} belongs to an outer fold. Choose one with fold '{FINAL}'.")
+    return folder, int(tags["trial"]) if PARENT in tags else None

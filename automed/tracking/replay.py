@@ -1,0 +1,58 @@
+"""Replaying a results folder into MLflow. Doing it again, after any crash, adds nothing twice."""
+
+import time
+from urllib.parse import urlsplit
+
+from mlflow.entities import Run
+
+from automed.papers.published import published_on
+from automed.results.folder import ResultsFolder
+from automed.results.summary import Tracked
+from automed.tracking.entries import reference_entry, search_entry, trial_entry
+from automed.tracking.model import log_model
+from automed.tracking.store import KEY, PARENT, Store
+
+_ARTIFACTS = ("summary.json", "trials.csv", "report.html", "model.pkl", "record/space.yaml")
+
+
+def replay(store: Store, folder: ResultsFolder, upload_artifacts: bool) -> None:
+    """Follow the folder's trial log until its search has finished, then log the result."""
+    header = folder.header
+    experiment = store.experiment(header.data_key)
+    with store.exclusive():
+        references = {
+            run.data.tags[KEY]: run for run in store.runs(experiment, "kind", "reference")
+        }
+        store.log(experiment, [reference_entry(each) for each in published_on(header)], references)
+        parent = store.begin(experiment, search_entry(folder))
+    run_id = parent.info.run_id
+    if parent.info.lifecycle_stage == "active":
+        known = {run.data.tags[KEY]: run for run in store.runs(experiment, PARENT, run_id)}
+        log, finished = folder.trials, False
+        while not finished:
+            finished = folder.is_finished
+            if entries := [trial_entry(trial, run_id) for trial in log.unread()]:
+                store.log(experiment, entries, known)
+            time.sleep(0 if finished else 0.25)
+        if upload_artifacts or _stays_on_this_machine(store, parent):
+            _log_artifacts(store, run_id, folder)
+        if parent.info.status == "RUNNING":
+            store.client.set_tag(run_id, "protocol", folder.summary.validation)
+            store.complete(parent, search_entry(folder))
+    uri = str(store.location)
+    folder.write_tracked(Tracked(uri=uri, experiment_id=experiment.experiment_id, run_id=run_id))
+
+
+def _stays_on_this_machine(store: Store, run: Run) -> bool:
+    """Models hold training rows, and a local store can still send its artifacts to a bucket."""
+    artifacts = urlsplit(run.info.artifact_uri)
+    is_local = artifacts.scheme in ("", "file", "mlflow-artifacts") or len(artifacts.scheme) == 1
+    return store.location.is_on_this_machine and is_local and not artifacts.netloc
+
+
+def _log_artifacts(store: Store, run_id: str, folder: ResultsFolder) -> None:
+    for path in (folder.path / name for name in _ARTIFACTS):
+        if path.is_file():
+            store.client.log_artifact(run_id, str(path))
+    if folder.model_path.is_file():
+        log_model(run_id, folder.model_path)

@@ -1,0 +1,75 @@
+"""From what ``--dataset`` names, a table or images, to the cohort that is searched."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from automed.data.builtin import BUILT_IN, TARGET
+from automed.data.extracted import EXTRACTION
+from automed.data.loading import Cohort, find_target, load_cohort
+from automed.imaging.extraction import Extractor, Failure
+from automed.imaging.manifest import COHORTS, open_manifest
+from automed.workflows.extract import extractor_for, measure
+from automed.workflows.observer import Observer
+from automed.workflows.options import CohortOptions
+
+Source = str | Path | pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Opened:
+    """``public`` names the public data set, if the rows and the question are the published ones."""
+
+    cohort: Cohort
+    public: str | None
+    extractor: Extractor | None
+    failures: list[Failure] = field(default_factory=list)
+
+
+def open_cohort(source: Source, options: CohortOptions, observer: Observer) -> Opened:
+    name = None if isinstance(source, pd.DataFrame) else str(source)
+    if (
+        name
+        and name not in BUILT_IN
+        and (options.features or name in COHORTS or Path(name).is_dir())
+    ):
+        opened = _from_images(name, options, observer)
+    else:
+        cohort = load_cohort(source, options)
+        is_public = name in BUILT_IN and cohort.understanding.target == TARGET
+        opened = Opened(cohort, name if is_public else None, _remembered_extractor(cohort))
+    for line in opened.cohort.understanding.lines():
+        observer.say(line)
+    return opened
+
+
+def _from_images(source: str, options: CohortOptions, observer: Observer) -> Opened:
+    manifest = open_manifest(source, options.data, options.sheet)
+    is_usual = options.target in (None, manifest.target)
+    known = {"target": manifest.target, "id": manifest.id}
+    known |= {"positive": manifest.positive} if is_usual else {}
+    known |= {} if options.no_group else {"group": manifest.group}
+    options = options.model_copy(update={n: v for n, v in known.items() if not getattr(options, n)})
+    if options.target is None or not options.join:  # Found out before the images are read.
+        find_target(manifest.table, options.target, manifest.name)
+
+    extraction = measure(manifest, extractor_for(options), options.n_jobs, observer)
+    table, failures, test = extraction.table, extraction.failures, None
+    if options.test:
+        external = open_manifest(str(options.test))
+        measured = measure(external, extraction.extractor, options.n_jobs, observer)
+        test, failures = measured.table, failures + measured.failures
+    elif manifest.test is not None and not options.test_site:
+        is_test = manifest.test[table.index]
+        table, test = table[~is_test], table[is_test] if is_test.any() else None
+    cohort = load_cohort(table, options.model_copy(update={"test": None}), test, manifest.name)
+    is_public = source in COHORTS and is_usual
+    return Opened(cohort, source if is_public else None, extraction.extractor, failures)
+
+
+def _remembered_extractor(cohort: Cohort) -> Extractor | None:
+    carried = cohort.train.carried
+    if carried is None or EXTRACTION not in carried:
+        return None
+    return Extractor.from_json(carried[EXTRACTION].dropna().iloc[0])

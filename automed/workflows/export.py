@@ -1,0 +1,75 @@
+"""``automed export``: a model made again from a results folder, with today's libraries."""
+
+import re
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from automed.assessment.intervals import Estimate
+from automed.assessment.nested import BEST_SINGLE, WINNER, nested_problem
+from automed.data.dataset import Dataset
+from automed.errors import InputError
+from automed.imaging.extractor import Extractor
+from automed.results.folder import ResultsFolder
+from automed.results.predictor import Predictor
+from automed.steps.calibration import ThresholdRule
+from automed.steps.preparation import Encoder
+from automed.tuning.problem import FINAL
+from automed.tuning.workspace import Model, Workspace, members_of
+
+
+def export(source: str, out: Path, single: bool = False, trial: int | None = None) -> Predictor:
+    """``source`` is a results folder, or the MLflow run of a search or of one of its trials."""
+    if single and trial is not None:
+        raise InputError("Use --single or --trial, not both.")
+    if re.fullmatch("[0-9a-f]{32}", source) and not Path(source).exists():
+        from automed.tracking.lookup import find_run
+
+        folder, trial_of_run = find_run(source)
+        trial = trial_of_run if trial is None and not single else trial
+    else:
+        folder = ResultsFolder.open(Path(source))
+    if (single or trial is not None) and out.resolve() == folder.model_path.resolve():
+        raise InputError(f"{out} is the search's own model. Give --out another name.")
+    if out.suffix.lower() in (".csv", ".json", ".jsonl", ".parquet", ".xlsx", ".yaml"):
+        raise InputError(f"A model is a pickle, not a {out.suffix} file. Give --out a .pkl name.")
+    predictor = _refit(folder, single, trial)
+    predictor.save(out)
+    return predictor
+
+
+def _refit(folder: ResultsFolder, single: bool, number: int | None) -> Predictor:
+    trials = {trial.number: trial for trial in folder.trials if trial.study == FINAL}
+    estimate = None
+    if number is None:
+        recipe = folder.recipe(BEST_SINGLE if single else WINNER)
+        trial, members = trials[recipe.trial], [trials[member] for member in recipe.members]
+        estimate = folder.summary.best_single if single else folder.summary.estimate
+    elif number not in trials or trials[number].error:
+        raise InputError(
+            f"The final study has no successful trial {number}. See {folder.path / 'trials.csv'}."
+        )
+    else:
+        trial = trials[number]
+        members = members_of(trial, [trials[each] for each in sorted(trials)])
+    data, settings = folder.data(), folder.header.settings
+    problem = nested_problem(data, folder.folds(), folder.space(), settings.metric, settings.seed)
+    with threadpool_limits(1):
+        return predictor_of(folder, data, Workspace(problem).refit(trial, members), estimate)
+
+
+def predictor_of(
+    folder: ResultsFolder, data: Dataset, model: Model, estimate: Estimate | None
+) -> Predictor:
+    header = folder.header
+    return Predictor(
+        schema=folder.schema(),
+        encoder=Encoder.of(data.features),
+        learner=model.ensemble,
+        classes=data.classes,
+        threshold=model.threshold(ThresholdRule.parse(header.settings.threshold)),
+        description=model.description,
+        estimate=estimate and {name: each and each.model_dump() for name, each in estimate.items()},
+        id_column=header.understanding.id_column,
+        extractor=Extractor.from_json(header.extractor) if header.extractor else None,
+    )

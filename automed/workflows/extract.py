@@ -1,0 +1,60 @@
+"""``automed extract``: from images to a table."""
+
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from automed.files import WORKING, check_csv_output, write_csv
+from automed.imaging.extraction import Extraction, Extractor, Failure, extract
+from automed.imaging.manifest import Manifest, open_manifest
+from automed.workflows.observer import Observer
+from automed.workflows.options import ImageOptions
+
+_FAILURES_SHOWN = 10
+
+
+def extractor_for(options: ImageOptions) -> Extractor:
+    settings = options.model_dump(include={"image", "mask", "spacing", "up", "front"})
+    return Extractor.create(options.features or "radiomics", **settings)
+
+
+def measure(
+    manifest: Manifest, extractor: Extractor, n_jobs: int, observer: Observer
+) -> Extraction:
+    """Extract with the working folder's cache, and tell of every case that is left out."""
+    for note in manifest.notes:
+        observer.say(note)
+    progress = partial(observer.advance, "Extracting")
+    extraction = extract(manifest, extractor, n_jobs, WORKING / "features", progress)
+    for failure in extraction.failures[:_FAILURES_SHOWN]:
+        observer.warn(str(failure))
+    if extraction.failures:
+        failed, rows = len(extraction.failures), len(manifest.table)
+        observer.warn(f"{failed:,} of the {rows:,} rows of {manifest.name} have no features.")
+    return extraction
+
+
+def write_failures(path: Path, failures: list[Failure], observer: Observer) -> None:
+    if failures:
+        write_csv(path, pd.DataFrame(failures))
+        observer.say(f"The rows that were left out are listed in {path}.")
+    else:
+        path.unlink(missing_ok=True)
+
+
+def extract_table(
+    source: str, out: Path, preview: bool, options: ImageOptions, observer: Observer
+) -> None:
+    check_csv_output(out, Path(source))
+    manifest = open_manifest(source, options.data, options.sheet)
+    extraction = measure(manifest, extractor_for(options), options.n_jobs, observer)
+    write_csv(out, extraction.table)
+    observer.say(f"Wrote the features of {len(extraction.table):,} images to {out}.")
+    write_failures(out.with_suffix(".failures.csv"), extraction.failures, observer)
+    if preview:
+        from automed.imaging.preview import write_preview
+
+        sheet = out.with_suffix(".preview.png")
+        write_preview(manifest, extraction.extractor, sheet)
+        observer.say(f"Drew the images with their outlines in {sheet}.")

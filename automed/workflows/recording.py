@@ -1,0 +1,102 @@
+"""Turning any learner's held-out predictions into the files of a results folder."""
+
+import re
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from uuid import uuid4
+
+import numpy as np
+
+from automed import __version__
+from automed.assessment.held_out import HeldOut
+from automed.assessment.intervals import estimate
+from automed.assessment.nested import BASELINE, BEST_SINGLE, STABLE_PATIENTS, WINNER
+from automed.data.dataset import Dataset
+from automed.data.splits import patients_per_class
+from automed.results.folder import ResultsFolder
+from automed.results.predictor import library_versions
+from automed.results.storage import data_digest, digest, rows_digest
+from automed.results.summary import Header, Settings, Subset, Summary
+from automed.workflows.cohort import Opened
+
+_LIBRARIES = (
+    *("automed", "numpy", "scipy", "pandas", "numba", "scikit-learn", "imbalanced-learn"),
+    *("optuna", "lightgbm", "xgboost", "xgboost-cpu"),
+)
+
+
+def new_header(opened: Opened, settings: Settings, *method: object) -> Header:
+    """``method`` is whatever decides the result besides the data and the settings."""
+    train, test = opened.cohort.train, opened.cohort.test
+    extractor = opened.extractor.to_json() if opened.extractor else None
+    data = data_digest(train), test and data_digest(test), extractor
+    return Header(
+        search_id=uuid4().hex,
+        fingerprint=digest(data, settings.model_dump(exclude={"space"}), method, __version__),
+        dataset=train.name,
+        data_key=opened.public or f"{train.name}-{rows_digest(train)[:6]}",
+        public=opened.public,
+        started=datetime.now(UTC),
+        settings=settings,
+        understanding=opened.cohort.understanding,
+        extractor=extractor,
+    )
+
+
+def folder_for(header: Header, out: Path | None) -> ResultsFolder:
+    """The default is named for the data and settings, so the same command finds it again."""
+    name = re.sub(r"[^\w.-]+", "-", header.dataset)[:60]
+    return ResultsFolder(out or Path("results") / f"{name}-{header.fingerprint[:8]}")
+
+
+def summarise(
+    data: Dataset, held_out: dict[str, HeldOut], test: dict[str, HeldOut] | None, **facts: object
+) -> Summary:
+    """``facts`` are the summary's fields that predictions do not give."""
+    estimates = {model: estimate(each) for model, each in held_out.items()}
+    return Summary.model_validate(
+        {
+            "dataset": data.name,
+            "rows": len(data),
+            "features": data.features.shape[1],
+            "groups": data.n_groups,
+            "classes": data.classes,
+            "positive": data.positive,
+            "unstable": patients_per_class(data.labels, data.groups).min() < STABLE_PATIENTS,
+            "estimate": estimates[WINNER],
+            "baseline": estimates.get(BASELINE),
+            "best_single": estimates.get(BEST_SINGLE),
+            "test": test and _subset(test, cross_validated=False),
+            "sites": _by_site(data, held_out),
+            "versions": library_versions(_LIBRARIES),
+        }
+        | facts
+    )
+
+
+def _by_site(data: Dataset, held_out: dict[str, HeldOut]) -> dict[str, Subset]:
+    if data.sites is None:
+        return {}
+    winner = held_out[WINNER]
+    # Folds are pooled here: a small site has too few patients in each for an AUC.
+    pooled = {
+        name: replace(each, folds=np.ones_like(each.folds)) for name, each in held_out.items()
+    }
+    sites = data.sites[winner.rows]
+    return {
+        site: _subset(
+            {name: each.take(sites == site) for name, each in pooled.items()},
+            cross_validated=winner.folds.max() > 1,
+        )
+        for site in sorted(set(sites))
+    }
+
+
+def _subset(models: dict[str, HeldOut], cross_validated: bool) -> Subset:
+    return Subset(
+        rows=len(np.unique(models[WINNER].rows)),
+        groups=len(np.unique(models[WINNER].groups)),
+        estimate=estimate(models[WINNER], cross_validated),
+        baseline=estimate(models[BASELINE], cross_validated) if BASELINE in models else None,
+    )
