@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.io import arff
 from sklearn.model_selection import StratifiedKFold
 
 DATA = Path(os.environ.get("AUTOMED_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -23,8 +22,8 @@ def load(folder: str, name: str) -> tuple[pd.DataFrame, np.ndarray]:
     entry = catalogue(folder).loc[name]
     path = DATA / "tables" / entry["file"]
     if path.suffix == ".arff":
-        table = pd.DataFrame(arff.loadarff(path)[0])
-        table[entry["target"]] = table[entry["target"]].str.decode("utf-8")
+        table = pd.read_csv(path, header=None, comment="@")
+        table = table.rename(columns={table.columns[-1]: entry["target"]})
     else:
         header = None if entry["target"].isdigit() else 0
         separator = ";" if name == "cardio_train" else ","

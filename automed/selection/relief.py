@@ -14,7 +14,8 @@ class ReliefSelector(Selector):
     """Keep the ``k`` features that best tell each row from its nearest rows of other classes.
 
     ReliefF (Kononenko, 1994) as ReBATE defines it (Urbanowicz et al., 2018): ``scores_`` equal
-    skrebate's. With ``groups``, no neighbour comes from the row's own patient.
+    skrebate's. With ``groups``, no neighbour comes from the row's own patient, and ``n_neighbors``
+    counts patients' worth of rows, or one look-alike patient would supply them all.
 
     >>> from sklearn.datasets import load_iris
     >>> ReliefSelector(k=2).fit(*load_iris(return_X_y=True)).get_support().tolist()
@@ -35,33 +36,35 @@ class ReliefSelector(Selector):
         ramp = np.where(discrete, 0, unit.std(axis=0)) if discrete.any() else np.ones(len(span))
         continuous, levels = (np.ascontiguousarray(unit[:, kind]) for kind in (~discrete, discrete))
 
+        n_neighbors = round(self.n_neighbors * len(X) / (patients.max() + 1))
         self.scores_ = np.zeros(X.shape[1])
         for rows in np.array_split(np.arange(len(X)), 1 + len(X) ** 2 // _DISTANCES_AT_ONCE):
             distances = _manhattan(continuous[rows], continuous)
             if discrete.any():
                 distances += cdist(levels[rows], levels, "hamming") * X.shape[1]
             distances[patients[rows, None] == patients] = np.inf
-            neighbours, weights = self._neighbours(distances, labels[rows], labels)
+            neighbours, weights = _neighbours(distances, labels[rows], labels, n_neighbors)
             self.scores_ += _weighted_gaps(unit, rows, neighbours, weights, ramp) / len(X)
         return best_first(self.scores_)
 
-    def _neighbours(
-        self, distances: np.ndarray, own_labels: np.ndarray, labels: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's nearest in every class, with weights below 0 for hits and above for misses."""
-        nearest, n_classes = [], labels.max() + 1
-        for label in range(n_classes):
-            members = np.flatnonzero(labels == label)
-            count = min(self.n_neighbors, len(members))
-            nearest.append(members[np.argpartition(distances[:, members], count - 1)[:, :count]])
-        neighbours = np.hstack(nearest)
-        allowed = np.isfinite(np.take_along_axis(distances, neighbours, axis=1))
-        classes = labels[neighbours[0]]
-        hits = allowed & (classes == own_labels[:, None])
-        misses = allowed & ~hits
-        n_hits, n_misses = (np.maximum(kind.sum(axis=1), 1)[:, None] for kind in (hits, misses))
-        class_share = misses @ (classes[:, None] == classes).astype(float) / n_misses
-        return neighbours, misses * class_share * (n_classes - 1) / n_misses - hits / n_hits
+
+def _neighbours(
+    distances: np.ndarray, own_labels: np.ndarray, labels: np.ndarray, n_neighbors: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's nearest in every class, with weights below 0 for hits and above for misses."""
+    nearest, n_classes = [], labels.max() + 1
+    for label in range(n_classes):
+        members = np.flatnonzero(labels == label)
+        count = min(n_neighbors, len(members))
+        nearest.append(members[np.argpartition(distances[:, members], count - 1)[:, :count]])
+    neighbours = np.hstack(nearest)
+    allowed = np.isfinite(np.take_along_axis(distances, neighbours, axis=1))
+    classes = labels[neighbours[0]]
+    hits = allowed & (classes == own_labels[:, None])
+    misses = allowed & ~hits
+    n_hits, n_misses = (np.maximum(kind.sum(axis=1), 1)[:, None] for kind in (hits, misses))
+    class_share = (misses @ np.eye(n_classes)[classes])[:, classes] / n_misses
+    return neighbours, misses * class_share * (n_classes - 1) / n_misses - hits / n_hits
 
 
 @njit(cache=True, fastmath=True)

@@ -1,10 +1,10 @@
 """LightGBM and XGBoost with settings for small tables. Each loads on first use."""
 
-import importlib
 import logging
 import sys
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +20,7 @@ _OPENMP_FIX = {
 @cache
 def can_load(library: str) -> bool:
     try:
-        importlib.import_module(library)
+        import_module(library)
     except Exception:  # A missing OpenMP is an OSError in one and an XGBoostError in the other.
         fix = _OPENMP_FIX.get(sys.platform, "install the system package libgomp1")
         logging.getLogger(__name__).warning("%s cannot load and is skipped: %s.", library, fix)

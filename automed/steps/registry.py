@@ -76,3 +76,11 @@ COMPONENTS: dict[str, dict[str, Component]] = {
         "lightgbm": Component("LightGBM", "automed.steps.boosters:LightGBM", library="lightgbm"),
     },
 }
+
+META_TITLES = {
+    "mean": "mean",
+    "logistic": "logistic-regression stack",
+    "random_forest": "random-forest stack",
+    "svm": "SVM stack",
+    "tree": "decision-tree stack",
+}

@@ -12,13 +12,6 @@ from automed.steps.links import from_scores, log_scores
 from automed.steps.pipeline import Classifier, Pipeline, predict_each
 from automed.steps.trees import DecisionTree, RandomForest
 
-META_TITLES = {
-    "mean": "mean",
-    "logistic": "logistic-regression stack",
-    "random_forest": "random-forest stack",
-    "svm": "SVM stack",
-    "tree": "decision-tree stack",
-}
 _FLOOR = 0.02
 _MOST_ROWS_FOR_SVM = 2000
 _CELLS_AT_ONCE = 4_000_000

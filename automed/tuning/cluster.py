@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 from uuid import uuid4
 
 import distributed
@@ -31,7 +31,7 @@ class _Holder(distributed.WorkerPlugin):
 
 
 def _run(task: Task, holder: str) -> Any:
-    return task(distributed.get_worker().plugins[holder].workspace)
+    return task(cast(_Holder, distributed.get_worker().plugins[holder]).workspace)
 
 
 class ClusterLane:

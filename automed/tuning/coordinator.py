@@ -110,8 +110,8 @@ class Coordinator(Generic[Result]):
             return None
         study.close()
         if study.name in self._stacked:
-            task = partial(self._finish, trials=study.succeeded(), deadline=self._share_of_time(1))
-            return _Job(study, task, partial(self._results.__setitem__, study.name))
+            last = partial(self._finish, trials=study.succeeded(), deadline=self._share_of_time(1))
+            return _Job(study, last, partial(self._results.__setitem__, study.name))
         self._stacked.add(study.name)
         pipelines = [trial for trial in study.succeeded() if not trial.is_stack]
         arguments = study.name, study.first_stack_number(), pipelines, self._share_of_time(0.4)

@@ -70,7 +70,7 @@ class AutoMedClassifier(ClassifierMixin, BaseEstimator):
         if patients_per_class(labels, patients).min() < 2:
             raise InputError("A class has only one patient, so none can be held out to validate.")
 
-        space = load_space(self.space).adapted(len(labels))
+        space = load_space(self.space).adapted(*table.shape)
         budget = Budget.of(space, self.n_trials, self.time_budget, started)
         self.encoder_ = Encoder.of(table)
         problem = Problem(

@@ -8,7 +8,8 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution
 
 from automed.steps.recipe import ALL_COLUMNS
 from automed.steps.registry import COMPONENTS
-from automed.tuning.space import Range, Space
+from automed.tuning.settings import Range
+from automed.tuning.space import Space
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from automed.steps.recipe import describe
-from automed.steps.stacking import META_TITLES
+from automed.steps.registry import META_TITLES
 
 
 @dataclass(frozen=True)

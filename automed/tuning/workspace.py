@@ -20,7 +20,8 @@ from sklearn.exceptions import ConvergenceWarning
 from automed.metrics import Predictions, selection_score
 from automed.steps.calibration import Calibration, ThresholdRule
 from automed.steps.recipe import step_of
-from automed.steps.stacking import META_TITLES, Combiner, Ensemble
+from automed.steps.registry import META_TITLES
+from automed.steps.stacking import Combiner, Ensemble
 from automed.tuning import stacks
 from automed.tuning.fold_cache import FoldCache
 from automed.tuning.problem import Problem
@@ -120,7 +121,7 @@ class Workspace:
         """Members come best first, and those that the deadline cuts off are left out."""
         problem, study = self.problem, trial.study
         rows, labels = problem.studies[study], problem.labels[self.validation(study).rows]
-        pipelines, kept = [], []
+        pipelines, kept = [], list[Trial]()
         with _unchecked():
             for member in members:
                 if kept and time.time() > deadline:

@@ -1,0 +1,64 @@
+# More trials, ten inner folds, wider ranges and larger forests: some ten times the default's time.
+trials: 200
+folds: 10
+fences:
+  none:
+  tukey: {width: [1.5, 3.0]}
+selector:
+  none: {frequency: 6}
+  lasso: {k: {low: 3, high: 80, log: true}, frequency: 1.5}
+  sfs: {k: {low: 2, high: 24}}
+  bpso: {n_particles: 30, n_generations: 40}
+  relief: {k: {low: 4, high: 400, log: true}}
+  mrmr: {k: {low: 4, high: 128, log: true}, frequency: 1.5}
+  anova: {k: {low: 4, high: 600, log: true}}
+scaler: [standard, robust, quantile]
+resampler:
+  none: {frequency: 6}
+  class_weights: {frequency: 6}
+  over:
+  under:
+  smote: {neighbors: [3, 5]}
+  borderline_smote:
+  adasyn:
+  smote_tomek:
+  smote_enn:
+classifier:
+  logistic: {C: {low: 0.001, high: 30.0, log: true}, max_iter: 300, frequency: 2}
+  svm:
+    C: {low: 0.1, high: 100.0, log: true}
+    gamma: {low: 0.05, high: 8.0, log: true}
+    kernel: [rbf, linear]
+    frequency: 3
+  knn: {n_neighbors: {low: 3, high: 80, log: true}, frequency: 2}
+  naive_bayes: {var_smoothing: {low: 0.01, high: 3.0, log: true}}
+  lda: {shrinkage: {low: 0.05, high: 0.99}}
+  tree: {max_depth: {low: 2, high: 8}, min_samples_leaf: {low: 2, high: 20}, frequency: 0.3}
+  random_forest: &forest
+    n_estimators: 250
+    max_features: [sqrt, 0.1, 0.3]
+    min_samples_leaf: {low: 1, high: 10, log: true}
+    frequency: 2
+  extra_trees: *forest
+  adaboost:
+    n_estimators: 150
+    learning_rate: {low: 0.05, high: 1.0, log: true}
+    max_depth: {low: 1, high: 4}
+    frequency: 1.5
+  gbdt: &boosting
+    n_estimators: 200
+    learning_rate: {low: 0.02, high: 0.2, log: true}
+    max_depth: {low: 1, high: 6}
+    subsample: {low: 0.5, high: 1.0}
+    frequency: 1.5
+  xgboost: *boosting
+  lightgbm: *boosting
+stacks:
+  - {meta: mean, share: 0.5, per_family: 8}
+  - {meta: mean, share: 0.1, per_family: 5}
+  - {meta: mean, share: 0.03, per_family: 5}
+  - {meta: logistic, share: 0.5, per_family: 3}
+  - {meta: logistic, share: 0.5, per_family: 1}
+  - {meta: random_forest, share: 0.5, per_family: 2}
+  - {meta: svm, share: 0.5, per_family: 1}
+  - {meta: tree, share: 0.5, per_family: 1}

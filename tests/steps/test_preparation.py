@@ -1,0 +1,73 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import norm, rankdata
+from sklearn import preprocessing
+
+from automed.steps import scaling
+from automed.steps.preparation import Encoder, Preparation, quantiles
+from automed.steps.registry import COMPONENTS
+from automed.steps.resampling import Resampler
+
+RANDOM = np.random.default_rng(0)
+X, NEW = RANDOM.normal(size=(60, 5)), RANDOM.normal(size=(30, 5))
+
+
+def test_quantiles_equal_numpys():
+    gappy, shares = np.where(X > 1, np.nan, X), np.array([0, 0.3, 0.5, 1])
+    np.testing.assert_allclose(quantiles(gappy, shares), np.nanquantile(gappy, shares, axis=0))
+
+
+def test_only_training_rows_decide_fills_categories_and_constants():
+    table = pd.DataFrame(
+        {
+            "size": [1, 2, 9, np.nan, 100, np.inf],
+            "side": ["L", "L", "R", None, "both", "R"],
+            "flat": [0, 0, 0, 0, 5, 5],
+        }
+    )
+    encoder = Encoder.of(table)
+    matrix = encoder.transform(table)
+    prepared = Preparation(np.arange(3), (1,)).fit(matrix[:4], None).transform(matrix[3:])
+    np.testing.assert_allclose(prepared, [[2, 1 / 3], [100, 0], [2, 1]])
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (scaling.StandardScaler(), preprocessing.StandardScaler()),
+        (scaling.RobustScaler(), preprocessing.RobustScaler(unit_variance=True)),
+    ],
+)
+def test_scalers_equal_scikit_learns(ours, theirs):
+    np.testing.assert_allclose(ours.fit(X, None).transform(NEW), theirs.fit(X).transform(NEW), 1e-4)
+
+
+def test_quantile_scaling_makes_a_skewed_column_normal_and_keeps_ties_together():
+    skewed = np.column_stack([np.exp(3 * X[:, 0]), np.arange(60) % 2])
+    scaled = scaling.QuantileScaler().fit(skewed, None).transform(skewed)
+    expected = norm.ppf((rankdata(skewed[:, 0]) - 0.5) / 60)
+    np.testing.assert_allclose(scaled[:, 0], expected, atol=1e-9)
+    np.testing.assert_allclose(np.unique(scaled[:, 1]), norm.ppf([0.25, 0.75]), atol=0.01)
+
+
+def test_fences_move_outliers_drop_no_row_and_spare_a_rare_symptom():
+    train = np.column_stack([np.arange(101.0), np.arange(101) > 95])
+    fenced = (
+        scaling.TukeyFences().fit(train, None).transform(np.array([[1e6, 1], [-1e6, 0], [7, 1]]))
+    )
+    assert fenced.tolist() == [[150, 1], [-50, 0], [7, 1]]
+
+
+@pytest.mark.parametrize("name", sorted(set(COMPONENTS["resampler"]) - {"class_weights"}))
+@pytest.mark.parametrize("minority", [1, 2, 4, 29, 30])
+def test_resamplers_keep_every_class_however_small(name, minority):
+    labels = (np.arange(60) < minority).astype(int)
+    balanced = Resampler(name).balance(X, labels)
+    assert np.bincount(balanced.y, minlength=2).min() >= min(3, minority)
+    assert len(balanced.X) == len(balanced.y)
+
+
+def test_a_resampler_says_when_it_gave_way():
+    assert Resampler("smote").balance(X, np.arange(60) < 1).note.endswith("random oversampling")
+    assert Resampler("smote").balance(X, np.arange(60) < 3).note is None
