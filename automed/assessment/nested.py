@@ -7,6 +7,8 @@ from functools import partial
 import numpy as np
 
 from automed.assessment.held_out import HeldOut
+from automed.assessment.importance import selection_shares
+from automed.assessment.signature import as_signature
 from automed.data.dataset import Dataset
 from automed.data.splits import assign_folds, hold_out, patients_per_class, splits_of
 from automed.errors import InputError
@@ -35,14 +37,18 @@ class Outcome:
 
     probabilities: dict[str, np.ndarray]
     thresholds: dict[str, float | None]
+    selected: np.ndarray
     models: dict[str, Model] = field(default_factory=dict)
     leaders: list[tuple[Trial, bool]] = field(default_factory=list)  # And if it ties the first.
 
 
 @dataclass(frozen=True)
 class Nested:
+    """``selected`` has, by column and fold, the share of the winner's pipelines that kept it."""
+
     held_out: dict[str, HeldOut]
     final: Outcome
+    selected: np.ndarray
 
 
 def check_enough_patients(data: Dataset) -> None:
@@ -91,8 +97,9 @@ def run_nested(
     threshold: ThresholdRule,
     log: TrialLog,
     on_trial: Callable[[Trial], None] | None = None,
+    signature: bool = False,
 ) -> Nested:
-    finish = partial(_finish, threshold=threshold)
+    finish = partial(_finish, threshold=threshold, signature=signature)
     outcomes = Coordinator(problem, budget, log, finish, on_trial).run(lanes)
     final = outcomes.pop(FINAL)
 
@@ -103,7 +110,8 @@ def run_nested(
             parts.append(HeldOut.of(data, rows, probabilities, outcome.thresholds[model], fold))
         return HeldOut.join(parts)
 
-    return Nested({model: gathered(model) for model in final.models}, final)
+    selected = np.column_stack([outcome.selected for outcome in outcomes.values()])
+    return Nested({model: gathered(model) for model in final.models}, final, selected)
 
 
 def _held_out_rows(problem: Problem, study: str) -> np.ndarray:
@@ -111,7 +119,11 @@ def _held_out_rows(problem: Problem, study: str) -> np.ndarray:
 
 
 def _finish(
-    workspace: Workspace, trials: list[Trial], deadline: float, threshold: ThresholdRule
+    workspace: Workspace,
+    trials: list[Trial],
+    deadline: float,
+    threshold: ThresholdRule,
+    signature: bool,
 ) -> Outcome:
     study, problem = trials[0].study, workspace.problem
     ranked = sorted((each for each in trials if not each.is_stack), key=lambda each: -each.score)
@@ -123,11 +135,14 @@ def _finish(
         BEST_SINGLE: workspace.refit(ranked[0], ranked[:1]),
         WINNER: workspace.winner(trials, deadline),
     }
+    selected = selection_shares(models[WINNER], problem.X.shape[1])
+    if signature:
+        models |= {name: as_signature(models[name]) for name in (BEST_SINGLE, WINNER)}
     unseen = problem.X[_held_out_rows(problem, study)]
     probabilities = {name: model.ensemble.predict_proba(unseen) for name, model in models.items()}
     thresholds = {name: model.threshold(threshold) for name, model in models.items()}
     if study != FINAL:
-        return Outcome(probabilities, thresholds)
+        return Outcome(probabilities, thresholds, selected)
     judge = workspace.judge(study)
     leaders = [(trial, not judge.beats(ranked[0], trial)) for trial in ranked[:_TRIALS_SHOWN]]
-    return Outcome(probabilities, thresholds, models, leaders)
+    return Outcome(probabilities, thresholds, selected, models, leaders)

@@ -11,7 +11,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from automed import __version__
-from automed.cli import images, models, results, search
+from automed.cli import images, models, reproduce, results, search
 from automed.errors import InputError
 
 app = typer.Typer(
@@ -52,11 +52,14 @@ def _with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
 
 for _command in (
     search.search,
+    results.report,
+    results.compare,
     results.leaderboard,
     results.ui,
     models.export,
     models.predict,
     images.extract,
+    reproduce.reproduce,
     search.datasets,
 ):
     app.command()(_with_plain_errors(_command))

@@ -1,12 +1,36 @@
-"""``leaderboard`` and ``ui``."""
+"""``report``, ``compare``, ``leaderboard`` and ``ui``."""
 
 import signal
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 Only = Annotated[str | None, Option("--dataset", help="Only the searches of this data set.")]
+Folder = Annotated[Path, Argument(help="A search's results folder.")]
+
+
+def report(folder: Folder) -> None:
+    """Add held-out importance to a report, and save its figures and tables as files."""
+    from automed.cli.display import Display
+    from automed.workflows.report import report
+
+    with Display() as display:
+        written = report(folder, display)
+        display.say(f"Wrote {written.report_path}, with figures/ and tables/ beside it.")
+
+
+def compare(first: Folder, second: Folder) -> None:
+    """Test two searches of the same patients against each other."""
+    from automed.cli.display import console
+    from automed.reporting.terminal import contrast_screen
+    from automed.workflows.compare import compare
+
+    contrasts = compare(first, second)
+    console.print(f"First: {first}\nSecond: {second}", soft_wrap=True)
+    for contrast in contrasts:
+        console.print(contrast_screen((str(first), str(second)), contrast))
 
 
 def leaderboard(

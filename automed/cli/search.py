@@ -35,7 +35,18 @@ def search(
     spacing: flags.Spacing = None,
     up: flags.Up = None,
     front: flags.Front = None,
-    space: Annotated[str, Option(help="quick, default, thorough or a YAML file.")] = "default",
+    space: Annotated[
+        str, Option(help="quick, default, thorough, signature or a YAML file.")
+    ] = "default",
+    max_features: Annotated[
+        int | None, Option(help="The most terms in a signature.  [default: 10]")
+    ] = None,
+    view: Annotated[
+        list[str] | None, Option(help="Also search only some columns: 'clinical=age,lab_*'.")
+    ] = None,
+    comparator: Annotated[
+        list[str] | None, Option(help="A column with a reader's score, to compare with.")
+    ] = None,
     metric: Annotated[str, Option(help="What trials are ranked by.")] = "roc_auc",
     threshold: Annotated[str, Option(help="youden, a risk, or sensitivity=0.95.")] = "youden",
     trials: flags.Trials = None,
@@ -62,7 +73,9 @@ def search(
         result = search_dataset(dataset, options, display, started)
     if isinstance(result, SearchResult):
         console.print(search_screen(result.folder))
+        console.print(f"Report: {result.folder.report_path}", soft_wrap=True)
         suggest(
+            ["report", result.path],
             ["predict", result.folder.model_path, "new.csv", "--out", "predictions.csv"],
             ["export", result.path, "--single", "--out", "single.pkl"],
             ["leaderboard"],

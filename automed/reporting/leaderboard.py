@@ -1,7 +1,7 @@
 """Searches ranked beside the figures published on the same data."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +12,10 @@ from automed.data.reading import stem
 from automed.errors import InputError
 from automed.metrics import METRICS
 from automed.papers.published import Published, published_on
+from automed.reporting.wording import title_of
 from automed.results.folder import ResultsFolder
+from automed.results.summary import Uses
+from automed.results.usage import uses_now
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Row:
     name: str
     protocol: str
     figures: dict[str, Interval | float]
+    uses: Uses | None = None
 
     @classmethod
     def of(cls, kind: str, name: str, protocol: str, estimate: Estimate) -> "Row":
@@ -45,6 +49,7 @@ def search_rows(folder: ResultsFolder) -> list[Row]:
         ("search", "automed", summary.estimate),
         ("comparison", "Best single pipeline", summary.best_single),
         ("comparison", "Logistic regression", summary.baseline),
+        *(("comparison", title_of(c.key), c.estimate) for c in summary.comparisons if ":" in c.key),
     ]
     rows = [Row.of(kind, name, summary.validation, each) for kind, name, each in own if each]
     return _ranked([*rows, *map(Row.of_published, published_on(folder.header))])
@@ -75,7 +80,7 @@ def boards(folders: Iterable[ResultsFolder]) -> dict[str, list[Row]]:
         if header.data_key not in found:
             found[header.data_key] = [Row.of_published(paper) for paper in published_on(header)]
         row = Row.of("search", str(folder.path), summary.validation, summary.estimate)
-        found[header.data_key].append(row)
+        found[header.data_key].append(replace(row, uses=uses_now(header, summary)))
     return {key: _ranked(rows) for key, rows in sorted(found.items())}
 
 
@@ -85,12 +90,14 @@ def board_table(rankings: dict[str, list[Row]]) -> pd.DataFrame:
         for rank, row in enumerate(rows, 1):
             record: dict[str, object] = {"dataset": dataset, "rank": rank, "kind": row.kind}
             record |= {"name": row.name, "protocol": row.protocol}
+            record["searches_of_rows"] = row.uses and row.uses.rows
+            record["searches_of_test"] = row.uses and row.uses.test
             for metric in METRICS:
                 record[metric] = row.value(metric)
                 for end in ("low", "high"):
                     record[f"{metric}_{end}"] = getattr(row.figures.get(metric), end, None)
             records.append(record)
-    return pd.DataFrame(records)
+    return pd.DataFrame(records).astype({"searches_of_rows": "Int64", "searches_of_test": "Int64"})
 
 
 def _ranked(rows: list[Row]) -> list[Row]:

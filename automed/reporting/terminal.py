@@ -7,12 +7,20 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from automed.assessment.intervals import Interval
-from automed.assessment.nested import STABLE_PATIENTS
+from automed.assessment.comparison import Contrast
 from automed.metrics import TITLES
 from automed.reporting.leaderboard import Row, search_rows
+from automed.reporting.wording import (
+    beats_chance,
+    cautions,
+    figure_text,
+    findings,
+    headline,
+    uses_text,
+)
 from automed.results.folder import ResultsFolder
-from automed.results.summary import Summary
+from automed.results.summary import Summary, Uses
+from automed.results.usage import uses_now
 
 _RANKED_METRICS = ("roc_auc", "accuracy")
 
@@ -28,6 +36,9 @@ def ranking(title: str, rows: list[Row]) -> Table:
         protocol = "same folds" if row.kind == "comparison" else row.protocol
         style = "bold" if row.kind == "search" else None
         table.add_row(Text(row.name), *figures, Text(protocol), style=style)
+    if uses := [row.uses for row in rows if row.uses]:
+        most = Uses(rows=max(each.rows for each in uses), test=max(each.test for each in uses))
+        table.caption, table.caption_justify = uses_text(most), "left"
     return table
 
 
@@ -39,10 +50,19 @@ def plain_table(*headings: str) -> Table:
     return table
 
 
-def figure_text(figure: Interval | float | None) -> str:
-    if figure is None:
-        return "-"
-    return str(figure) if isinstance(figure, Interval) else f"{figure:.3f}"
+def contrast_screen(names: tuple[str, str], contrast: Contrast) -> RenderableType:
+    where = "the shared test set" if contrast.external else "held-out rows"
+    table = plain_table("", "First", "Second", "First minus second (95% interval)")
+    for metric, values in contrast.values.items():
+        if lead := contrast.differences[metric]:
+            table.add_row(TITLES[metric], *map(figure_text, values), str(lead))
+    lead = contrast.differences["roc_auc"]
+    verdict = "Neither is shown to have the higher AUC"
+    if lead and lead.sign:
+        verdict = f"{names[lead.sign < 0]} has the higher AUC"
+    test = "DeLong's test" if contrast.external else "paired bootstrap of patients"
+    title = Text(f"\nOn {where} of {contrast.patients:,} patients", "bold")
+    return Group(title, table, Text(f"{verdict} ({test})."))
 
 
 def _search_parts(folder: ResultsFolder) -> Iterator[RenderableType]:
@@ -51,8 +71,7 @@ def _search_parts(folder: ResultsFolder) -> Iterator[RenderableType]:
     if positive := header.understanding.positive_line():
         cut = f" Called from a risk of {summary.threshold:.3f}, chosen on training rows."
         yield Text(positive + cut)
-    if summary.unstable:
-        yield Text(f"Unstable: a class has fewer than {STABLE_PATIENTS} patients.", "yellow")
+    yield from (Text(line, "yellow") for line in cautions(summary, uses_now(header, summary)))
     yield _metrics(summary)
     yield ""
     yield ranking("Compared with", search_rows(folder))
@@ -65,6 +84,9 @@ def _search_parts(folder: ResultsFolder) -> Iterator[RenderableType]:
     if summary.leaders:
         yield from ("", _leaders(summary, TITLES[header.settings.metric]))
     yield Text(f"\nModel: {summary.winner}.")
+    yield from map(Text, summary.signature.lines() if summary.signature else [])
+    yield Text(headline(summary), "bold" if beats_chance(summary.estimate) else "yellow")
+    yield from map(Text, findings(summary))
     yield Text(
         f"{summary.trials:,} trials ({summary.failed_trials:,} failed) in {summary.seconds:.0f} s."
     )

@@ -38,6 +38,7 @@ class ResultsFolder:
         self.path = path
         self.record = path / "record"
         self.model_path = path / "model.pkl"
+        self.report_path = path / "report.html"
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -142,6 +143,16 @@ class ResultsFolder:
     def write_recipe(self, model: str, recipe: Recipe) -> None:
         _write(self.record / "recipes" / f"{model}.json", recipe)
 
+    def write_by_column(self, name: str, table: pd.DataFrame) -> None:
+        """A figure for each feature (the rows) in each outer fold (the columns)."""
+        storage.write_parquet(
+            self.record / f"{name}.parquet", table.rename(columns=str).reset_index()
+        )
+
+    def by_column(self, name: str) -> pd.DataFrame | None:
+        path = self.record / f"{name}.parquet"
+        return pd.read_parquet(path).set_index("index") if path.is_file() else None
+
     def write_summary(self, summary: Summary) -> None:
         _write(self.path / "summary.json", summary)
 
@@ -164,6 +175,9 @@ class ResultsFolder:
     @property
     def trials(self) -> TrialFile:
         return TrialFile(self.record / "trials.jsonl")
+
+    def view_trials(self, number: int) -> TrialFile:
+        return TrialFile(self.record / f"trials-view-{number}.jsonl")
 
     def model(self) -> Predictor:
         return load_model(self.model_path)

@@ -5,9 +5,11 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from automed.assessment.comparison import Difference
 from automed.assessment.intervals import Estimate
 from automed.data.dataset import Label
 from automed.data.understanding import Understanding
+from automed.results.formula import Formula
 
 FORMAT = 1
 
@@ -25,6 +27,9 @@ class Settings(BaseModel):
     folds: int = Field(5, ge=2)
     repeats: int = Field(1, ge=1)
     threshold: str = "youden"
+    view: tuple[str, ...] = ()
+    comparator: tuple[str, ...] = ()
+    max_features: int | None = Field(None, ge=1)
 
 
 class Header(BaseModel):
@@ -32,6 +37,7 @@ class Header(BaseModel):
 
     ``data_key`` is equal for searches of the same rows, and ``public`` names a public data set,
     if that is what they are. ``fingerprint`` covers everything that decides the result.
+    ``rows_key`` and ``test_key`` know the rows and the test set under any file name.
     """
 
     format: int = FORMAT
@@ -44,6 +50,8 @@ class Header(BaseModel):
     settings: Settings
     understanding: Understanding
     extractor: str | None
+    rows_key: str | None = None
+    test_key: str | None = None
 
 
 class Leader(BaseModel):
@@ -55,6 +63,25 @@ class Leader(BaseModel):
     tied: bool
 
 
+class Comparison(BaseModel):
+    """A rival on the model's own folds, and the model's ``lead`` in AUC on the rival's rows.
+
+    ``key`` is ``baseline``, ``view:NAME`` or ``comparator:COLUMN``.
+    """
+
+    key: str
+    rows: int
+    estimate: Estimate
+    lead: Difference | None
+
+
+class Uses(BaseModel):
+    """The different searches that have used these rows and this test set, this one among them."""
+
+    rows: int = 1
+    test: int = 0
+
+
 class Subset(BaseModel):
     """Results on the external test set, or on one hospital's held-out rows."""
 
@@ -62,6 +89,7 @@ class Subset(BaseModel):
     groups: int
     estimate: Estimate
     baseline: Estimate | None = None
+    comparisons: list[Comparison] = []
 
 
 class Summary(BaseModel):
@@ -81,6 +109,10 @@ class Summary(BaseModel):
     best_single: Estimate | None = None
     test: Subset | None = None
     sites: dict[str, Subset] = {}
+    comparisons: list[Comparison] = []
+    repeats: list[dict[str, float]] = []
+    signature: Formula | None = None
+    uses: Uses = Uses()
     threshold: float | None
     winner: str
     leaders: list[Leader] = []

@@ -8,6 +8,7 @@ import pandas as pd
 from automed.data.builtin import BUILT_IN, TARGET
 from automed.data.extracted import EXTRACTION
 from automed.data.loading import Cohort, find_target, load_cohort
+from automed.data.names import match_names
 from automed.imaging.extraction import Extractor, Failure
 from automed.imaging.manifest import COHORTS, open_manifest
 from automed.workflows.extract import extractor_for, measure
@@ -27,7 +28,13 @@ class Opened:
     failures: list[Failure] = field(default_factory=list)
 
 
-def open_cohort(source: Source, options: CohortOptions, observer: Observer) -> Opened:
+def open_cohort(
+    source: Source,
+    options: CohortOptions,
+    observer: Observer,
+    reasons: dict[str, str] | None = None,
+) -> Opened:
+    """``reasons`` says why some of the dropped columns are left out."""
     name = None if isinstance(source, pd.DataFrame) else str(source)
     if (
         name
@@ -39,6 +46,9 @@ def open_cohort(source: Source, options: CohortOptions, observer: Observer) -> O
         cohort = load_cohort(source, options)
         is_public = name in BUILT_IN and cohort.understanding.target == TARGET
         opened = Opened(cohort, name if is_public else None, _remembered_extractor(cohort))
+    left_out, reasons = opened.cohort.understanding.left_out, reasons or {}
+    for given, column in match_names(list(reasons), left_out).items():
+        left_out[column] = reasons[given]
     for line in opened.cohort.understanding.lines():
         observer.say(line)
     return opened

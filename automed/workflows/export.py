@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from automed.assessment.intervals import Estimate
 from automed.assessment.nested import BEST_SINGLE, WINNER, nested_problem
+from automed.assessment.signature import SIGNATURE, as_signature
 from automed.data.dataset import Dataset
 from automed.errors import InputError
 from automed.imaging.extractor import Extractor
@@ -55,7 +56,9 @@ def _refit(folder: ResultsFolder, single: bool, number: int | None) -> Predictor
     data, settings = folder.data(), folder.header.settings
     problem = nested_problem(data, folder.folds(), folder.space(), settings.metric, settings.seed)
     with threadpool_limits(1):
-        return predictor_of(folder, data, Workspace(problem).refit(trial, members), estimate)
+        model = Workspace(problem).refit(trial, members)
+    model = as_signature(model) if settings.space == SIGNATURE else model
+    return predictor_of(folder, data, model, estimate)
 
 
 def predictor_of(

@@ -67,6 +67,14 @@ class SearchOptions(CohortOptions, Settings):
     def _path_as_text(cls, space: object) -> str:
         return str(space)
 
+    @field_validator("view", "comparator", mode="before")
+    @classmethod
+    def _one_or_several(cls, given: Any) -> Any:
+        """Python callers may also give a dict: ``view={"clinical": ["age", "sex"]}``."""
+        if isinstance(given, dict):
+            return [f"{k}={v if isinstance(v, str) else ','.join(v)}" for k, v in given.items()]
+        return [given] if isinstance(given, str) else given
+
     @property
     def settings(self) -> Settings:
         return Settings(**self.model_dump(include=set(Settings.model_fields)))

@@ -9,15 +9,16 @@ from uuid import uuid4
 import numpy as np
 
 from automed import __version__
+from automed.assessment.comparison import difference
 from automed.assessment.held_out import HeldOut
-from automed.assessment.intervals import estimate
+from automed.assessment.intervals import Estimate, estimate
 from automed.assessment.nested import BASELINE, BEST_SINGLE, STABLE_PATIENTS, WINNER
 from automed.data.dataset import Dataset
 from automed.data.splits import patients_per_class
 from automed.results.folder import ResultsFolder
 from automed.results.predictor import library_versions
 from automed.results.storage import data_digest, digest, rows_digest
-from automed.results.summary import Header, Settings, Subset, Summary
+from automed.results.summary import Comparison, Header, Settings, Subset, Summary
 from automed.workflows.cohort import Opened
 
 _LIBRARIES = (
@@ -41,6 +42,8 @@ def new_header(opened: Opened, settings: Settings, *method: object) -> Header:
         settings=settings,
         understanding=opened.cohort.understanding,
         extractor=extractor,
+        rows_key=rows_digest(train)[:16],
+        test_key=rows_digest(test)[:16] if test else None,
     )
 
 
@@ -67,12 +70,37 @@ def summarise(
             "estimate": estimates[WINNER],
             "baseline": estimates.get(BASELINE),
             "best_single": estimates.get(BEST_SINGLE),
-            "test": test and _subset(test, cross_validated=False),
+            "comparisons": _comparisons(held_out, estimates, external=False),
+            "test": test and _external(test),
             "sites": _by_site(data, held_out),
             "versions": library_versions(_LIBRARIES),
         }
         | facts
     )
+
+
+def _external(models: dict[str, HeldOut]) -> Subset:
+    subset = _subset(models, cross_validated=False)
+    estimates = {key: estimate(each) for key, each in models.items() if ":" in key}
+    estimates |= {BASELINE: subset.baseline} if subset.baseline else {}
+    return subset.model_copy(update={"comparisons": _comparisons(models, estimates, external=True)})
+
+
+def _comparisons(
+    models: dict[str, HeldOut], estimates: dict[str, Estimate], external: bool
+) -> list[Comparison]:
+    """The winner against the baseline, and against each model named ``kind:name``."""
+    return [
+        Comparison(
+            key=key,
+            rows=len(np.unique(held_out.rows)),
+            # Readings are not risks, so they have no Brier score.
+            estimate=estimates[key] | ({"brier": None} if key.startswith("comparator:") else {}),
+            lead=difference(models[WINNER], held_out, external=external),
+        )
+        for key, held_out in models.items()
+        if key == BASELINE or ":" in key
+    ]
 
 
 def _by_site(data: Dataset, held_out: dict[str, HeldOut]) -> dict[str, Subset]:
@@ -81,7 +109,9 @@ def _by_site(data: Dataset, held_out: dict[str, HeldOut]) -> dict[str, Subset]:
     winner = held_out[WINNER]
     # Folds are pooled here: a small site has too few patients in each for an AUC.
     pooled = {
-        name: replace(each, folds=np.ones_like(each.folds)) for name, each in held_out.items()
+        name: replace(each, folds=np.ones_like(each.folds))
+        for name, each in held_out.items()
+        if name in (WINNER, BASELINE)
     }
     sites = data.sites[winner.rows]
     return {

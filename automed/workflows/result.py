@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from automed.assessment.intervals import Estimate
+from automed.reporting.report import notebook_summary
 from automed.results.folder import ResultsFolder
 from automed.results.predictor import Predictor
 from automed.results.summary import Summary
@@ -36,6 +37,9 @@ class SearchResult:
     @property
     def trials(self) -> pd.DataFrame:
         return trial_table(self.folder.trials)
+
+    def _repr_html_(self) -> str:
+        return notebook_summary(self.folder)
 
     def __repr__(self) -> str:
         return f"<SearchResult {self.path}: AUC {self.estimate['roc_auc']}>"

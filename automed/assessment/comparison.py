@@ -1,0 +1,96 @@
+"""Paired differences between two sets of predictions for the same patients."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.special import ndtr
+from scipy.stats import rankdata
+
+from automed.assessment.held_out import HeldOut
+from automed.assessment.intervals import CROSS_VALIDATION_INFLATION, Z, bootstrap_weights
+
+
+class Difference(BaseModel):
+    """The first minus the second, with its 95% interval and two-sided p-value."""
+
+    value: float
+    low: float
+    high: float
+    p: float
+
+    @classmethod
+    def of(cls, value: float, variance: float) -> Self:
+        error = np.sqrt(variance)
+        p = 2 * ndtr(-abs(value) / error)
+        return cls(value=value, low=value - Z * error, high=value + Z * error, p=p)
+
+    @property
+    def sign(self) -> int:
+        """1 or -1 if the interval leaves out zero, else 0."""
+        return int(self.low > 0) - int(self.high < 0)
+
+    def __str__(self) -> str:
+        p = "p < 0.001" if self.p < 0.001 else f"p = {self.p:.3f}"
+        return f"{self.value:+z.3f} ({self.low:+z.3f} to {self.high:+z.3f}), {p}"
+
+
+class Contrast(BaseModel):
+    """Two searches on the patients that both scored: by metric, their values and the difference."""
+
+    external: bool
+    patients: int
+    values: dict[str, tuple[float, float]]
+    differences: dict[str, Difference | None]
+
+
+def shared_rows(first: HeldOut, second: HeldOut) -> tuple[HeldOut, HeldOut]:
+    return (
+        first.take(np.isin(first.rows, second.rows)),
+        second.take(np.isin(second.rows, first.rows)),
+    )
+
+
+def difference(
+    first: HeldOut, second: HeldOut, metric: str = "roc_auc", external: bool = False
+) -> Difference | None:
+    """On the rows that both scored, in whatever folds. ``None`` if the metric is undefined there.
+
+    On an ``external`` test set the models are fixed, and AUCs are compared by DeLong's test.
+    Otherwise one bootstrap of patients weighs both, and is widened as the estimate's is.
+    """
+    first, second = shared_rows(first, second)
+    if not len(first.rows):
+        return None
+    value = float(first.measure(metric)[0] - second.measure(metric)[0])
+    if np.isnan(value):
+        return None
+    if external and metric == "roc_auc":
+        variance = np.sum((auc_influence(first) - auc_influence(second)) ** 2)
+    else:
+        weights = np.split(bootstrap_weights(HeldOut.join([first, second])), [len(first.rows)], 1)
+        variance = np.var(first.measure(metric, weights[0]) - second.measure(metric, weights[1]))
+        variance *= CROSS_VALIDATION_INFLATION if len(np.unique(first.folds)) > 1 else 1
+    # Two models that never disagreed here still may, on about one patient in as many again.
+    return Difference.of(value, float(variance) or 1 / len(np.unique(first.groups)) ** 2)
+
+
+def auc_influence(held_out: HeldOut) -> np.ndarray:
+    """Each patient's share of the AUC's error; the sum of squares is DeLong's variance.
+
+    A patient's rows are summed, as in Obuchowski's (1997) form for clustered data.
+    """
+    _, patients = np.unique(held_out.groups, return_inverse=True)
+    predictions, shares = held_out.predictions, []
+    for label in predictions.scored_classes:
+        is_case, risks = predictions.labels == label, predictions.probabilities[:, label]
+        if is_case.all() or not is_case.any():
+            continue
+        ranks, by_row = rankdata(risks), np.empty(len(risks))
+        for side, direction in ((is_case, 1), (~is_case, -1)):
+            placements = (ranks[side] - rankdata(risks[side])) / np.sum(~side)
+            count = len(np.unique(patients[side]))
+            unbiased = np.sqrt(count / max(count - 1, 1))
+            by_row[side] = direction * unbiased * (placements - placements.mean()) / side.sum()
+        shares.append(np.bincount(patients, by_row))
+    return np.mean(shares, axis=0)

@@ -1,0 +1,156 @@
+"""The kinds of chart in the report. None shows a single patient's values."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from automed.reporting.drawing import COLOURS, FULL, GREY, HALF, Chart
+
+_LINE_STYLES = ("-", "--", "-.")
+
+
+def colour(number: int) -> str:
+    return COLOURS[number % len(COLOURS)]
+
+
+def short(name: object, most: int = 44) -> str:
+    """Radiomic names differ at their end, so the middle gives way.
+
+    >>> short("wavelet_LLH_glszm_SmallAreaEmphasis", 20)
+    'wavele…lAreaEmphasis'
+    """
+    text = str(name)
+    most = most if text.isascii() else most * 2 // 3
+    return text if len(text) <= most else f"{text[: most // 3]}…{text[most // 3 - most + 1 :]}"
+
+
+@dataclass(frozen=True)
+class Line:
+    """A ``guide`` is grey. ``reach`` has each point's distance down and up to its interval."""
+
+    name: str
+    x: Any
+    y: Any
+    guide: str | None = None
+    reach: Any = None
+
+
+def lines(
+    drawn: Sequence[Line], x: str, y: str, legend: str = "best", width: float = HALF, **axes: Any
+) -> Chart:
+    """A legend of many lines goes below the axes or, if the chart is wide, beside them."""
+    named = sum(bool(line.name) for line in drawn)
+    below = named > 4 and width == HALF
+
+    def draw(ax: Any) -> None:
+        handles, data = [], [line for line in drawn if not line.guide]
+        for number, line in enumerate(data):
+            style = {"color": colour(number), "zorder": 3 + len(data) - number}
+            dashes = _LINE_STYLES[number // len(COLOURS) % len(_LINE_STYLES)]
+            marker = None if line.reach is None else "o"
+            handles += ax.plot(line.x, line.y, ls=dashes, marker=marker, ms=3, **style)
+            if line.reach is not None:
+                ax.errorbar(line.x, line.y, line.reach, fmt="none", lw=0.7, **style)
+        guides = [line for line in drawn if line.guide]
+        for line in guides:
+            handles += ax.plot(line.x, line.y, color=GREY, ls=line.guide, lw=0.9)
+        ax.set(xlabel=x, ylabel=y, **axes)
+        pairs = [(h, e.name) for h, e in zip(handles, data + guides, strict=True) if e.name]
+        if below or width == FULL:
+            place = "outside lower center" if below else "outside right upper"
+            ax.figure.legend(*zip(*pairs, strict=True), loc=place, ncols=2 if below else 1)
+        elif pairs:
+            ax.legend(*zip(*pairs, strict=True), loc=legend)
+
+    return Chart(draw, width, 3.2 + below * 0.09 * named)
+
+
+@dataclass(frozen=True)
+class Mark:
+    name: str
+    value: float
+    low: float
+    high: float
+    note: str
+    colour: str = COLOURS[0]
+
+
+def forest(marks: Sequence[Mark], x: str, guide: float | None = None) -> Chart:
+    def draw(ax: Any) -> None:
+        places, colours = np.arange(len(marks)), [mark.colour for mark in marks]
+        ax.hlines(places, [m.low for m in marks], [m.high for m in marks], colours)
+        ax.scatter([mark.value for mark in marks], places, 22, colours, "s", zorder=3)
+        if guide is not None:
+            ax.axvline(guide, color=GREY, ls=":", lw=0.9)
+        _name_rows(ax, [mark.name for mark in marks], x)
+        for place, mark in enumerate(marks):
+            ax.text(1.02, place, mark.note, transform=ax.get_yaxis_transform(), va="center")
+
+    return Chart(draw, FULL, _height(len(marks), 0.24))
+
+
+def spreads(values: Mapping[str, np.ndarray], x: str, **axes: Any) -> Chart:
+    """A bar at each row's mean, and a dot for each of its values."""
+
+    def draw(ax: Any) -> None:
+        ax.barh(range(len(values)), [v.mean() for v in values.values()], 0.65, color="#a9d0ea")
+        places = np.repeat(range(len(values)), [len(each) for each in values.values()])
+        ax.plot(np.concatenate(list(values.values())), places, ".", ms=4, color=COLOURS[0])
+        _name_rows(ax, list(values), x)
+        ax.set(**axes)
+
+    return Chart(draw, FULL, _height(len(values), 0.19))
+
+
+def ranges(
+    rows: Sequence[str], quantiles: Mapping[str, np.ndarray], x: str, shared_rows: bool = True
+) -> Chart:
+    """``quantiles`` has, for each series, five rising quantiles by row; NaN where it has none."""
+    count = len(quantiles) if shared_rows else 1
+
+    def draw(ax: Any) -> None:
+        handles = []
+        for number, (lowest, low, middle, high, highest) in enumerate(quantiles.values()):
+            places = np.arange(len(rows)) + (number % count - (count - 1) / 2) * 0.75 / count
+            ax.hlines(places, lowest, highest, colour(number), lw=0.7)
+            handles.append(ax.hlines(places, low, high, colour(number), lw=3.5))
+            ax.plot(middle, places, "o", ms=3.5, mfc="white", color=colour(number))
+        _name_rows(ax, rows, x)
+        ax.figure.legend(handles, [short(n, 24) for n in quantiles], loc="outside right upper")
+
+    return Chart(draw, FULL, min(9, _height(len(rows), 0.09 + 0.07 * count)))
+
+
+def matrix(counts: np.ndarray, names: Sequence[object]) -> Chart:
+    """Shaded by each cell's share of its row."""
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-9)
+
+    def draw(ax: Any) -> None:
+        ax.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1.15)
+        for (row, column), count in np.ndenumerate(counts):
+            if count or len(names) <= 8:
+                ink = "white" if shares[row, column] > 0.6 else "black"
+                text = f"{count:,.1f}".removesuffix(".0")
+                ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink)
+        centres, labels = np.arange(len(names)) + 0.5, [short(name, 18) for name in names]
+        turned = {"rotation": 40, "ha": "right"} if len("".join(labels)) > 30 else {}
+        ax.set_xticks(centres, labels, **turned)
+        ax.set_yticks(centres, labels)
+        ax.set(xlabel="Called", ylabel="Diagnosis", ylim=(len(names), 0))
+        ax.spines[:].set_visible(False)
+
+    return Chart(draw) if len(names) <= 8 else Chart(draw, FULL, 6)
+
+
+def _name_rows(ax: Any, names: Sequence[str], x: str) -> None:
+    ax.set_yticks(range(len(names)), [short(name) for name in names])
+    ax.tick_params(axis="y", length=0)
+    ax.set(xlabel=x, ylim=(len(names) - 0.4, -0.6))
+    ax.grid(axis="x", color="#e6e6e6")
+    ax.set_axisbelow(True)
+
+
+def _height(rows: int, each: float) -> float:
+    return 0.65 + each * max(rows, 2)

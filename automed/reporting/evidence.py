@@ -1,0 +1,72 @@
+"""A results folder, read once for all sections of its report."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from automed.assessment.held_out import HeldOut
+from automed.data.dataset import Dataset
+from automed.results.folder import ResultsFolder
+from automed.results.summary import Summary
+from automed.selection.base import best_first, indicators, standardised
+from automed.steps.preparation import Encoder, Preparation
+from automed.tuning.trial import Trial
+
+_MOST_ROWS = 3000
+
+
+class Evidence:
+    """With ``complete``, tables cover every feature, which takes long if there are thousands."""
+
+    def __init__(self, folder: ResultsFolder, summary: Summary, complete: bool = False) -> None:
+        self.folder, self.summary, self.complete = folder, summary, complete
+        self.header = folder.header
+        self.classes = [str(name) for name in summary.classes]
+
+    @cached_property
+    def data(self) -> Dataset:
+        return self.folder.data()
+
+    @cached_property
+    def test_data(self) -> Dataset | None:
+        return self.folder.data(test=True) if self.summary.test else None
+
+    @cached_property
+    def held_out(self) -> dict[str, HeldOut]:
+        return self.folder.held_out()
+
+    @cached_property
+    def tested(self) -> dict[str, HeldOut]:
+        return self.folder.held_out(test=True) if self.summary.test else {}
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        return sorted((t for t in self.folder.trials if not t.error), key=lambda t: t.number)
+
+    @cached_property
+    def selected(self) -> pd.DataFrame:
+        """By feature, most selected first, and by outer fold in which a selector was used."""
+        shares = self.folder.by_column("selected")
+        if shares is None:
+            return pd.DataFrame()
+        shares = shares.dropna(axis=1)
+        return shares.iloc[best_first(shares.mean(axis=1).to_numpy())]
+
+    @cached_property
+    def prepared(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For descriptive figures: standardised terms, class indicators, each term's column."""
+        encoder, data = Encoder.of(self.data.features), self.data
+        rows = np.random.default_rng(0).permutation(len(data))[:_MOST_ROWS]
+        X, labels = encoder.transform(data.features.iloc[rows]), data.labels[rows]
+        preparation = Preparation(np.arange(X.shape[1]), tuple(encoder.levels)).fit(X, labels)
+        names = data.features.columns.to_numpy()[preparation.sources_]
+        return standardised(preparation.transform(X)), standardised(indicators(labels)), names
+
+    @cached_property
+    def leading_features(self) -> list[str]:
+        """Those that the folds selected most, then those most correlated with a class."""
+        Z, targets, names = self.prepared
+        correlated = names[best_first(np.abs(targets.T @ Z).max(axis=0))]
+        chosen = self.selected.index[self.selected.sum(axis=1) > 0]
+        return list(dict.fromkeys([*chosen, *correlated, *self.data.features.columns]))

@@ -1,0 +1,87 @@
+"""``report.html``: one file that needs no network and holds no patient's id."""
+
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from automed.files import write_bytes, write_csv
+from automed.reporting import wording
+from automed.reporting.blocks import Block, Figure, Table
+from automed.reporting.drawing import HALF
+from automed.reporting.evidence import Evidence
+from automed.reporting.sections import (
+    cohort,
+    comparisons,
+    features,
+    methods,
+    performance,
+    search,
+    verdict,
+)
+from automed.results.folder import ResultsFolder
+from automed.results.summary import Summary
+
+_SECTIONS = {
+    "Verdict": verdict.verdict,
+    "Reproduction of the paper": verdict.reproduction,
+    "The signature": comparisons.signature,
+    "Performance": performance.performance,
+    "External test": performance.external_test,
+    "Comparisons": comparisons.comparisons,
+    "What matters in the data": features.features,
+    "What mattered in the search": search.search,
+    "Cohort": cohort.cohort,
+    "Methods": methods.methods,
+}
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def write_report(folder: ResultsFolder, summary: Summary | None = None) -> None:
+    """A search passes its ``summary``, which it writes only after the report."""
+    _write_page(Evidence(folder, summary or folder.summary))
+
+
+def write_report_files(folder: ResultsFolder) -> list[str]:
+    """The report, with each figure and table as files. Gives the PNGs that lack a font."""
+    lacking = []
+    for block in _write_page(Evidence(folder, folder.summary, complete=True)):
+        if isinstance(block, Table):
+            write_csv(folder.path / "tables" / f"{block.name}.csv", block.cells)
+        elif isinstance(block, Figure):
+            path = folder.path / "figures" / f"{block.name}.png"
+            write_bytes(path.with_suffix(".svg"), block.chart.svg.encode("utf-8"))
+            try:
+                write_bytes(path, block.chart.render("png"))
+            except UserWarning:
+                write_bytes(path, block.chart.render("png", missing_glyphs="ignore"))
+                lacking.append(path.name)
+    return lacking
+
+
+def notebook_summary(folder: ResultsFolder) -> str:
+    """The verdict and the estimates, as a piece of HTML."""
+    evidence = Evidence(folder, folder.summary)
+    blocks = [block for block in verdict.verdict(evidence) if not isinstance(block, Figure)]
+    blocks.append(performance.metrics_table(evidence.held_out, evidence.summary.estimate))
+    blocks += comparisons.signature(evidence)
+    blocks += [f"The report is {folder.report_path}.", wording.DISCLAIMER]
+    return _TEMPLATES.get_template("blocks.html").render(blocks=blocks)
+
+
+def _write_page(evidence: Evidence) -> list[Block]:
+    sections = {title: list(section(evidence)) for title, section in _SECTIONS.items()}
+    page = _TEMPLATES.get_template("report.html").render(
+        summary=evidence.summary,
+        started=evidence.header.started,
+        sections={title: blocks for title, blocks in sections.items() if blocks},
+        half=HALF,
+        disclaimer=wording.DISCLAIMER,
+    )
+    write_bytes(evidence.folder.report_path, page.encode("utf-8"))
+    return [block for blocks in sections.values() for block in blocks]

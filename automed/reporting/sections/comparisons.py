@@ -1,0 +1,54 @@
+"""The model beside its rivals on the same folds, and a signature's formula."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import pandas as pd
+
+from automed.assessment.comparison import difference
+from automed.assessment.held_out import HeldOut
+from automed.assessment.nested import BASELINE, WINNER
+from automed.reporting.blocks import Block, Listing, Table
+from automed.reporting.evidence import Evidence
+from automed.reporting.sections.performance import estimates_table
+from automed.reporting.wording import title_of
+from automed.results.summary import Subset, Summary
+
+
+def comparisons(evidence: Evidence) -> Iterator[Block]:
+    summary = evidence.summary
+    if summary.comparisons:
+        yield from _tables(summary, evidence.held_out, external=False)
+    if summary.test and summary.test.comparisons:
+        yield from _tables(summary.test, evidence.tested, external=True)
+
+
+def signature(evidence: Evidence) -> Iterator[Block]:
+    if formula := evidence.summary.signature:
+        yield (
+            "This formula is the final model. The estimate above is that of choosing and fitting "
+            "such a formula anew in each fold; signature.csv has its numbers at full precision."
+        )
+        yield Listing(formula.lines())
+
+
+def _tables(
+    results: Summary | Subset, models: dict[str, HeldOut], external: bool
+) -> Iterator[Table]:
+    prefix, where = ("test-", "On the external test") if external else ("", "On the same folds")
+    rows = {"automed, all columns": results.estimate}
+    rows |= {title_of(each.key): each.estimate for each in results.comparisons}
+    caption = f"{where}. Each one's threshold comes from training rows."
+    yield Table(prefix + "comparisons", caption, estimates_table("Model", rows))
+
+    leads = {(WINNER, each.key): each.lead for each in results.comparisons}
+    rivals = [each.key for each in results.comparisons if each.key != BASELINE]
+    for first, second in combinations(rivals, 2):
+        leads[first, second] = difference(models[first], models[second], external=external)
+    cells = pd.DataFrame(
+        [(title_of(a), title_of(b), str(lead or "-")) for (a, b), lead in leads.items()],
+        columns=["First", "Second", "AUC of the first minus the second (95% interval)"],
+    )
+    test = "DeLong's test" if external else "a paired bootstrap of patients"
+    caption = f"{where}, by {test}, on the rows that both scored. Not adjusted for multiplicity."
+    yield Table(prefix + "differences", caption, cells)

@@ -1,0 +1,111 @@
+"""What matters in the data."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import lars_path
+
+from automed.reporting import charts
+from automed.reporting.blocks import Block, Callout, Figure, Table
+from automed.reporting.drawing import FULL
+from automed.reporting.evidence import Evidence
+from automed.reporting.wording import beats_chance
+
+_SHOWN = 15
+_BY_CLASS = 8
+_LASSO_STEPS = 20
+_LASSO_NAMED = 8
+
+
+def features(evidence: Evidence) -> Iterator[Block]:
+    if not beats_chance(evidence.summary.estimate):
+        yield Callout("The model is not shown to beat chance, so what follows may be noise.", True)
+    yield from _selection(evidence.selected)
+    yield from _importance(evidence.folder.by_column("importance"))
+    yield from _by_class(evidence)
+    yield from _lasso_path(evidence)
+
+
+def _by_fold(
+    name: str, caption: str, table: pd.DataFrame, x: str, **axes: object
+) -> Iterator[Block]:
+    rows = {str(feature): row.to_numpy() for feature, row in table.head(_SHOWN).iterrows()}
+    yield Figure(name, caption, charts.spreads(rows, x, **axes))
+    cells = table.rename(columns=lambda fold: f"fold {int(fold) + 1}")
+    yield Table(
+        name, caption, cells.assign(mean=table.mean(axis=1)).reset_index(names="Feature"), 0
+    )
+
+
+def _selection(shares: pd.DataFrame) -> Iterator[Block]:
+    if shares.empty:
+        yield "No fold's model selected features: each used all of them."
+        return
+    caption = (
+        "How often each feature was selected, among the pipelines of a fold's model that select. "
+        "A dot is an outer fold, and the bar their mean. Correlated features take turns."
+    )
+    yield from _by_fold("selection", caption, shares, "Share that kept it", xlim=(-0.01, 1.01))
+
+
+def _importance(rises: pd.DataFrame | None) -> Iterator[Block]:
+    if rises is None:
+        yield "Run automed report on this folder to add each feature's held-out importance."
+        return
+    caption = (
+        f"Held-out importance of the {len(rises):,} leading features: how much a fold's error grew "
+        "when one was shuffled among its held-out rows. A dot is an outer fold. Correlated "
+        "features cover for each other, and importance is not cause."
+    )
+    rises = rises.loc[rises.mean(axis=1).sort_values(ascending=False).index]
+    yield from _by_fold("importance", caption, rises, "Rise in Brier score")
+
+
+def _by_class(evidence: Evidence) -> Iterator[Block]:
+    table, labels = evidence.data.features, evidence.data.labels
+    numeric = {name for name, dtype in table.dtypes.items() if is_numeric_dtype(dtype)}
+    names = [name for name in evidence.leading_features if name in numeric][:_BY_CLASS]
+    if not names:
+        return
+    scaled = (table[names] - table[names].mean()) / table[names].std()
+    quantiles = {
+        name: scaled[labels == label].quantile([0.1, 0.25, 0.5, 0.75, 0.9]).to_numpy()
+        for label, name in enumerate(evidence.classes)
+    }
+    caption = (
+        "The leading numeric features by class: median, middle half, and 10th to 90th percentile. "
+        "They were picked on these same rows, so the gaps look wider than they will be elsewhere."
+    )
+    chart = charts.ranges(names, quantiles, "Standard deviations from the mean")
+    yield Figure("features-by-class", caption, chart)
+
+
+def _lasso_path(evidence: Evidence) -> Iterator[Block]:
+    Z, targets, names = evidence.prepared
+    commonest = int((targets > 0).sum(axis=0).argmax())
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # From near-duplicate columns.
+        penalties, _, path = lars_path(
+            Z, targets[:, commonest], method="lasso", max_iter=_LASSO_STEPS
+        )
+    if not path.any():
+        return
+    # The path is straight between its knots in the penalty, but not in its logarithm.
+    grid = np.geomspace(max(penalties[-1], penalties[0] / 1000), penalties[0], 120)
+    entering = sorted(np.flatnonzero(path.any(axis=1)), key=lambda term: (path[term] != 0).argmax())
+    drawn = []
+    for rank, term in enumerate(entering):
+        x, y = np.log10(grid), np.interp(grid, penalties[::-1], path[term, ::-1])
+        named = rank < _LASSO_NAMED
+        drawn.append(charts.Line(charts.short(names[term]) * named, x, y, None if named else "-"))
+    label = evidence.classes[commonest if targets.shape[1] > 1 else 1]
+    caption = (
+        f"The start of the Lasso path for {label} against the rest, on {len(Z):,} rows. Features "
+        "enter from the right, in the legend's order. It describes the data and is not the model."
+    )
+    chart = charts.lines(drawn, "log10 of the penalty", "Standardised coefficient", width=FULL)
+    yield Figure("lasso-path", caption, chart)

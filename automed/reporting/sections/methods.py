@@ -1,0 +1,141 @@
+"""A Methods text, made from the record of what ran."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from automed.assessment.intervals import CROSS_VALIDATION_INFLATION
+from automed.assessment.nested import BASELINE
+from automed.data.names import listing
+from automed.metrics import TITLES
+from automed.reporting.blocks import Block
+from automed.reporting.evidence import Evidence
+from automed.reporting.wording import counted, title_of, uses_text
+from automed.results.usage import uses_now
+from automed.steps.calibration import ThresholdRule
+from automed.steps.recipe import step_of
+from automed.steps.registry import META_TITLES
+from automed.tuning.problem import FINAL
+
+_STEPS = {
+    "fences": "outlier handling",
+    "selector": "feature selection",
+    "scaler": "scaling",
+    "resampler": "class balancing",
+    "classifier": "classifier",
+}
+
+
+def methods(evidence: Evidence) -> Iterator[Block]:
+    for paragraph in (_data, _modelling, _assessment, _provenance):
+        yield " ".join(paragraph(evidence))
+
+
+def _data(evidence: Evidence) -> Iterator[str]:
+    seen = evidence.header.understanding
+    counts = "; ".join(f"{name}: {rows:,}" for name, rows in seen.class_counts.items())
+    yield (
+        f"We analysed {seen.rows:,} rows from {seen.patients:,} patients ({counts}) with "
+        f"{counted(seen.features, 'candidate feature')}."
+    )
+    if seen.positive is not None:
+        yield f"The positive class was {seen.positive}."
+    if seen.unlabelled_rows:
+        yield f"We left out {counted(seen.unlabelled_rows, 'row')} without a diagnosis."
+    if seen.patients < seen.rows:
+        yield "A patient's rows, and copies of a row, stayed on one side of every split."
+    else:
+        yield "Every row was taken to be another patient."
+    if evidence.data.features.isna().to_numpy().any():
+        yield "Missing values were filled with the training rows' median, or category shares."
+
+
+def _modelling(evidence: Evidence) -> Iterator[str]:
+    pipelines = [trial for trial in evidence.trials if not trial.is_stack]
+    if not pipelines:
+        return
+    summary, settings, space = evidence.summary, evidence.header.settings, evidence.folder.space()
+    sizes = sorted(Counter(trial.study for trial in pipelines).values())
+    size = f"{sizes[0]:,}" + (f" to {sizes[-1]:,}" if sizes[-1] > sizes[0] else "")
+    held_once = any(t.study == FINAL and len(t.predictions) < summary.rows for t in pipelines)
+    inner = (
+        "one hold-out" if held_once else f"{len(pipelines[0].part_scores)}-fold cross-validation"
+    )
+    yield (
+        f"Each study scored {size} pipelines, drawn by Optuna's "
+        f"{'TPE' if space.sampler == 'tpe' else 'random'} sampler, by {TITLES[settings.metric]} in "
+        f"{inner} of its own training rows ({summary.trials:,} trials in all, of which "
+        f"{summary.failed_trials:,} failed)."
+    )
+    tried = []
+    for kind, title in _STEPS.items():
+        steps = [step_of(trial.params, kind) for trial in pipelines]
+        names = {"none" if step.name == "none" else step.component.title for step in steps}
+        tried += [f"{title} ({_sorted(names)})"] if names != {"none"} else []
+    yield f"The pipelines varied in {'; '.join(tried)}. Each step was fitted on training rows."
+    if summary.signature:
+        yield "The best pipeline was kept, with its Platt calibration folded into its coefficients."
+    else:
+        metas = {META_TITLES[trial.params["meta"]] for trial in evidence.trials if trial.is_stack}
+        yield f"The best pipelines were combined ({_sorted(metas)}) and Platt-calibrated."
+    yield f"The final model, fitted on all rows, was {summary.winner}."
+    yield _threshold(evidence)
+
+
+def _threshold(evidence: Evidence) -> str:
+    threshold, rule = (
+        evidence.summary.threshold,
+        ThresholdRule.parse(evidence.header.settings.threshold),
+    )
+    if threshold is None:
+        return "The likeliest class was called."
+    if rule.fixed is not None:
+        return f"The threshold was fixed at a risk of {threshold:g}."
+    aim = (
+        f"reach a sensitivity of {rule.sensitivity:g}"
+        if rule.sensitivity
+        else "maximise Youden's index"
+    )
+    return f"Its threshold, {threshold:.3f}, was set to {aim} in cross-validated training rows."
+
+
+def _assessment(evidence: Evidence) -> Iterator[str]:
+    summary = evidence.summary
+    yield (
+        f"Performance was estimated by {summary.validation}, stratified by class: the whole "
+        "search, with calibration and threshold, was rerun without each set of held-out patients."
+    )
+    yield "The 95% intervals are Wilson's, at an effective size from a bootstrap of patients."
+    if evidence.folder.folds().max() > 0 or summary.repeats:
+        yield (
+            "AUC and average precision are means over the outer folds and the other metrics are "
+            f"pooled; variances were multiplied by {CROSS_VALIDATION_INFLATION:g} to allow for "
+            "overlapping training sets."
+        )
+    if summary.comparisons:
+        names = [
+            "untuned logistic regression on all features" if e.key == BASELINE else title_of(e.key)
+            for e in summary.comparisons
+        ]
+        yield f"AUCs were compared with {listing(names, 50)} on the same folds (paired bootstrap)."
+    for view in evidence.header.settings.view:
+        name, _, columns = view.partition("=")
+        yield f"The {name} view ({columns}) had a search of its own, with the same settings."
+    if evidence.header.settings.comparator:
+        yield "No comparator was a feature."
+    if test := summary.test:
+        yield (
+            f"The final model was then scored on {test.rows:,} rows from {test.groups:,} external "
+            "patients, where AUCs were compared by DeLong's test, clustered by patient."
+        )
+
+
+def _provenance(evidence: Evidence) -> Iterator[str]:
+    summary, settings = evidence.summary, evidence.header.settings
+    yield uses_text(uses_now(evidence.header, summary)) + " That count includes this one."
+    limit = f" and a limit of {settings.time:g} seconds" if settings.time else ""
+    versions = listing((f"{name} {number}" for name, number in summary.versions.items()), 50)
+    yield f"The analysis used seed {settings.seed}{limit}, with {versions}."
+
+
+def _sorted(names: Iterable[str]) -> str:
+    return ", ".join(sorted(names, key=str.casefold))

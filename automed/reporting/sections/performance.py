@@ -1,0 +1,181 @@
+"""How the model did on held-out patients: its metrics and its curves."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from automed.assessment import curves
+from automed.assessment.held_out import HeldOut
+from automed.assessment.intervals import Estimate, estimate
+from automed.assessment.nested import WINNER
+from automed.assessment.regrouping import against_the_rest, by_patient
+from automed.metrics import METRICS, TITLES
+from automed.reporting import charts
+from automed.reporting.blocks import Block, Figure, Table
+from automed.reporting.charts import Line, short
+from automed.reporting.evidence import Evidence
+from automed.reporting.wording import figure_text, title_of
+
+_UNIT = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02)}
+_KEY_METRICS = ("roc_auc", "sensitivity", "specificity", "ppv", "npv")
+_THRESHOLDS = np.linspace(0.01, 0.95, 95)
+
+
+@dataclass(frozen=True)
+class _Series:
+    name: str
+    held_out: HeldOut
+    label: int
+
+    @property
+    def is_case(self) -> np.ndarray:
+        return self.held_out.predictions.labels == self.label
+
+    def value(self, metric: str) -> float:
+        return against_the_rest(self.held_out, self.label).measure(metric)[0]
+
+
+def performance(evidence: Evidence) -> Iterator[Block]:
+    summary = evidence.summary
+    yield f"Every figure here comes from held-out rows ({summary.validation})."
+    yield from _assessed(evidence, evidence.held_out, summary.estimate, "")
+    if summary.sites:
+        rows = {f"{name} ({s.groups:,} patients)": s.estimate for name, s in summary.sites.items()}
+        yield Table("sites", "By site, with the folds pooled.", estimates_table("Site", rows))
+    if summary.repeats:
+        values = pd.DataFrame(summary.repeats, range(1, len(summary.repeats) + 1))
+        values = pd.concat([values, values.agg(["mean", "std"]).rename({"std": "SD"})])
+        cells = values.filter([*_KEY_METRICS, "accuracy"]).map(figure_text).rename(columns=TITLES)
+        caption = "Each repeat deals the same patients into other folds, and searches again."
+        yield Table("repeats", caption, cells.reset_index(names="Repeat"))
+
+
+def external_test(evidence: Evidence) -> Iterator[Block]:
+    if test := evidence.summary.test:
+        yield f"The final model, scored once on {test.rows:,} rows of {test.groups:,} patients."
+        yield from _assessed(evidence, evidence.tested, test.estimate, "test-")
+
+
+def estimates_table(heading: str, rows: dict[str, Estimate]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {heading: name} | {TITLES[metric]: figure_text(each[metric]) for metric in _KEY_METRICS}
+        for name, each in rows.items()
+    )
+
+
+def _assessed(
+    evidence: Evidence, models: dict[str, HeldOut], figures: Estimate, prefix: str
+) -> Iterator[Block]:
+    winner, classes = models[WINNER], evidence.classes
+    yield metrics_table(models, figures, prefix)
+    if len(classes) == 2:
+        own = [_Series("automed", winner, 1)]
+        rivals = [_Series(short(title_of(k), 26), e, 1) for k, e in models.items() if ":" in k]
+    else:
+        own, rivals = [_Series(short(name, 16), winner, at) for at, name in enumerate(classes)], []
+    own, rivals = ([s for s in each if np.isfinite(s.value("roc_auc"))] for each in (own, rivals))
+    if len(classes) > 2:
+        rows = {classes[s.label]: estimate(against_the_rest(winner, s.label)) for s in own}
+        cells = estimates_table("Class", rows)
+        yield Table(prefix + "classes", "Each class against the rest.", cells)
+    if own:
+        yield _roc(own + rivals, prefix)
+        yield _precision_recall(own, prefix)
+        yield _calibration(own, prefix)
+        yield _decision_curve(own, prefix)
+    yield _confusion(evidence, winner, prefix)
+
+
+def metrics_table(models: dict[str, HeldOut], figures: Estimate, prefix: str = "") -> Table:
+    winner = models[WINNER]
+    columns, caption = {"Estimate": figures}, "Estimates with 95% intervals."
+    n_classes = winner.predictions.probabilities.shape[1]
+    if n_classes > 2:
+        caption += " But for accuracy, each is the mean over classes, one against the rest."
+    if len(np.unique(winner.groups)) < len(np.unique(winner.rows)):
+        columns = {"Per row": figures, "Per patient": estimate(by_patient(winner))}
+        caption += " A patient's risk is the mean of their rows'"
+        caption += "." if n_classes > 2 else ", and one positive row makes them positive."
+    cells = pd.DataFrame(
+        {"Metric": TITLES[metric]} | {name: figure_text(e[metric]) for name, e in columns.items()}
+        for metric in METRICS
+    )
+    return Table(prefix + "metrics", caption + " A lower Brier score is better.", cells)
+
+
+def _roc(series: list[_Series], prefix: str) -> Figure:
+    drawn = [
+        Line(f"{s.name} ({s.value('roc_auc'):.3f})", *curves.roc(s.held_out, s.label))
+        for s in series
+    ]
+    drawn.append(Line("", [0, 1], [0, 1], ":"))
+    chart = charts.lines(drawn, "1 - specificity", "Sensitivity", "lower right", **_UNIT)
+    mean = "" if prefix else ", averaged over the folds"
+    return Figure(prefix + "roc", f"ROC curve (AUC){mean}. The diagonal is guessing.", chart)
+
+
+def _precision_recall(series: list[_Series], prefix: str) -> Figure:
+    drawn = [
+        Line(
+            f"{s.name} ({s.value('average_precision'):.3f})",
+            *curves.precision_recall(s.held_out, s.label),
+        )
+        for s in series
+    ]
+    if len(series) == 1:
+        drawn.append(Line("Guessing", [0, 1], [series[0].is_case.mean()] * 2, ":"))
+    chart = charts.lines(drawn, "Sensitivity (recall)", "PPV (precision)", "lower left", **_UNIT)
+    return Figure(prefix + "precision-recall", "Precision-recall curve (average precision).", chart)
+
+
+def _calibration(series: list[_Series], prefix: str) -> Figure:
+    drawn = []
+    for each in series:
+        risks, shares = zip(*curves.calibration_bins(each.held_out, each.label), strict=True)
+        reach = np.transpose([(s.value - s.low, s.high - s.value) for s in shares])
+        slope = curves.calibration_slope(each.held_out, each.label)
+        name = each.name if slope is None else f"{each.name} (slope {slope:.2f})"
+        drawn.append(Line(name, risks, [share.value for share in shares], reach=reach))
+    drawn.append(Line("", [0, 1], [0, 1], ":"))
+    caption = (
+        "Calibration in equal bands of risk, with 95% intervals. On the diagonal a risk means "
+        "what it says; a slope below 1 means that risks are too extreme."
+    )
+    chart = charts.lines(drawn, "Predicted risk", "Observed share", "upper left", **_UNIT)
+    return Figure(prefix + "calibration", caption, chart)
+
+
+def _decision_curve(series: list[_Series], prefix: str) -> Figure:
+    def benefit(each: _Series, risks: np.ndarray) -> np.ndarray:
+        return curves.net_benefit(each.is_case, risks, _THRESHOLDS)
+
+    drawn = [
+        Line(s.name, _THRESHOLDS, benefit(s, s.held_out.predictions.probabilities[:, s.label]))
+        for s in series
+    ]
+    if len(series) == 1:
+        everyone = benefit(series[0], np.ones(len(series[0].is_case)))
+        drawn.append(Line("Treat all", _THRESHOLDS, everyone, "--"))
+    drawn.append(Line("Treat none", [0, 1], [0, 0], ":"))
+    top = max(each.is_case.mean() for each in series)
+    chart = charts.lines(
+        drawn, "Risk at which one would act", "Net benefit", xlim=(0, 1), ylim=(-top / 4, top * 1.1)
+    )
+    caption = (
+        "Decision curve. The model helps where it lies above the grey lines, at this cohort's "
+        "share of cases."
+    )
+    return Figure(prefix + "decision-curve", caption, chart)
+
+
+def _confusion(evidence: Evidence, winner: HeldOut, prefix: str) -> Figure:
+    threshold, rule = evidence.summary.threshold, evidence.header.settings.threshold
+    caption = "Confusion matrix, in rows"
+    caption += ", averaged over the repeats." if np.bincount(winner.rows).max() > 1 else "."
+    if threshold is not None:
+        caption += "" if prefix else " Each fold set its own threshold on its training rows."
+        caption += f" The final model's threshold ({rule}) is a risk of {threshold:.3f}."
+    chart = charts.matrix(curves.confusion(winner), evidence.classes)
+    return Figure(prefix + "confusion", caption, chart)

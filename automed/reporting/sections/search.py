@@ -1,0 +1,91 @@
+"""What mattered in the search."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from automed.metrics import TITLES
+from automed.reporting import charts
+from automed.reporting.blocks import Block, Figure, Table
+from automed.reporting.evidence import Evidence
+from automed.steps.recipe import step_of
+from automed.steps.registry import META_TITLES
+from automed.tuning.problem import FINAL
+from automed.tuning.trial import Trial
+
+_QUANTILES = {"10%": 0.1, "25%": 0.25, "Median": 0.5, "75%": 0.75, "Best": 1}
+
+
+def search(evidence: Evidence) -> Iterator[Block]:
+    if not evidence.trials:
+        return
+    summary, metric = evidence.summary, TITLES[evidence.header.settings.metric]
+    yield (
+        f"The final model is {summary.winner}. The scores in this section chose among pipelines, "
+        "on training rows. They are optimistic: do not report them as performance."
+    )
+    yield _components(evidence.trials, metric)
+    yield _progress(evidence.trials, metric)
+    cells = pd.DataFrame(
+        [
+            (
+                each.trial,
+                each.description,
+                f"{each.selection_score:.3f}",
+                "yes" if each.tied else "no",
+            )
+            for each in summary.leaders
+        ],
+        columns=["Trial", "Pipeline", "Selection score", "Ties with the first"],
+    )
+    yield Table("pipelines", "The final study's best single pipelines.", cells)
+
+
+def _choices(trial: Trial) -> dict[str, str]:
+    if trial.is_stack:
+        return {"Meta-learner": META_TITLES[trial.params["meta"]]}
+    steps = [step_of(trial.params, kind) for kind in ("selector", "resampler", "classifier")]
+    chosen = {"Feature set": trial.params["view"]} if "view" in trial.params else {}
+    return chosen | {
+        step.kind.capitalize(): f"no {step.kind}" if step.name == "none" else step.component.title
+        for step in steps
+    }
+
+
+def _components(trials: list[Trial], metric: str) -> Figure:
+    scores = pd.DataFrame(
+        [(*each, trial.score) for trial in trials for each in _choices(trial).items()],
+        columns=["kind", "choice", "score"],
+    ).replace(-np.inf, np.nan)
+    grouped = scores.groupby(["kind", "choice"], sort=False)["score"]
+    table = grouped.quantile(list(_QUANTILES.values())).unstack().abs().assign(n=grouped.size())
+    kinds = list(scores["kind"].unique())
+    ranked = grouped.median().sort_values(ascending=False).index
+    table = table.loc[sorted(ranked, key=lambda row: kinds.index(row[0]))]
+    values, kind_of_row = table.drop(columns="n").to_numpy().T, table.index.get_level_values(0)
+    chart = charts.ranges(
+        [f"{choice} ({count})" for (_, choice), count in table["n"].items()],
+        {kind: np.where(kind_of_row == kind, values, np.nan) for kind in kinds},
+        f"Selection score ({metric})",
+        shared_rows=False,
+    )
+    caption = (
+        "Scores by component (number of trials), over all studies: the median, the middle half, "
+        "and a line from the worst tenth to the best trial."
+    )
+    return Figure("components", caption, chart)
+
+
+def _progress(trials: list[Trial], metric: str) -> Figure:
+    drawn = []
+    for study in sorted({trial.study for trial in trials}):
+        own = [trial for trial in trials if trial.study == study and not trial.is_stack]
+        best = np.abs(np.maximum.accumulate([trial.score for trial in own]))
+        name = {FINAL: "Final study", "fold-1": "Outer folds' studies"}.get(study, "")
+        steps = np.repeat([trial.number + 1 for trial in own], 2)[1:], np.repeat(best, 2)[:-1]
+        drawn.append(charts.Line(name, *steps, guide=None if study == FINAL else "-"))
+    chart = charts.lines(drawn, "Pipelines tried", f"Best selection score ({metric})")
+    return Figure(
+        "progress", "Progress. A line that ends flat gains little from more trials.", chart
+    )

@@ -1,0 +1,74 @@
+"""The first screen: what was found, in plain words, beside what it should be compared with."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from automed.assessment.intervals import Interval
+from automed.assessment.nested import WINNER
+from automed.metrics import TITLES
+from automed.papers.published import published_on
+from automed.reporting import charts, wording
+from automed.reporting.blocks import Block, Callout, Figure, Table
+from automed.reporting.drawing import COLOURS, GREY
+from automed.reporting.evidence import Evidence
+from automed.reporting.leaderboard import Row
+from automed.results.usage import uses_now
+
+
+def verdict(evidence: Evidence) -> Iterator[Block]:
+    summary = evidence.summary
+    yield Callout(wording.headline(summary), warning=not wording.beats_chance(summary.estimate))
+    yield wording.in_practice(summary)
+    yield from wording.findings(summary)
+    for caution in wording.cautions(summary, uses_now(evidence.header, summary)):
+        yield Callout(caution, warning=True)
+    yield from _forest(evidence)
+
+
+def reproduction(evidence: Evidence) -> Iterator[Block]:
+    table, notes = (evidence.folder.path / f"reproduction.{end}" for end in ("csv", "txt"))
+    if table.is_file():
+        cells = pd.read_csv(table, dtype=str, keep_default_na=False, encoding="utf-8-sig")
+        cells = cells.replace(r"^'(?=[=+\-@])", "", regex=True)  # The guard for spreadsheets.
+        cells = cells.rename(columns=lambda name: "" if name.startswith("Unnamed: ") else name)
+        yield Table("reproduction", "The paper's figures, and what they come to here.", cells)
+    if notes.is_file():
+        yield from notes.read_text(encoding="utf-8-sig").splitlines()
+
+
+def _forest(evidence: Evidence) -> Iterator[Block]:
+    summary = evidence.summary
+    papers = [Row.of_published(paper) for paper in published_on(evidence.header)]
+    rows = [Row.of("search", wording.title_of(WINNER), "", summary.estimate)]
+    rows += [Row.of("rival", wording.title_of(c.key), "", c.estimate) for c in summary.comparisons]
+    if test := summary.test:
+        rows.append(Row.of("test", "External test: automed", "", test.estimate))
+        for each in test.comparisons:
+            name = f"External test: {wording.title_of(each.key)}"
+            rows.append(Row.of("test", name, "", each.estimate))
+    for metric in ("roc_auc", "accuracy"):
+        # Accuracy gets a plot only for the sake of a paper that gives no AUC.
+        if metric == "accuracy" and all("roc_auc" in paper.figures for paper in papers):
+            continue
+        marks = [_mark(row, metric) for row in rows + papers if metric in row.figures]
+        near_chance = metric == "roc_auc" and min(mark.low for mark in marks) < 0.65
+        caption = f"{TITLES[metric]} with 95% intervals."
+        if metric == "roc_auc":
+            caption += (
+                " The AUC is the chance that a patient with the diagnosis gets a higher risk than "
+                "one without: 0.5 is guessing and 1 is perfect."
+            )
+        caption += "".join(f" {p.name}: {p.protocol}." for p in papers if metric in p.figures)
+        chart = charts.forest(marks, TITLES[metric], 0.5 if near_chance else None)
+        yield Figure(f"forest-{metric}", caption, chart)
+
+
+def _mark(row: Row, metric: str) -> charts.Mark:
+    figure = row.figures[metric]
+    span = (figure.value, figure.low, figure.high) if isinstance(figure, Interval) else [figure] * 3
+    colours = {"search": COLOURS[0], "rival": COLOURS[1], "test": COLOURS[2], "published": GREY}
+    name = f"Published: {row.name}" if row.kind == "published" else row.name
+    return charts.Mark(
+        name, span[0], span[1], span[2], wording.figure_text(figure), colours[row.kind]
+    )

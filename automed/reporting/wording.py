@@ -1,0 +1,111 @@
+"""A search's findings in plain words, for the report, the terminal and a notebook."""
+
+from collections.abc import Iterator
+
+from automed.assessment.intervals import Estimate, Interval
+from automed.assessment.nested import BASELINE, STABLE_PATIENTS, WINNER
+from automed.results.summary import Comparison, Summary, Uses
+
+DISCLAIMER = "automed is for research. It is not a medical device, and nor is this model."
+
+
+def title_of(key: str) -> str:
+    """
+    >>> title_of("baseline"), title_of("view:clinical"), title_of("comparator:BIRADS")
+    ('Logistic regression', 'clinical columns only', 'BIRADS alone')
+    """
+    kind, _, name = key.partition(":")
+    titles = {WINNER: "automed", BASELINE: "Logistic regression"}
+    return (titles | {"view": f"{name} columns only", "comparator": f"{name} alone"})[kind]
+
+
+def figure_text(figure: Interval | float | None) -> str:
+    if figure is None:
+        return "-"
+    return str(figure) if isinstance(figure, Interval) else f"{figure:.3f}"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def beats_chance(estimate: Estimate) -> bool:
+    auc = estimate["roc_auc"]
+    return auc is not None and auc.low > 0.5
+
+
+def headline(summary: Summary) -> str:
+    auc = _auc(summary.estimate)
+    if not beats_chance(summary.estimate):
+        return (
+            f"The model is not shown to be better than chance: {auc}, where guessing gives 0.5. "
+            "Do not rely on its predictions or on the features that it chose."
+        )
+    names = summary.classes
+    task = f"{names[1]} from {names[0]}" if len(names) == 2 else f"the {len(names)} classes apart"
+    return f"On patients that it had not seen, the model told {task} with {auc}."
+
+
+def findings(summary: Summary) -> Iterator[str]:
+    """How the model fared against each rival, in the folds and on the external test."""
+    yield from (_against(each, summary.rows) for each in summary.comparisons)
+    if test := summary.test:
+        chance = "" if beats_chance(test.estimate) else ", which is not shown to beat chance"
+        yield f"On {test.groups:,} external test patients it had {_auc(test.estimate)}{chance}."
+        yield from (_against(each, test.rows, "There, it") for each in test.comparisons)
+    if aucs := [repeat["roc_auc"] for repeat in summary.repeats if "roc_auc" in repeat]:
+        yield (
+            f"Over {len(aucs)} repeats of the folds the AUC ran from {min(aucs):.3f} to "
+            f"{max(aucs):.3f}; the estimate is their mean."
+        )
+
+
+def in_practice(summary: Summary) -> str:
+    figures = summary.estimate
+    found, cleared, right = figures["sensitivity"], figures["specificity"], figures["accuracy"]
+    if summary.positive is None or not (found and cleared):
+        return f"It named the right class in {right.value:.1%} of rows." if right else ""
+    return (
+        f"At its threshold it found {found.value:.0%} of the {summary.positive} cases "
+        f"(sensitivity) and cleared {cleared.value:.0%} of the others (specificity)."
+    )
+
+
+def cautions(summary: Summary, uses: Uses) -> Iterator[str]:
+    if summary.unstable:
+        yield f"Unstable: a class has fewer than {STABLE_PATIENTS} patients."
+    if max(uses.rows, uses.test) > 1:
+        yield f"{uses_text(uses)} Report that number: the best of several is too optimistic."
+
+
+def uses_text(uses: Uses) -> str:
+    """
+    >>> uses_text(Uses(rows=3, test=1))
+    'These rows have been used by 3 searches, and this test set by 1.'
+    """
+    test = f", and this test set by {uses.test:,}" if uses.test else ""
+    return f"These rows have been used by {counted(uses.rows, 'search', 'searches')}{test}."
+
+
+def _auc(estimate: Estimate) -> str:
+    auc = estimate["roc_auc"]
+    if auc is None:
+        return "no AUC, for want of a class"
+    return f"an AUC of {auc.value:.3f} (95% interval {auc.low:.3f} to {auc.high:.3f})"
+
+
+def _against(rival: Comparison, rows: int, subject: str = "It") -> str:
+    name = "plain logistic regression" if rival.key == BASELINE else title_of(rival.key)
+    name = f"a model of the {name}" if rival.key.startswith("view:") else name
+    auc = rival.estimate["roc_auc"]
+    if rival.lead is None or auc is None:
+        return f"{subject} could not be compared with {name}, for want of a class."
+    verdict = {1: "was better than", 0: "was not shown to be better than", -1: "was worse than"}
+    where = f" on the {rival.rows:,} rows with a reading" if rival.rows < rows else ""
+    text = (
+        f"{subject} {verdict[rival.lead.sign]} {name}, which had an AUC of {auc.value:.3f}{where}: "
+        f"difference {rival.lead}."
+    )
+    if rival.key.startswith("comparator:") and auc.high < 0.5:
+        text += " Higher readings were taken as more suspicious; these seem to run the other way."
+    return text

@@ -1,0 +1,118 @@
+"""The last step of a search: from its models and predictions to the files of its folder."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from automed.assessment.held_out import HeldOut
+from automed.assessment.nested import BEST_SINGLE, WINNER, Nested, Outcome
+from automed.assessment.regrouping import by_repeat
+from automed.assessment.signature import Signature
+from automed.data.dataset import Dataset
+from automed.data.loading import Cohort
+from automed.files import write_csv
+from automed.metrics import METRICS
+from automed.results.folder import ResultsFolder
+from automed.results.formula import Formula
+from automed.results.summary import Leader, Recipe, Summary
+from automed.results.usage import note_use
+from automed.steps.preparation import Encoder
+from automed.tuning.trial import trial_table
+from automed.workflows.export import predictor_of
+from automed.workflows.recording import summarise
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Predictions by model, the winner first: in the outer folds, and for the external test."""
+
+    held_out: dict[str, HeldOut]
+    test: dict[str, HeldOut]
+
+
+def external_predictions(
+    train: Dataset, test: Dataset | None, final: Outcome
+) -> dict[str, HeldOut]:
+    if test is None:
+        return {}
+    rows = np.arange(len(test))
+    X = Encoder.of(train.features).transform(test.features[train.features.columns])
+    return {
+        name: HeldOut.of(test, rows, model.ensemble.predict_proba(X), final.thresholds[name])
+        for name, model in final.models.items()
+    }
+
+
+def record(
+    folder: ResultsFolder, cohort: Cohort, nested: Nested, scored: Scored, started: float
+) -> Summary:
+    """Write everything but the report and the summary, which is returned."""
+    data, final, trials, folds = cohort.train, nested.final, list(folder.trials), folder.folds()
+    folder.write_held_out(data, scored.held_out)
+    if cohort.test is not None:
+        folder.write_held_out(cohort.test, scored.test, test=True)
+    folder.write_by_column("selected", pd.DataFrame(nested.selected, list(data.features.columns)))
+    _write_recipes(folder, final)
+    write_csv(folder.path / "trials.csv", trial_table(trials))
+    summary = summarise(
+        data,
+        scored.held_out,
+        scored.test or None,
+        validation=_validation(folds),
+        trials=len(trials),
+        failed_trials=sum(bool(trial.error) for trial in trials),
+        repeats=_repeats(scored.held_out[WINNER], folds),
+        signature=_formula(data, final),
+        uses=note_use(folder.header),
+        threshold=final.thresholds[WINNER],
+        winner=final.models[WINNER].description,
+        leaders=[
+            Leader(
+                trial=t.number, description=t.description, selection_score=abs(t.score), tied=tied
+            )
+            for t, tied in final.leaders
+        ],
+        seconds=time.time() - started,
+    )
+    if summary.signature:
+        write_csv(folder.path / "signature.csv", summary.signature.table())
+    predictor_of(folder, data, final.models[WINNER], summary.estimate).save(folder.model_path)
+    return summary
+
+
+def _write_recipes(folder: ResultsFolder, final: Outcome) -> None:
+    for name in (WINNER, BEST_SINGLE):
+        trial, members = final.models[name].trial, final.models[name].members
+        recipe = Recipe(
+            trial=trial.number,
+            params=trial.params,
+            members={member.number: member.params for member in members},
+            threshold=final.thresholds[name],
+        )
+        folder.write_recipe(name, recipe)
+
+
+def _formula(data: Dataset, final: Outcome) -> Formula | None:
+    learner: object = final.models[WINNER].ensemble
+    if not isinstance(learner, Signature):
+        return None
+    return Formula.of(learner, data, final.thresholds[WINNER])
+
+
+def _repeats(held_out: HeldOut, folds: np.ndarray) -> list[dict[str, float]]:
+    if len(folds) == 1:
+        return []
+    values = [
+        {metric: float(repeat.measure(metric)[0]) for metric in METRICS}
+        for repeat in by_repeat(held_out, folds)
+    ]
+    return [{name: v for name, v in repeat.items() if not np.isnan(v)} for repeat in values]
+
+
+def _validation(folds: np.ndarray) -> str:
+    repeats = f"{len(folds)} x " if len(folds) > 1 else ""
+    if folds.max() == 0:
+        return f"{repeats}hold-out of {np.sum(folds[0] == 0):,} rows"
+    return f"nested {repeats}{folds.max() + 1}-fold cross-validation"

@@ -1,0 +1,47 @@
+"""``automed report``: the report again, with what a search has no time for."""
+
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from automed.assessment.importance import held_out_importance
+from automed.assessment.nested import nested_problem
+from automed.data.names import listing
+from automed.reporting.evidence import Evidence
+from automed.reporting.report import write_report_files
+from automed.results.folder import ResultsFolder
+from automed.tuning.problem import FINAL
+from automed.tuning.workers import inline_lane
+from automed.workflows.observer import Observer
+
+_MOST_FEATURES = 50
+
+
+def report(path: Path, observer: Observer) -> ResultsFolder:
+    folder = ResultsFolder.open(path)
+    evidence = Evidence(folder, folder.summary)
+    if folder.by_column("importance") is None and evidence.trials:
+        folder.write_by_column("importance", _importance(evidence, observer))
+    if lacking := write_report_files(folder):
+        observer.warn(
+            f"No installed font has every character in {listing(lacking)}. Use the SVG files, or "
+            "install a font such as Noto Sans CJK."
+        )
+    return folder
+
+
+def _importance(evidence: Evidence, observer: Observer) -> pd.DataFrame:
+    """Each outer fold's model is fitted again from the trial log."""
+    folder, data, settings = evidence.folder, evidence.data, evidence.header.settings
+    problem = nested_problem(data, folder.folds(), folder.space(), settings.metric, settings.seed)
+    names = evidence.leading_features[:_MOST_FEATURES]
+    columns, rises = data.features.columns.get_indexer(names), []
+    studies = [study for study in problem.studies if study != FINAL]
+    with inline_lane(problem) as (lane,):
+        for done, study in enumerate(studies):
+            observer.advance("Measuring importance", done, len(studies))
+            trials = [trial for trial in evidence.trials if trial.study == study]
+            task = partial(held_out_importance, trials=trials, columns=columns)
+            rises.append(lane.submit(task).result())
+    return pd.DataFrame(rises, columns=names).T
