@@ -1,0 +1,99 @@
+"""One study's rows and its test rows. The engine fits; this only says on which rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from automed.assessment.held_out import HeldOut
+from automed.data.splits import Split
+from automed.errors import InputError
+from automed.metrics import Predictions
+from automed.papers.paper import Protocol, Scoring
+from automed.papers.rows import STUDY, divided
+from automed.steps.pipeline import predict_each
+from automed.steps.recipe import Params
+from automed.tuning.fold_cache import FoldCache
+from automed.tuning.problem import Problem
+from automed.tuning.trial import Trial
+from automed.tuning.workspace import Workspace, members_of
+
+
+class Bench:
+    def __init__(self, problem: Problem, test: np.ndarray, protocol: Protocol) -> None:
+        self._problem, self._test, self._protocol = problem, test, protocol
+        self._workspace, self._cache = Workspace(problem), FoldCache(problem)
+        self._trials: dict[str, Trial] = {}
+        rows = problem.studies[STUDY]
+        fitted, validation = divided(problem, rows, protocol.validation_share, problem.seed)
+        self._splits: dict[str, Split] = {
+            "validation": (fitted, validation),
+            "test": (rows if protocol.settings_on == "folds" else fitted, test),
+        }
+
+    def best(self, tried: Sequence[Params]) -> Params:
+        if len(tried) == 1:
+            return tried[0]
+        part = self._protocol.settings_on
+        return max(tried, key=lambda params: accuracy(self.scored(params, part)))
+
+    def scored(self, params: Params, scoring: Scoring) -> HeldOut:
+        if scoring == "folds":
+            return self._on_folds(self.trial(params))
+        if scoring == "leave_one_out":
+            rows = self._problem.studies[STUDY]
+            splits = {row: (rows[rows != row], np.array([row])) for row in rows}
+        else:
+            splits = {scoring: self._splits[scoring]}
+        probabilities = [
+            self._cache.fit(name, *split, params, self._problem.seed).held_out
+            for name, split in splits.items()
+        ]
+        rows = np.concatenate([held for _, held in splits.values()])
+        return self._held_out(rows, np.vstack(probabilities))
+
+    def selected(self, params: Params) -> np.ndarray:
+        """The columns of the pipeline that predicts the test rows."""
+        fitted = self._cache.fit("test", *self._splits["test"], params, self._problem.seed)
+        return fitted.pipeline.used_columns()
+
+    def trial(self, params: Params) -> Trial:
+        """The pipeline, cross-validated on the study's rows."""
+        if (key := repr(params)) not in self._trials:
+            (trial,) = self._workspace.evaluate(STUDY, len(self._trials), dict(params))
+            self._trials[key] = _sound(trial)
+        return self._trials[key]
+
+    def stacks(self, pipelines: Sequence[Trial]) -> dict[str, Trial]:
+        """The space's stacks of these pipelines, by meta-learner."""
+        trials = self._workspace.stack(STUDY, len(self._trials), pipelines)
+        return {trial.params["meta"]: _sound(trial) for trial in trials}
+
+    def stack_scored(self, stack: Trial, pipelines: Sequence[Trial], scoring: Scoring) -> HeldOut:
+        if scoring == "folds":
+            return self._on_folds(stack)
+        ensemble = self._workspace.refit(stack, members_of(stack, pipelines)).ensemble
+        by_member = predict_each(ensemble.pipelines, self._problem.X[self._test])
+        return self._held_out(self._test, ensemble.combiner.predict_proba(by_member))
+
+    def _on_folds(self, trial: Trial) -> HeldOut:
+        validation = self._workspace.validation(STUDY)
+        return replace(self._held_out(validation.rows, trial.predictions), folds=validation.parts)
+
+    def _held_out(self, rows: np.ndarray, probabilities: np.ndarray) -> HeldOut:
+        """The papers neither calibrate nor choose a threshold: the likelier class is called."""
+        predictions = Predictions.of(self._problem.labels[rows], probabilities)
+        return HeldOut(rows, np.ones(len(rows), int), self._problem.groups[rows], predictions)
+
+
+def accuracy(held_out: HeldOut) -> float:
+    return float(held_out.measure("accuracy")[0])
+
+
+def _sound(trial: Trial) -> Trial:
+    if trial.error:
+        raise InputError(
+            f"The paper's {trial.description} cannot be fitted to these rows ({trial.error}). "
+            "Give more patients, or other data."
+        )
+    return trial

@@ -1,0 +1,62 @@
+"""The skull paper's multiplication of its cases."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from automed.imaging.cases import Row, row_faults
+from automed.imaging.cranial import Head, load_head, paper_copy_features
+from automed.imaging.cranial.head import aligned_head
+from automed.imaging.cranial.indices import nine_indices
+from automed.imaging.cranial.midline import Shell
+from automed.papers.paper import Copies
+from automed.tuning.problem import Problem
+
+_LARGEST_TURN = 20
+
+
+def rarer_class(labels: np.ndarray) -> int:
+    """The class that the paper would thin. Of two equal ones it is the positive one."""
+    negatives, positives = np.bincount(labels)
+    return int(positives <= negatives)
+
+
+def copies_of_each(labels: np.ndarray, paper: Copies, seed: int) -> np.ndarray:
+    """How many copies each row gets, so that the classes end in the paper's proportions."""
+    rare, counts = rarer_class(labels), np.zeros(len(labels), dtype=int)
+    scale = np.sum(labels != rare) / paper.common
+    for label, total in ((rare, paper.rare_rows), (1 - rare, paper.common_rows)):
+        rows = np.random.default_rng(seed).permutation(np.flatnonzero(labels == label))
+        np.add.at(counts, np.resize(rows, round(total * scale) - len(rows)), 1)
+    return counts
+
+
+def measure_copies(scan: Row, count: int, thinned: bool, seed: int) -> list[dict[str, float]]:
+    """The nine indices of each of a scan's copies."""
+    random = np.random.default_rng([seed, scan.number])
+    copy = paper_copy_features if thinned else _turned_features
+    with row_faults():
+        head = load_head(scan.case())
+        return [copy(head, random) for _ in range(count)]
+
+
+def _turned_features(head: Head, random: np.random.Generator) -> dict[str, float]:
+    turn = Rotation.from_euler("z", random.uniform(-_LARGEST_TURN, _LARGEST_TURN), degrees=True)
+    points = turn.apply(head.points * [random.choice([-1, 1]), 1, 1])
+    return nine_indices(aligned_head(points, Shell(points).mirror_plane()).vault.outline)
+
+
+def with_copies(
+    problem: Problem, counts: np.ndarray, measured: Sequence[Sequence[float]] | None
+) -> tuple[Problem, np.ndarray]:
+    """The problem with the copies after its own rows, and the original behind each row.
+
+    Without ``measured`` features, a copy is its original's row once more.
+    """
+    originals = np.arange(len(counts))
+    origins = np.concatenate([originals, np.repeat(originals, counts)])
+    X = problem.X[origins] if measured is None else np.vstack([problem.X, measured])
+    labels, groups = problem.labels[origins], problem.groups[origins]
+    return replace(problem, X=X, labels=labels, groups=groups), origins

@@ -1,0 +1,75 @@
+"""What the papers do to rows before they validate: divide, clean and transform them."""
+
+from dataclasses import replace
+from fractions import Fraction
+from typing import Self
+
+import numpy as np
+
+from automed.data.splits import Split, assign_folds
+from automed.errors import InputError
+from automed.steps.pipeline import Pipeline
+from automed.steps.recipe import Params
+from automed.steps.scaling import TukeyFences
+from automed.tuning.fold_cache import FoldCache
+from automed.tuning.problem import Problem
+
+STUDY = "training"
+_FEWEST_PATIENTS = 3  # Of a class: a stack needs folds within its folds.
+
+
+def divided(problem: Problem, rows: np.ndarray, share: float, seed: int) -> Split:
+    """A stratified split of these rows that holds out about ``share`` of their groups."""
+    n_folds = Fraction(share).limit_denominator(10).denominator
+    folds = assign_folds(problem.labels[rows], problem.groups[rows], n_folds, seed)
+    held = folds > folds.max() - max(1, round(share * (folds.max() + 1)))
+    return rows[~held], rows[held]
+
+
+def without_outliers(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    """The rows that have no number beyond Tukey's fences, which are drawn from these rows."""
+    numbers = np.delete(problem.X[rows], problem.categorical, axis=1)
+    fenced = TukeyFences().fit(numbers, problem.labels[rows]).transform(numbers)
+    kept = rows[~(np.abs(fenced - numbers) > 0).any(axis=1)]
+    labels, groups = problem.labels[kept], problem.groups[kept]
+    if min(len(np.unique(groups[labels == label])) for label in (0, 1)) < _FEWEST_PATIENTS:
+        raise InputError(
+            f"The paper removes each row that has an outlier, which leaves {len(kept):,} of "
+            f"{len(rows):,} rows and too few of one class. Give more patients, or use --drop to "
+            f"keep fewer than these {numbers.shape[1]:,} features; the paper had nine."
+        )
+    return kept
+
+
+class ReceivedRows:
+    """Takes a classifier's place, to keep the rows as the steps before it left them."""
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        self.X, self.y = X, y
+        return self
+
+
+def transformed(problem: Problem, test: np.ndarray, steps: Params) -> tuple[Problem, Pipeline]:
+    """The problem after these steps were fitted on all of its study's rows, as a paper may do.
+
+    Any validation within the new study leaks. The ``test`` rows are only transformed; they follow
+    the study's rows in the new problem.
+    """
+    train = problem.studies[STUDY]
+    params = {**steps, "classifier": "rows", "rows.import": f"{__name__}:ReceivedRows"}
+    pipeline = FoldCache(problem).fit(STUDY, train, train[:0], params, problem.seed).pipeline
+    received, unseen = pipeline.classifier.model, problem.X[test]
+    for transformer in pipeline.transformers:
+        unseen = transformer.transform(unseen)
+    # SMOTE appends its rows, and they belong to nobody.
+    made_up = problem.groups.max() + 1 + np.arange(len(received.y) - len(train))
+    after = replace(
+        problem,
+        X=np.vstack([received.X, unseen]),
+        categorical=(),
+        labels=np.concatenate([received.y, problem.labels[test]]),
+        groups=np.concatenate([problem.groups[train], made_up, problem.groups[test]]),
+        studies={STUDY: np.arange(len(received.y))},
+        views={},
+    )
+    return after, pipeline

@@ -1,0 +1,59 @@
+"""The engine's selectors, scored as the papers score them. A search uses quicker scores."""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import inv
+from sklearn.linear_model import Lasso, LassoCV
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import SVC
+
+from automed.selection import BPSOSelector, ForwardSelector, LassoSelector
+
+_PAPER_PENALTIES = np.logspace(-3, 1, 50)
+
+
+def svm_forward_selector(**settings: Any) -> ForwardSelector:
+    """Forward selection by the cross-validated accuracy of an RBF SVM."""
+    return ForwardSelector(SVC(), **settings)
+
+
+class PaperLasso(LassoSelector):
+    """Cross-validates Li and Jiao's 50 penalties. ``lasso_`` is the fitted regression."""
+
+    def _lasso(self, labels: np.ndarray, groups: np.ndarray) -> Lasso | LassoCV:
+        self.lasso_ = super()._lasso(labels, groups)
+        if self.alpha is None:
+            self.lasso_.set_params(alphas=_PAPER_PENALTIES)
+        return self.lasso_
+
+
+class LeaveOneOutSwarm(BPSOSelector):
+    """A swarm whose fitness is leave-one-out accuracy."""
+
+    def _scorer(self, X: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> Any:
+        return LeaveOneOutAccuracy(X, labels, np.arange(len(X)) if groups is None else groups)
+
+
+class LeaveOneOutAccuracy:
+    """Of a least-squares RBF SVM on standardised columns, with each patient left out in turn.
+
+    An ordinary SVM would take a fit for every row of every subset. For this one, a patient's
+    held-out residuals are their block of the inverse kernel, inverted, times their dual weights.
+    """
+
+    def __init__(self, X: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> None:
+        self._X, self._signs = X, 2.0 * labels - 1
+        order = np.argsort(groups, kind="stable")
+        sizes = np.bincount(groups)[groups[order]]
+        # Patients with equally many rows are solved for together.
+        self._batches = [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
+
+    def score(self, subset: np.ndarray) -> float:
+        kernel = rbf_kernel(self._X[:, subset]) + 1  # The constant stands for the intercept.
+        inverse = inv(kernel + np.eye(len(kernel)), assume_a="pos")
+        weights, margins = inverse @ self._signs, self._signs.copy()
+        for rows in self._batches:
+            blocks = inverse[rows[:, :, None], rows[:, None, :]]
+            margins[rows] -= np.linalg.solve(blocks, weights[rows, None])[..., 0]
+        return float(np.mean(margins * self._signs > 0))

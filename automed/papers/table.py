@@ -1,0 +1,117 @@
+"""The table of a reproduction: reported, the paper's protocol, leak-free, and automed's search."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from automed.assessment.held_out import HeldOut
+from automed.assessment.intervals import CROSS_VALIDATION_INFLATION, Interval, estimate, wilson
+from automed.metrics import TITLES
+from automed.papers.paper import MAIN, Model, Paper
+from automed.papers.plan import Outcomes
+
+FORMAT = 1
+PATIENT_ACCURACY = "patient_accuracy"
+_TITLES = TITLES | {PATIENT_ACCURACY: "Patient-level accuracy"}
+
+
+class Line(BaseModel):
+    """``own`` has the figure under the paper's protocol, once for each time that it was run."""
+
+    model: str
+    metric: str
+    label: str
+    reported: float | None
+    own: list[float]
+    leak_free: Interval | None = None
+    search: Interval | None = None
+
+    @property
+    def title(self) -> str:
+        return ", ".join(filter(None, [_TITLES[self.metric], self.label]))
+
+    def cells(self) -> list[str]:
+        own = f"{np.mean(self.own):.3f}" if self.own else None
+        if len(self.own) > 1:
+            own = f"{own} [{min(self.own):.3f}-{max(self.own):.3f}]"
+        reported = self.reported and f"{self.reported:.4f}".removesuffix("0")
+        figures = (reported, own, self.leak_free, self.search)
+        return [self.model, self.title, *(str(figure or "-") for figure in figures)]
+
+
+class Reproduction(BaseModel):
+    """``comparable`` is false for a stand-in, whose figures are never ranked with the paper's."""
+
+    format: int = FORMAT
+    fingerprint: str
+    paper: str
+    title: str
+    comparable: bool
+    leaky: bool
+    method: str
+    lines: list[Line]
+    notes: list[str]
+
+    def table(self) -> pd.DataFrame:
+        headings = [
+            "Model",
+            "Metric",
+            "Reported" if self.comparable else "Reported (not comparable)",
+            f"{self.method}, the paper's protocol{' (leaky)' if self.leaky else ''}",
+            f"{self.method}, leak-free",
+            "automed's search, same folds",
+        ]
+        return pd.DataFrame([line.cells() for line in self.lines], columns=headings)
+
+
+def table_lines(
+    paper: Paper, outcomes: Outcomes, search: HeldOut, positive: str | None
+) -> list[Line]:
+    """``positive`` is the class to mirror the reported figures to, if they are of the same data."""
+    lines = []
+    for model in paper.shown:
+        if not outcomes.repeats(model.name, MAIN):
+            continue
+        is_first = model is paper.shown[0]
+        reported, leak_free = model.figures(positive), _intervals(outcomes.joined(model.name))
+        searched = _intervals(search) if is_first else {}
+        for metric in paper.metrics if is_first else paper.compared_on:
+            line = _line(model, metric, MAIN, reported, outcomes)
+            line.leak_free, line.search = leak_free[metric], searched.get(metric)
+            lines += [line, *_other_lines(paper, model, metric, outcomes)]
+    return lines
+
+
+def _other_lines(paper: Paper, model: Model, metric: str, outcomes: Outcomes) -> Iterator[Line]:
+    """Under a protocol's further labels: the first model's first metric, and what was reported."""
+    for label in (label for each in paper.protocols for label in each.scored_on if label != MAIN):
+        reported = model.also_reported.get(label, {})
+        if metric in reported or (model is paper.models[0] and metric == paper.metrics[0]):
+            yield _line(model, metric, label, reported, outcomes)
+
+
+def _line(
+    model: Model, metric: str, label: str, reported: dict[str, float], outcomes: Outcomes
+) -> Line:
+    values = [_value(held_out, metric) for held_out in outcomes.repeats(model.name, label)]
+    own = [value for value in values if not np.isnan(value)]
+    return Line(
+        model=model.name, metric=metric, label=label, reported=reported.get(metric), own=own
+    )
+
+
+def _value(held_out: HeldOut, metric: str) -> float:
+    if metric != PATIENT_ACCURACY:
+        return float(held_out.measure(metric)[0])
+    share_of_patient = 1 / np.bincount(held_out.groups)[held_out.groups]
+    return float(held_out.measure("accuracy", share_of_patient[None])[0].clip(0, 1))
+
+
+def _intervals(held_out: HeldOut) -> dict[str, Interval | None]:
+    inflation = CROSS_VALIDATION_INFLATION if len(np.unique(held_out.folds)) > 1 else 1
+    patients = len(np.unique(held_out.groups)) / inflation
+    return estimate(held_out) | {
+        PATIENT_ACCURACY: wilson(_value(held_out, PATIENT_ACCURACY), patients)
+    }

@@ -1,0 +1,134 @@
+"""``automed reproduce``: a paper's method under its own protocol and leak-free, beside a search."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from automed import __version__
+from automed.assessment.nested import WINNER
+from automed.errors import InputError
+from automed.files import read_json, write_bytes, write_csv, write_json
+from automed.papers.paper import Paper, load_paper
+from automed.papers.plan import Outcomes, Rows, leak_free_attempts, own_attempts
+from automed.papers.published import published_on
+from automed.papers.rows import without_outliers
+from automed.papers.table import Reproduction, table_lines
+from automed.reporting.report import write_report
+from automed.results.folder import ResultsFolder
+from automed.results.storage import digest
+from automed.tracking.reproduction import track_reproduction
+from automed.tuning.space import load_space
+from automed.workflows.cohort import Opened
+from automed.workflows.observer import Observer
+from automed.workflows.recording import folder_for, new_header
+from automed.workflows.reproduce_data import ReproduceOptions, is_papers_own, open_for, resolved
+from automed.workflows.reproduce_notes import notes_on
+from automed.workflows.reproduce_rows import Material, run_all
+from automed.workflows.search import search_cohort
+
+_RECORD = "reproduction.json"
+
+
+def reproduce_paper(
+    name: str, options: ReproduceOptions, observer: Observer, started: float
+) -> tuple[ResultsFolder, Reproduction]:
+    """Search first, since the search's folder fixes the folds. Whatever is finished is kept."""
+    paper = _adjusted(load_paper(name), options)
+    options = resolved(paper, options)
+    opened = open_for(paper, options, observer)
+    is_own = is_papers_own(paper, opened)
+    if opened.public == paper.dataset and not is_own:
+        opened = replace(opened, public=None)
+    material = Material.of(paper, opened, options)
+    if paper.removes_outliers:  # Found out before the search, if it leaves too few.
+        without_outliers(material.problem(), np.arange(len(material.data)))
+    out = _folder(paper, opened, options)
+    folder = search_cohort(
+        opened, options.model_copy(update={"out": out}), observer, started
+    ).folder
+
+    method = paper.model_dump(), load_space(paper.space).model_dump(), __version__
+    fingerprint = digest(folder.header.fingerprint, method)
+    with folder.claim(folder.header):
+        if _stored(folder).get("fingerprint") == fingerprint:
+            reproduction = Reproduction.model_validate(_stored(folder))
+        else:
+            rows = material.rows(options.n_jobs, observer)
+            outcomes = _run(paper, rows, folder.folds()[0], options.n_jobs, observer)
+            reproduction = _tabulated(material, rows, outcomes, folder, is_own, fingerprint)
+        _write(folder, reproduction)
+        track_reproduction(folder, reproduction, options.upload_artifacts)
+    return folder, reproduction
+
+
+def _adjusted(paper: Paper, options: ReproduceOptions) -> Paper:
+    main, *others = paper.protocols
+    if options.splits and main.test_share is None:
+        raise InputError(f"The protocol of {paper.name} is not a random split. Leave out --splits.")
+    if options.grid and paper.grid == 1:
+        raise InputError(f"{paper.name} searches no grid of settings. Leave out --grid.")
+    main = main.model_copy(update={"splits": options.splits or main.splits})
+    changed = {"protocols": [main, *others], "grid": options.grid or paper.grid}
+    return paper.model_copy(update=changed)
+
+
+def _folder(paper: Paper, opened: Opened, options: ReproduceOptions) -> Path:
+    """Each paper gets its own, as a folder holds one table."""
+    header = new_header(opened, options.settings, load_space(options.space).model_dump())
+    published_on(header)  # A mistake in the user's file is told now, and not after the search.
+    usual = folder_for(header, None).path
+    out = options.out or usual.with_name(f"{paper.name}-{usual.name}")
+    if (other := _stored(ResultsFolder(out)).get("paper", paper.name)) != paper.name:
+        raise InputError(f"{out} holds the reproduction of {other}. Choose another --out.")
+    return out
+
+
+def _stored(folder: ResultsFolder) -> dict:
+    """Empty if there is none or it is damaged: it is then worked out again."""
+    try:
+        return dict(read_json(folder.record / _RECORD))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def _run(paper: Paper, rows: Rows, folds: np.ndarray, n_jobs: int, observer: Observer) -> Outcomes:
+    columns = [own_attempts(paper, protocol, rows) for protocol in paper.protocols]
+    columns.append(leak_free_attempts(paper, rows, folds))
+    tasks = [attempt.run for attempts in columns for attempt in attempts]
+    finished = iter(run_all("The paper's method", tasks, n_jobs, observer))
+    *own, leak_free = [[next(finished) for _ in attempts] for attempts in columns]
+    return Outcomes(own, leak_free)
+
+
+def _tabulated(
+    material: Material,
+    rows: Rows,
+    outcomes: Outcomes,
+    folder: ResultsFolder,
+    is_own: bool,
+    fingerprint: str,
+) -> Reproduction:
+    paper, data = material.paper, material.data
+    search = folder.held_out(test=material.test is not None)[WINNER]
+    reproduction = Reproduction(
+        fingerprint=fingerprint,
+        paper=paper.name,
+        title=f"{paper.title} on {data.name}{'' if is_own else ', a stand-in'}",
+        comparable=is_own,
+        leaky=paper.protocols[0].leaks(patients_repeat=data.n_groups < len(data)),
+        method="Stand-in learner" if paper.stand_in_learner else "The paper's method",
+        lines=table_lines(paper, outcomes, search, str(data.positive) if is_own else None),
+        notes=[],
+    )
+    notes = notes_on(reproduction, material, rows, outcomes, folder.summary)
+    reproduction.notes = [" ".join(note.split()) for note in notes]
+    return reproduction
+
+
+def _write(folder: ResultsFolder, reproduction: Reproduction) -> None:
+    write_json(folder.record / _RECORD, reproduction.model_dump(mode="json"))
+    write_csv(folder.path / "reproduction.csv", reproduction.table())
+    text = "".join(f"{line}\n" for line in [f"{reproduction.title}.", *reproduction.notes])
+    write_bytes(folder.path / "reproduction.txt", text.encode("utf-8"))
+    write_report(folder)
