@@ -16,7 +16,7 @@ from automed.errors import InputError
 from automed.steps.calibration import ThresholdRule
 from automed.steps.links import from_shares
 
-_GRADE = re.compile(r"(\D*?)[\s_-]*(\d+)(?:\.0)?\s*([a-z]?)")
+_GRADE = re.compile(r"(\D*?)[\s_-]*(\d+)(?:\.0)?\s*([a-z]?)[类级]?")
 
 
 def split_comparator(given: str) -> tuple[str, list[str]]:
@@ -69,7 +69,8 @@ class Readings:
         return HeldOut.of(test, rows, self.test[rows], self._cut_off(data, _read(self.train), rule))
 
     def _cut_off(self, data: Dataset, rows: np.ndarray, rule: ThresholdRule) -> float | None:
-        if len(np.unique(data.labels[rows])) < 2:
+        is_a_call = len(np.unique(self.train[rows, -1])) <= 2
+        if is_a_call or len(np.unique(data.labels[rows])) < 2:
             return None
         # A fixed risk means nothing on a reader's scale.
         rule = ThresholdRule(sensitivity=rule.sensitivity)
@@ -107,11 +108,11 @@ def _positions(keys: pd.Series, order: list[str]) -> np.ndarray | None:
 def _natural_order(texts: pd.Series) -> np.ndarray | None:
     """Numbers, or grades like 3, 4a, 4b and TR5, with at most one spelling before the number."""
     parsed = numbers.parse(texts.astype("str"), None)
+    if not parsed.odd.any():
+        return parsed.values
     grades = {text: _GRADE.fullmatch(text.casefold()) for text in set(texts.dropna())}
     found = {text: match.groups() for text, match in grades.items() if match}
-    prefixes = {prefix for prefix, _, _ in found.values()} - {""}
-    has_letters = any(prefix or letter for prefix, _, letter in found.values())
-    if has_letters and len(found) == len(grades) and len(prefixes) <= 1:
-        places = {t: int(n) + ord(letter or "0") / 1000 for t, (_, n, letter) in found.items()}
-        return texts.map(places).to_numpy(float)
-    return None if parsed.odd.any() else parsed.values
+    if len(found) < len(grades) or len({prefix for prefix, _, _ in found.values()} - {""}) > 1:
+        return None
+    places = {text: int(n) + ord(letter or "0") / 1000 for text, (_, n, letter) in found.items()}
+    return texts.map(places).to_numpy(float)

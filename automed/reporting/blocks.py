@@ -24,6 +24,7 @@ class Table:
     caption: str
     cells: pd.DataFrame
     shown: int | None = None
+    narrow: bool = False
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ def forest(marks: Sequence[Mark], x: str, guide: float | None = None) -> Chart:
     def draw(ax: Any) -> None:
         places, colours = np.arange(len(marks)), [mark.colour for mark in marks]
         ax.hlines(places, [m.low for m in marks], [m.high for m in marks], colours)
-        ax.scatter([mark.value for mark in marks], places, 22, colours, "s", zorder=3)
+        ax.scatter([mark.value for mark in marks], places, 22, colours, marker="s", zorder=3)
         if guide is not None:
             ax.axvline(guide, color=GREY, ls=":", lw=0.9)
         _name_rows(ax, [mark.name for mark in marks], x)
@@ -118,6 +118,8 @@ def ranges(
             handles.append(ax.hlines(places, low, high, colour(number), lw=3.5))
             ax.plot(middle, places, "o", ms=3.5, mfc="white", color=colour(number))
         _name_rows(ax, rows, x)
+        for row in range(0, len(rows), 2) if shared_rows else []:
+            ax.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", lw=0, zorder=0)
         ax.figure.legend(handles, [short(n, 24) for n in quantiles], loc="outside right upper")
 
     return Chart(draw, FULL, min(9, _height(len(rows), 0.09 + 0.07 * count)))

@@ -7,6 +7,7 @@ import pandas as pd
 
 from automed.assessment.held_out import HeldOut
 from automed.data.dataset import Dataset
+from automed.reporting.wording import class_name
 from automed.results.folder import ResultsFolder
 from automed.results.summary import Summary
 from automed.selection.base import best_first, indicators, standardised
@@ -22,7 +23,7 @@ class Evidence:
     def __init__(self, folder: ResultsFolder, summary: Summary, complete: bool = False) -> None:
         self.folder, self.summary, self.complete = folder, summary, complete
         self.header = folder.header
-        self.classes = [str(name) for name in summary.classes]
+        self.classes = [class_name(label) for label in summary.classes]
 
     @cached_property
     def data(self) -> Dataset:
@@ -50,7 +51,7 @@ class Evidence:
         shares = self.folder.by_column("selected")
         if shares is None:
             return pd.DataFrame()
-        shares = shares.dropna(axis=1)
+        shares = shares.dropna(axis=1).loc[self._by_correlation]  # Which then settles ties.
         return shares.iloc[best_first(shares.mean(axis=1).to_numpy())]
 
     @cached_property
@@ -66,7 +67,11 @@ class Evidence:
     @cached_property
     def leading_features(self) -> list[str]:
         """Those that the folds selected most, then those most correlated with a class."""
-        Z, targets, names = self.prepared
-        correlated = names[best_first(np.abs(targets.T @ Z).max(axis=0))]
         chosen = self.selected.index[self.selected.sum(axis=1) > 0]
-        return list(dict.fromkeys([*chosen, *correlated, *self.data.features.columns]))
+        return list(dict.fromkeys([*chosen, *self._by_correlation]))
+
+    @cached_property
+    def _by_correlation(self) -> list[str]:
+        Z, targets, names = self.prepared
+        ranked = names[best_first(np.abs(targets.T @ Z).max(axis=0))]
+        return list(dict.fromkeys([*ranked, *self.data.features.columns]))

@@ -67,7 +67,9 @@ def write_report_files(folder: ResultsFolder) -> list[str]:
 def notebook_summary(folder: ResultsFolder) -> str:
     """The verdict and the estimates, as a piece of HTML."""
     evidence = Evidence(folder, folder.summary)
-    blocks = [block for block in verdict.verdict(evidence) if not isinstance(block, Figure)]
+    blocks: list[Block] = [
+        block for block in verdict.verdict(evidence) if not isinstance(block, Figure)
+    ]
     blocks.append(performance.metrics_table(evidence.held_out, evidence.summary.estimate))
     blocks += comparisons.signature(evidence)
     blocks += [f"The report is {folder.report_path}.", wording.DISCLAIMER]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from automed.assessment.intervals import Estimate, Interval
 from automed.assessment.nested import BASELINE, STABLE_PATIENTS, WINNER
+from automed.data.dataset import Label
 from automed.results.summary import Comparison, Summary, Uses
 
 DISCLAIMER = "automed is for research. It is not a medical device, and nor is this model."
@@ -25,6 +26,14 @@ def figure_text(figure: Interval | float | None) -> str:
     return str(figure) if isinstance(figure, Interval) else f"{figure:.3f}"
 
 
+def class_name(label: Label) -> str:
+    """
+    >>> class_name("benign"), class_name(1)
+    ('benign', 'class 1')
+    """
+    return f"class {label}" if str(label).lstrip("-").isdigit() else str(label)
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
@@ -41,7 +50,7 @@ def headline(summary: Summary) -> str:
             f"The model is not shown to be better than chance: {auc}, where guessing gives 0.5. "
             "Do not rely on its predictions or on the features that it chose."
         )
-    names = summary.classes
+    names = [class_name(label) for label in summary.classes]
     task = f"{names[1]} from {names[0]}" if len(names) == 2 else f"the {len(names)} classes apart"
     return f"On patients that it had not seen, the model told {task} with {auc}."
 
@@ -66,7 +75,7 @@ def in_practice(summary: Summary) -> str:
     if summary.positive is None or not (found and cleared):
         return f"It named the right class in {right.value:.1%} of rows." if right else ""
     return (
-        f"At its threshold it found {found.value:.0%} of the {summary.positive} cases "
+        f"At its threshold it found {found.value:.0%} of the {class_name(summary.positive)} cases "
         f"(sensitivity) and cleared {cleared.value:.0%} of the others (specificity)."
     )
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -15,7 +16,7 @@ from automed.workflows.extract import extractor_for, measure
 from automed.workflows.observer import Observer
 from automed.workflows.options import CohortOptions
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ class Rivals:
 
 def _view(given: str, cohort: Cohort) -> tuple[str, list[str]]:
     name, _, patterns = (part.strip() for part in given.partition("="))
-    if not (name and patterns):
+    if not (name and patterns.strip(", ")):
         raise InputError(f'--view {given} is unclear. Write it as --view "clinical=age,lab_*".')
     columns = cohort.train.features.columns.tolist()
     wanted = [patterns] if patterns in columns else [each.strip() for each in patterns.split(",")]

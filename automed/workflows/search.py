@@ -183,7 +183,8 @@ def _report(folder: ResultsFolder, summary: Summary, observer: Observer) -> None
 def _wrap_up_seconds(cohort: Cohort) -> float:
     """What is kept back from ``--time`` for the intervals, the report, the files and MLflow."""
     report = _REPORT_SECONDS * (1.5 if cohort.test or len(cohort.train.classes) > 2 else 1)
-    return 1.5 + report + min(len(cohort.train), 15_000) / 7_500
+    rows, columns = cohort.train.features.shape
+    return 1.5 + report + min(rows, 15_000) / 7_500 + rows * columns / 10_000_000
 
 
 def _lanes(problem: Problem, options: SearchOptions) -> AbstractContextManager[list[Lane]]:

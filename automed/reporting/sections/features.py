@@ -47,7 +47,8 @@ def _selection(shares: pd.DataFrame) -> Iterator[Block]:
         return
     caption = (
         "How often each feature was selected, among the pipelines of a fold's model that select. "
-        "A dot is an outer fold, and the bar their mean. Correlated features take turns."
+        f"A dot is an outer fold, of the {shares.shape[1]} that had such pipelines, and the bar "
+        "their mean. Correlated features take turns."
     )
     yield from _by_fold("selection", caption, shares, "Share that kept it", xlim=(-0.01, 1.01))
 

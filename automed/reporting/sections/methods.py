@@ -9,7 +9,7 @@ from automed.data.names import listing
 from automed.metrics import TITLES
 from automed.reporting.blocks import Block
 from automed.reporting.evidence import Evidence
-from automed.reporting.wording import counted, title_of, uses_text
+from automed.reporting.wording import class_name, counted, title_of, uses_text
 from automed.results.usage import uses_now
 from automed.steps.calibration import ThresholdRule
 from automed.steps.recipe import step_of
@@ -32,9 +32,9 @@ def methods(evidence: Evidence) -> Iterator[Block]:
 
 def _data(evidence: Evidence) -> Iterator[str]:
     seen = evidence.header.understanding
-    counts = "; ".join(f"{name}: {rows:,}" for name, rows in seen.class_counts.items())
+    counts = ", ".join(f"{rows:,} {class_name(name)}" for name, rows in seen.class_counts.items())
     yield (
-        f"We analysed {seen.rows:,} rows from {seen.patients:,} patients ({counts}) with "
+        f"We analysed {seen.rows:,} rows ({counts}) from {seen.patients:,} patients, with "
         f"{counted(seen.features, 'candidate feature')}."
     )
     if seen.positive is not None:
@@ -71,7 +71,7 @@ def _modelling(evidence: Evidence) -> Iterator[str]:
         steps = [step_of(trial.params, kind) for trial in pipelines]
         names = {"none" if step.name == "none" else step.component.title for step in steps}
         tried += [f"{title} ({_sorted(names)})"] if names != {"none"} else []
-    yield f"The pipelines varied in {'; '.join(tried)}. Each step was fitted on training rows."
+    yield f"The pipelines drew on {'; '.join(tried)}. Each step was fitted on training rows."
     if summary.signature:
         yield "The best pipeline was kept, with its Platt calibration folded into its coefficients."
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from automed.reporting.charts import Line, short
 from automed.reporting.evidence import Evidence
 from automed.reporting.wording import figure_text, title_of
 
-_UNIT = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02)}
+_UNIT: dict[str, Any] = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02)}
 _KEY_METRICS = ("roc_auc", "sensitivity", "specificity", "ppv", "npv")
 _THRESHOLDS = np.linspace(0.01, 0.95, 95)
 
@@ -70,6 +71,7 @@ def _assessed(
 ) -> Iterator[Block]:
     winner, classes = models[WINNER], evidence.classes
     yield metrics_table(models, figures, prefix)
+    yield _confusion(evidence, winner, prefix)
     if len(classes) == 2:
         own = [_Series("automed", winner, 1)]
         rivals = [_Series(short(title_of(k), 26), e, 1) for k, e in models.items() if ":" in k]
@@ -85,7 +87,6 @@ def _assessed(
         yield _precision_recall(own, prefix)
         yield _calibration(own, prefix)
         yield _decision_curve(own, prefix)
-    yield _confusion(evidence, winner, prefix)
 
 
 def metrics_table(models: dict[str, HeldOut], figures: Estimate, prefix: str = "") -> Table:
@@ -93,16 +94,18 @@ def metrics_table(models: dict[str, HeldOut], figures: Estimate, prefix: str = "
     columns, caption = {"Estimate": figures}, "Estimates with 95% intervals."
     n_classes = winner.predictions.probabilities.shape[1]
     if n_classes > 2:
-        caption += " But for accuracy, each is the mean over classes, one against the rest."
+        caption += " All but accuracy are means over the classes, one against the rest."
     if len(np.unique(winner.groups)) < len(np.unique(winner.rows)):
         columns = {"Per row": figures, "Per patient": estimate(by_patient(winner))}
-        caption += " A patient's risk is the mean of their rows'"
+        caption += " A patient's risk is the mean over their rows"
         caption += "." if n_classes > 2 else ", and one positive row makes them positive."
     cells = pd.DataFrame(
         {"Metric": TITLES[metric]} | {name: figure_text(e[metric]) for name, e in columns.items()}
         for metric in METRICS
     )
-    return Table(prefix + "metrics", caption + " A lower Brier score is better.", cells)
+    return Table(
+        prefix + "metrics", caption + " A lower Brier score is better.", cells, narrow=True
+    )
 
 
 def _roc(series: list[_Series], prefix: str) -> Figure:

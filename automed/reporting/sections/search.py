@@ -8,6 +8,7 @@ import pandas as pd
 from automed.metrics import TITLES
 from automed.reporting import charts
 from automed.reporting.blocks import Block, Figure, Table
+from automed.reporting.drawing import FULL
 from automed.reporting.evidence import Evidence
 from automed.steps.recipe import step_of
 from automed.steps.registry import META_TITLES
@@ -25,7 +26,9 @@ def search(evidence: Evidence) -> Iterator[Block]:
         f"The final model is {summary.winner}. The scores in this section chose among pipelines, "
         "on training rows. They are optimistic: do not report them as performance."
     )
-    yield _components(evidence.trials, metric)
+    yield _components(
+        [t for t in evidence.trials if not (t.is_stack and summary.signature)], metric
+    )
     yield _progress(evidence.trials, metric)
     cells = pd.DataFrame(
         [
@@ -85,7 +88,7 @@ def _progress(trials: list[Trial], metric: str) -> Figure:
         name = {FINAL: "Final study", "fold-1": "Outer folds' studies"}.get(study, "")
         steps = np.repeat([trial.number + 1 for trial in own], 2)[1:], np.repeat(best, 2)[:-1]
         drawn.append(charts.Line(name, *steps, guide=None if study == FINAL else "-"))
-    chart = charts.lines(drawn, "Pipelines tried", f"Best selection score ({metric})")
+    chart = charts.lines(drawn, "Pipelines tried", f"Best selection score ({metric})", width=FULL)
     return Figure(
         "progress", "Progress. A line that ends flat gains little from more trials.", chart
     )

@@ -1,0 +1,135 @@
+import html
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from sklearn.datasets import load_wine
+from typer.testing import CliRunner
+
+from automed.cli.app import app
+from automed.reporting.leaderboard import board_table, boards
+from automed.reporting.report import write_report
+
+ODD_NAMES = {"size": "<script>alert(1)</script>", "lab_0": "肿瘤直径", "lab_1": "=$a^{b$"}
+
+
+def page_of(result):
+    return result.folder.report_path.read_text(encoding="utf-8")
+
+
+@pytest.fixture(scope="module")
+def result(search, table):
+    odd = table.drop(columns="BIRADS").rename(columns=ODD_NAMES)
+    return search(odd, site="hospital", test_site="north", repeats=2, threshold="sensitivity=0.9")
+
+
+@pytest.fixture(scope="module")
+def files(result):
+    outcome = CliRunner().invoke(app, ["report", str(result.path)], catch_exceptions=False)
+    assert outcome.exit_code == 0
+    return result.path
+
+
+def test_the_page_gives_the_searchs_own_figures(result):
+    page, summary = page_of(result), result.summary
+    assert (
+        f"told malignant from benign with an AUC of {result.estimate['roc_auc'].value:.3f}" in page
+    )
+    for estimate in (summary.estimate, summary.test.estimate):
+        assert all(str(interval) in page for interval in estimate.values())
+    for words in ("Per patient", "not a medical device", "sensitivity of 0.9", "seed 0"):
+        assert words in page
+    assert f"scikit-learn {summary.versions['scikit-learn']}" in page
+
+
+def test_names_stay_text_and_nothing_is_fetched(result):
+    page = page_of(result)
+    assert "<script" not in page
+    assert all(html.escape(name) in page for name in ODD_NAMES.values())
+    assert not re.search(r"src=|href=\"[^#]|url\([^#]|@import", page)
+
+
+def test_nothing_shared_holds_a_patients_id(result, files):
+    assert "PRIVATE" in (files / "predictions.csv").read_text(encoding="utf-8")
+    for path in [files / "report.html", *files.glob("tables/*"), *files.glob("figures/*.svg")]:
+        assert "PRIVATE" not in path.read_text(encoding="utf-8")
+
+
+def test_an_id_kept_as_a_feature_is_not_listed(search, table):
+    kept = table.assign(badge=table["patient"].str.replace("PRIVATE", "WORN-"))
+    result = search(kept, keep="badge", group="patient", trials=1)
+    assert "badge: (rarer values)" in page_of(result)
+    assert "WORN-" not in page_of(result)
+
+
+def test_repeats_average_to_the_estimate(result):
+    aucs = [repeat["roc_auc"] for repeat in result.summary.repeats]
+    assert len(set(aucs)) == 2
+    assert np.mean(aucs) == pytest.approx(result.estimate["roc_auc"].value)
+    assert f"from {min(aucs):.3f} to {max(aucs):.3f}" in page_of(result)
+
+
+def test_every_figure_is_saved_for_print(result, files):
+    names = re.findall(r'<figure class="\w+" id="([\w-]+)"', page_of(result))
+    assert {"roc", "test-roc", "decision-curve", "importance", "lasso-path"} <= set(names)
+    for name in names:
+        assert ElementTree.parse(files / "figures" / f"{name}.svg").getroot().tag.endswith("svg")
+        with Image.open(files / "figures" / f"{name}.png") as image:
+            assert image.info["dpi"] == pytest.approx((300, 300), abs=0.01)
+            assert image.width >= 1050
+
+
+def test_importance_finds_the_feature_that_matters(files):
+    rises = pd.read_csv(files / "tables" / "importance.csv", index_col="Feature")["mean"]
+    assert rises.idxmax() == ODD_NAMES["size"]
+    assert abs(rises["'" + ODD_NAMES["lab_1"]]) < rises.max() / 4
+
+
+def test_the_cohort_table_describes_the_training_rows(files, table):
+    cells = pd.read_csv(files / "tables" / "cohort.csv", index_col=0)
+    ill = table.query("hospital == 'south' and diagnosis == 'malignant'")
+    low, median, high = ill["age"].quantile([0.25, 0.5, 0.75])
+    assert cells.loc["age", "malignant"] == f"{median:.3g} [{low:.3g}, {high:.3g}]"
+    assert cells.loc["Patients", "malignant"] == str(ill["patient"].nunique())
+    assert cells.loc["margin: smooth", "malignant"].startswith(f"{sum(ill.margin == 'smooth')} (")
+
+
+def test_a_reproduction_comes_near_the_top(result):
+    (result.path / "reproduction.csv").write_text(
+        "Model,Gain\n<b>SVM,'+0.1 (x)\n", encoding="utf-8"
+    )
+    (result.path / "reproduction.txt").write_text("A leaky protocol.\n", encoding="utf-8")
+    write_report(result.folder)
+    top = page_of(result).partition("<h2>Performance")[0]
+    assert "<td>&lt;b&gt;SVM</td><td>+0.1 (x)</td>" in top
+    assert "<p>A leaky protocol.</p>" in top
+
+
+def test_a_notebook_shows_the_summary(result):
+    assert str(result.estimate["sensitivity"]) in result._repr_html_()
+
+
+def test_noise_is_called_chance(search, table):
+    result = search(table[["patient", "diagnosis", "age", "lab_0", "lab_1"]])
+    assert "not shown to be better than chance" in page_of(result)
+
+
+def test_three_classes_get_a_row_each(search):
+    page = page_of(search(load_wine(as_frame=True).frame, target="target"))
+    assert "Each class against the rest" in page
+    assert all(f"<tr><td>class {label}</td>" in page for label in range(3))
+
+
+def test_searches_are_counted_even_if_renamed_or_deleted(search, table):
+    table.head(100).to_csv("first.csv", index=False)
+    table.head(100).drop(columns="age").to_csv("renamed.csv", index=False)
+    unlucky = search("first.csv", trials=1)
+    assert "used by 1 search." in page_of(unlucky)
+    unlucky.path.rename(Path("elsewhere"))
+    lucky = search("renamed.csv", trials=1, seed=1)
+    assert page_of(lucky).count("used by 2 searches") == 2  # The verdict and the Methods.
+    assert board_table(boards([lucky.folder]))["searches_of_rows"].tolist() == [2]
