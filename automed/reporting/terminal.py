@@ -85,7 +85,8 @@ def _search_parts(folder: ResultsFolder) -> Iterator[RenderableType]:
         yield from ("", _leaders(summary, TITLES[header.settings.metric]))
     yield Text(f"\nModel: {summary.winner}.")
     yield from map(Text, summary.signature.lines() if summary.signature else [])
-    yield Text(headline(summary), "bold" if beats_chance(summary.estimate) else "yellow")
+    if not beats_chance(summary.estimate):
+        yield Text(headline(summary), "yellow")
     yield from map(Text, findings(summary))
     yield Text(
         f"{summary.trials:,} trials ({summary.failed_trials:,} failed) in {summary.seconds:.0f} s."

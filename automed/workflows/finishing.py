@@ -1,7 +1,6 @@
 """The last step of a search: from its models and predictions to the files of its folder."""
 
 import time
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -18,31 +17,10 @@ from automed.results.folder import ResultsFolder
 from automed.results.formula import Formula
 from automed.results.summary import Leader, Recipe, Summary
 from automed.results.usage import note_use
-from automed.steps.preparation import Encoder
 from automed.tuning.trial import trial_table
 from automed.workflows.export import predictor_of
 from automed.workflows.recording import summarise
-
-
-@dataclass(frozen=True)
-class Scored:
-    """Predictions by model, the winner first: in the outer folds, and for the external test."""
-
-    held_out: dict[str, HeldOut]
-    test: dict[str, HeldOut]
-
-
-def external_predictions(
-    train: Dataset, test: Dataset | None, final: Outcome
-) -> dict[str, HeldOut]:
-    if test is None:
-        return {}
-    rows = np.arange(len(test))
-    X = Encoder.of(train.features).transform(test.features[train.features.columns])
-    return {
-        name: HeldOut.of(test, rows, model.ensemble.predict_proba(X), final.thresholds[name])
-        for name, model in final.models.items()
-    }
+from automed.workflows.studies import Scored
 
 
 def record(

@@ -1,10 +1,9 @@
 """What the model is compared with on its own folds: sets of columns, and readers' scores."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 from automed.assessment.readings import Readings, split_comparator
-from automed.data.dataset import Dataset
 from automed.data.loading import Cohort
 from automed.data.names import expand, match_names
 from automed.errors import InputError
@@ -51,10 +50,6 @@ def _view(given: str, cohort: Cohort) -> tuple[str, list[str]]:
         )
     chosen = expand(filter(None, wanted), columns, "--view", "the feature table")
     return name, [column for column in columns if column in chosen]
-
-
-def only(data: Dataset, columns: list[str]) -> Dataset:
-    return replace(data, features=data.features[columns], views={})
 
 
 def open_without_comparators(source: Source, options: SearchOptions, observer: Observer) -> Opened:

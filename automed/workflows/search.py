@@ -1,24 +1,16 @@
 """``automed search``: from a data set to an estimate, a model and a results folder."""
 
-import math
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from automed.assessment.nested import (
-    WINNER,
-    Nested,
     check_enough_patients,
     nested_problem,
     outer_folds,
-    run_nested,
 )
 from automed.assessment.signature import SIGNATURE, at_most
-from automed.data.dataset import Dataset
 from automed.data.loading import Cohort
 from automed.data.understanding import Understanding
 from automed.errors import InputError
@@ -26,22 +18,21 @@ from automed.reporting.drawing import warm_up
 from automed.reporting.report import write_report
 from automed.results.folder import ResultsFolder
 from automed.results.summary import Summary
-from automed.results.trial_file import TrialFile
 from automed.steps.calibration import ThresholdRule
 from automed.tracking.writer import tracking
 from automed.tuning.coordinator import Budget
-from automed.tuning.problem import FINAL, Problem
+from automed.tuning.problem import Problem
 from automed.tuning.space import Space, load_space
-from automed.tuning.trial import Trial
 from automed.tuning.workers import Lane, process_lanes
 from automed.workflows.cohort import Opened, Source
 from automed.workflows.extract import write_failures
-from automed.workflows.finishing import Scored, external_predictions, record
+from automed.workflows.finishing import record
 from automed.workflows.observer import Observer
 from automed.workflows.options import SearchOptions
 from automed.workflows.recording import folder_for, new_header
 from automed.workflows.result import SearchResult
-from automed.workflows.rivals import Rivals, only, open_without_comparators
+from automed.workflows.rivals import Rivals, open_without_comparators
+from automed.workflows.studies import Studies
 
 _REPORT_SECONDS = 2.0
 
@@ -79,87 +70,29 @@ def search_cohort(
     folds = outer_folds(data, options.folds, options.repeats, options.seed)
     budget = Budget.of(space, options.trials, options.time, started - _wrap_up_seconds(cohort))
     budget = replace(budget, trial_timeout=options.trial_timeout)
-    plan = _Plan(folds, space, budget, threshold, options, observer)
-    problem = plan.problem(data)
+    problem = nested_problem(data, folds, space, options.metric, options.seed)
     header = new_header(opened, options.settings, space.model_dump(), rivals.fingerprint)
     folder = folder_for(header, options.out)
 
-    with ExitStack() as workers:
-        lanes = workers.enter_context(_lanes(problem, options))
-        with folder.claim(header), tracking(folder, options.upload_artifacts):
-            if folder.is_finished:
-                observer.say(f"This search has already finished, in {folder.path}.")
-                return SearchResult(folder.path)
-            folder.write_inputs(cohort, folds)
-            folder.write_space(space)
-            write_failures(folder.path / "failures.csv", opened.failures, observer)
-            with warm_up():
-                nested = plan.run(data, problem, lanes, folder.trials, len(rivals.views))
-            workers.close()
-            scored = Scored(nested.held_out, external_predictions(data, cohort.test, nested.final))
-            _search_views(plan, cohort, rivals, folder, scored)
-            _score_readings(plan, cohort, rivals, problem, scored)
-            summary = record(folder, cohort, nested, scored, started)
-            _report(folder, summary, observer)
-            folder.write_summary(summary.model_copy(update={"seconds": time.time() - started}))
+    with (
+        _lanes(problem, options) as lanes,
+        folder.claim(header),
+        tracking(folder, options.upload_artifacts),
+    ):
+        if folder.is_finished:
+            observer.say(f"This search has already finished, in {folder.path}.")
+            return SearchResult(folder.path)
+        folder.write_inputs(cohort, folds)
+        folder.write_space(space)
+        write_failures(folder.path / "failures.csv", opened.failures, observer)
+        signature = options.space == SIGNATURE
+        studies = Studies(cohort, problem, lanes, budget, threshold, signature, observer)
+        with warm_up():
+            nested, scored = studies.run(folder, rivals)
+        summary = record(folder, cohort, nested, scored, started)
+        _report(folder, summary, observer)
+        folder.write_summary(summary.model_copy(update={"seconds": time.time() - started}))
     return SearchResult(folder.path)
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """What the search of all columns and those of the views have in common."""
-
-    folds: np.ndarray
-    space: Space
-    budget: Budget
-    threshold: ThresholdRule
-    options: SearchOptions
-    observer: Observer
-
-    def problem(self, data: Dataset) -> Problem:
-        space = self.space.adapted(*data.features.shape)
-        return nested_problem(data, self.folds, space, self.options.metric, self.options.seed)
-
-    def run(
-        self,
-        data: Dataset,
-        problem: Problem,
-        lanes: list[Lane],
-        log: TrialFile,
-        searches_to_follow: int,
-        stage: str = "Searching",
-    ) -> Nested:
-        now = time.time()
-        deadline = now + (self.budget.deadline - now) / (1 + searches_to_follow)
-        budget = replace(self.budget, deadline=deadline)
-        log.mend()
-        progress = _progress(problem, budget, list(log), self.observer, stage)
-        signature = self.options.space == SIGNATURE
-        return run_nested(data, problem, lanes, budget, self.threshold, log, progress, signature)
-
-
-def _search_views(
-    plan: _Plan, cohort: Cohort, rivals: Rivals, folder: ResultsFolder, scored: Scored
-) -> None:
-    for number, (name, columns) in enumerate(rivals.views.items(), 1):
-        data, log = only(cohort.train, columns), folder.view_trials(number)
-        problem, to_follow = plan.problem(data), len(rivals.views) - number
-        with _lanes(problem, plan.options) as lanes:
-            nested = plan.run(data, problem, lanes, log, to_follow, f"Searching view {number}")
-        scored.held_out[f"view:{name}"] = nested.held_out[WINNER]
-        if tested := external_predictions(data, cohort.test, nested.final):
-            scored.test[f"view:{name}"] = tested[WINNER]
-
-
-def _score_readings(
-    plan: _Plan, cohort: Cohort, rivals: Rivals, problem: Problem, scored: Scored
-) -> None:
-    training = [rows for study, rows in problem.studies.items() if study != FINAL]
-    for readings in rivals.readings:
-        key = f"comparator:{readings.name}"
-        scored.held_out[key] = readings.held_out(cohort.train, training, plan.threshold)
-        if cohort.test and (tested := readings.tested(cohort.train, cohort.test, plan.threshold)):
-            scored.test[key] = tested
 
 
 def _space(options: SearchOptions) -> Space:
@@ -195,23 +128,3 @@ def _lanes(problem: Problem, options: SearchOptions) -> AbstractContextManager[l
     except ImportError:
         raise InputError('--scheduler needs Dask: run pip install ".[dask]" in automed.') from None
     return cluster_lanes(problem, options.scheduler)
-
-
-def _progress(
-    problem: Problem, budget: Budget, logged: list[Trial], observer: Observer, stage: str
-) -> Callable[[Trial], None]:
-    if logged:
-        observer.say(f"Going on from {len(logged):,} finished trials.")
-    total = len(problem.studies) * (budget.n_trials + len(problem.space.stacks))
-    began, done = time.time(), len(logged)
-    best = max((trial.score for trial in logged if trial.study == FINAL), default=-math.inf)
-    observer.advance(stage, done / total, 1)
-
-    def advance(trial: Trial) -> None:
-        nonlocal done, best
-        done, best = done + 1, max(best, trial.score) if trial.study == FINAL else best
-        share = max(done / total, (time.time() - began) / max(budget.deadline - began, 1e-3))
-        note = f", best selection score {abs(best):.3f}" if math.isfinite(best) else ""
-        observer.advance(stage, min(share, 1), 1, f"{done:,} trials{note}")
-
-    return advance

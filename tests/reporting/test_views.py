@@ -94,3 +94,15 @@ def test_birads_alone_on_real_lesions(search, shared_data):
     ]
     result = search(lesions, target="Classification", comparator="BIRADS", trials=1)
     assert result.summary.comparisons[-1].estimate["roc_auc"].value == pytest.approx(0.93, abs=0.01)
+
+
+def test_views_and_signatures_are_the_same_on_a_cluster(search, table):
+    distributed = pytest.importorskip("distributed")
+    options = {"view": "imaging=margin,size", "space": "signature", "trials": 2}
+    local = {"processes": False, "protocol": "tcp://", "host": "127.0.0.1"}
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=2, dashboard_address="127.0.0.1:0", **local
+    ) as cluster:
+        remote = search(table, scheduler=cluster.scheduler_address, out="remote", **options).summary
+    here = search(table, **options).summary
+    assert (remote.comparisons, remote.signature) == (here.comparisons, here.signature)

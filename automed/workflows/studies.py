@@ -1,0 +1,121 @@
+"""Running a search's studies, then its views', and scoring its comparators on the same folds."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from automed.assessment.held_out import HeldOut
+from automed.assessment.nested import WINNER, Nested, Outcome, run_nested
+from automed.assessment.readings import Readings
+from automed.assessment.views import ViewLane, narrowed
+from automed.data.loading import Cohort
+from automed.results.folder import ResultsFolder
+from automed.results.trial_file import TrialFile
+from automed.steps.calibration import ThresholdRule
+from automed.steps.preparation import Encoder
+from automed.tuning.coordinator import Budget
+from automed.tuning.problem import FINAL, Problem
+from automed.tuning.trial import Trial
+from automed.tuning.workers import Lane
+from automed.workflows.observer import Observer
+from automed.workflows.rivals import Rivals
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Predictions by model, the winner first: in the outer folds, and for the external test."""
+
+    held_out: dict[str, HeldOut]
+    test: dict[str, HeldOut]
+
+
+@dataclass(frozen=True)
+class Studies:
+    cohort: Cohort
+    problem: Problem
+    lanes: Sequence[Lane]
+    budget: Budget
+    threshold: ThresholdRule
+    signature: bool
+    observer: Observer
+
+    def run(self, folder: ResultsFolder, rivals: Rivals) -> tuple[Nested, Scored]:
+        nested = self._search(folder.trials, "Searching", len(rivals.views))
+        scored = Scored(dict(nested.held_out), self._tested(nested.final))
+        for number, (name, columns) in enumerate(rivals.views.items(), 1):
+            view, to_follow = self._only(columns), len(rivals.views) - number
+            found = view._search(folder.view_trials(number), f"Searching view {number}", to_follow)
+            scored.held_out[f"view:{name}"] = found.held_out[WINNER]
+            if tested := view._tested(found.final):
+                scored.test[f"view:{name}"] = tested[WINNER]
+        for readings in rivals.readings:
+            self._score(readings, scored)
+        return nested, scored
+
+    def _only(self, names: list[str]) -> "Studies":
+        train = self.cohort.train
+        columns = tuple(train.features.columns.get_indexer(names).tolist())
+        return replace(
+            self,
+            cohort=replace(self.cohort, train=replace(train, features=train.features[names])),
+            problem=narrowed(self.problem, columns),
+            lanes=[ViewLane(lane, columns) for lane in self.lanes],
+        )
+
+    def _search(self, log: TrialFile, stage: str, searches_to_follow: int) -> Nested:
+        now = time.time()
+        deadline = now + (self.budget.deadline - now) / (1 + searches_to_follow)
+        budget = replace(self.budget, deadline=deadline)
+        log.mend()
+        progress = _progress(self.problem, budget, list(log), self.observer, stage)
+        return run_nested(
+            self.cohort.train,
+            self.problem,
+            self.lanes,
+            budget,
+            self.threshold,
+            log,
+            progress,
+            self.signature,
+        )
+
+    def _tested(self, final: Outcome) -> dict[str, HeldOut]:
+        features, test = self.cohort.train.features, self.cohort.test
+        if test is None:
+            return {}
+        rows = np.arange(len(test))
+        X = Encoder.of(features).transform(test.features[features.columns])
+        return {
+            name: HeldOut.of(test, rows, model.ensemble.predict_proba(X), final.thresholds[name])
+            for name, model in final.models.items()
+        }
+
+    def _score(self, readings: Readings, scored: Scored) -> None:
+        key, train, test = f"comparator:{readings.name}", self.cohort.train, self.cohort.test
+        training = [rows for study, rows in self.problem.studies.items() if study != FINAL]
+        scored.held_out[key] = readings.held_out(train, training, self.threshold)
+        if test and (tested := readings.tested(train, test, self.threshold)):
+            scored.test[key] = tested
+
+
+def _progress(
+    problem: Problem, budget: Budget, logged: list[Trial], observer: Observer, stage: str
+) -> Callable[[Trial], None]:
+    if logged:
+        observer.say(f"Going on from {len(logged):,} finished trials.")
+    total = len(problem.studies) * (budget.n_trials + len(problem.space.stacks))
+    began, done = time.time(), len(logged)
+    best = max((trial.score for trial in logged if trial.study == FINAL), default=-math.inf)
+    observer.advance(stage, done / total, 1)
+
+    def advance(trial: Trial) -> None:
+        nonlocal done, best
+        done, best = done + 1, max(best, trial.score) if trial.study == FINAL else best
+        share = max(done / total, (time.time() - began) / max(budget.deadline - began, 1e-3))
+        note = f", best selection score {abs(best):.3f}" if math.isfinite(best) else ""
+        observer.advance(stage, min(share, 1), 1, f"{done:,} trials{note}")
+
+    return advance
