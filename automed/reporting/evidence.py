@@ -1,6 +1,7 @@
 """A results folder, read once for all sections of its report."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,17 @@ from automed.selection.base import best_first, indicators, standardised
 from automed.steps.preparation import Encoder, Preparation
 from automed.tuning.trial import Trial
 
+FEWEST_TO_NAME = 5  # A category with fewer patients could point to a person.
 _MOST_ROWS = 3000
+
+
+class Prepared(NamedTuple):
+    """For descriptive figures: standardised terms and classes, and each term's column and title."""
+
+    terms: np.ndarray
+    targets: np.ndarray
+    columns: np.ndarray
+    titles: list[str]
 
 
 class Evidence:
@@ -55,14 +66,21 @@ class Evidence:
         return shares.iloc[best_first(shares.mean(axis=1).to_numpy())]
 
     @cached_property
-    def prepared(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For descriptive figures: standardised terms, class indicators, each term's column."""
+    def prepared(self) -> Prepared:
         encoder, data = Encoder.of(self.data.features), self.data
         rows = np.random.default_rng(0).permutation(len(data))[:_MOST_ROWS]
         X, labels = encoder.transform(data.features.iloc[rows]), data.labels[rows]
         preparation = Preparation(np.arange(X.shape[1]), tuple(encoder.levels)).fit(X, labels)
-        names = data.features.columns.to_numpy()[preparation.sources_]
-        return standardised(preparation.transform(X)), standardised(indicators(labels)), names
+        columns = data.features.columns.to_numpy()[preparation.sources_]
+        titles, first = list(columns), len(columns) - len(preparation.levels_)
+        for term, level in enumerate(preparation.levels_, first):
+            source = preparation.sources_[term]
+            is_common = len(set(data.groups[rows][X[:, source] == level])) >= FEWEST_TO_NAME
+            titles[term] += (
+                f": {encoder.levels[source][int(level)] if is_common else 'a rare value'}"
+            )
+        Z, targets = standardised(preparation.transform(X)), standardised(indicators(labels))
+        return Prepared(Z, targets, columns, titles)
 
     @cached_property
     def leading_features(self) -> list[str]:
@@ -72,6 +90,6 @@ class Evidence:
 
     @cached_property
     def _by_correlation(self) -> list[str]:
-        Z, targets, names = self.prepared
+        Z, targets, names, _ = self.prepared
         ranked = names[best_first(np.abs(targets.T @ Z).max(axis=0))]
         return list(dict.fromkeys([*ranked, *self.data.features.columns]))

@@ -9,11 +9,10 @@ from pandas.api.types import is_numeric_dtype
 from automed.data.dataset import Dataset
 from automed.data.names import words
 from automed.reporting.blocks import Block, Table
-from automed.reporting.evidence import Evidence
+from automed.reporting.evidence import FEWEST_TO_NAME, Evidence
 
 _FEATURES_SHOWN = 12
 _MOST_LEVELS = 8
-_FEWEST_PATIENTS = 5  # A rarer value could point to a person.
 _DEMOGRAPHIC = {"age", "sex", "gender", "年龄", "性别"}
 
 
@@ -56,7 +55,7 @@ def _described(data: Dataset, name: str, members: list[np.ndarray]) -> list[list
         levels = {_number(column.max()): (column == column.max()).to_numpy()}
     else:
         patients = pd.Series(data.groups).groupby(column).nunique().nlargest(_MOST_LEVELS)
-        common = sorted(patients.index[patients >= _FEWEST_PATIENTS])
+        common = sorted(patients.index[patients >= FEWEST_TO_NAME])
         levels = {level: (column == level).to_numpy() for level in common}
         if (others := known & ~column.isin(common).to_numpy()).any():
             levels["(rarer values)"] = others

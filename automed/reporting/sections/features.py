@@ -86,7 +86,7 @@ def _by_class(evidence: Evidence) -> Iterator[Block]:
 
 
 def _lasso_path(evidence: Evidence) -> Iterator[Block]:
-    Z, targets, names = evidence.prepared
+    Z, targets, _, names = evidence.prepared
     commonest = int((targets > 0).sum(axis=0).argmax())
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # From near-duplicate columns.

@@ -55,13 +55,13 @@ def _modelling(evidence: Evidence) -> Iterator[str]:
         return
     summary, settings, space = evidence.summary, evidence.header.settings, evidence.folder.space()
     sizes = sorted(Counter(trial.study for trial in pipelines).values())
-    size = f"{sizes[0]:,}" + (f" to {sizes[-1]:,}" if sizes[-1] > sizes[0] else "")
+    size = (f"{sizes[0]:,} to " if sizes[-1] > sizes[0] else "") + counted(sizes[-1], "pipeline")
     held_once = any(t.study == FINAL and len(t.predictions) < summary.rows for t in pipelines)
     inner = (
         "one hold-out" if held_once else f"{len(pipelines[0].part_scores)}-fold cross-validation"
     )
     yield (
-        f"Each study scored {size} pipelines, drawn by Optuna's "
+        f"Each study scored {size}, drawn by Optuna's "
         f"{'TPE' if space.sampler == 'tpe' else 'random'} sampler, by {TITLES[settings.metric]} in "
         f"{inner} of its own training rows ({summary.trials:,} trials in all, of which "
         f"{summary.failed_trials:,} failed)."

@@ -29,7 +29,8 @@ def search(evidence: Evidence) -> Iterator[Block]:
     yield _components(
         [t for t in evidence.trials if not (t.is_stack and summary.signature)], metric
     )
-    yield _progress(evidence.trials, metric)
+    if any(trial.number for trial in evidence.trials if not trial.is_stack):
+        yield _progress(evidence.trials, metric)
     cells = pd.DataFrame(
         [
             (
