@@ -15,7 +15,12 @@ _PAPER_PENALTIES = np.logspace(-3, 1, 50)
 
 def svm_forward_selector(**settings: Any) -> ForwardSelector:
     """Forward selection by the cross-validated accuracy of an RBF SVM."""
-    return ForwardSelector(SVC(), **settings)
+    return ForwardSelector(SVC(), scoring=_share_correct, **settings)
+
+
+def _share_correct(model: SVC, X: np.ndarray, labels: np.ndarray) -> float:
+    """scikit-learn's own accuracy spends a fifth of the selection's time checking its input."""
+    return float(np.mean(model.predict(X) == labels))
 
 
 class PaperLasso(LassoSelector):

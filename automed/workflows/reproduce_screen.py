@@ -15,7 +15,7 @@ def reproduction_screen(reproduction: Reproduction) -> RenderableType:
         if len(lines) > 1:
             table.add_row(Text(str(model), "bold"))
         for _, metric, *figures in lines.itertuples(index=False):
-            name = Text(str(model) if len(lines) == 1 else "", "bold")
+            name = Text(f"{model}:" if len(lines) == 1 else "", "bold")
             table.add_row(Text.assemble(name, f" {metric}"), *map(Text, figures))
     notes = [Text(f"- {note}") for note in reproduction.notes]
     return Group(Text(f"\n{reproduction.title}", "bold"), table, "", *notes)

@@ -1,4 +1,5 @@
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from automed.tracking.location import Location
 from automed.workflows import reproduce as workflow
 from automed.workflows.observer import Observer
 from automed.workflows.reproduce_data import ReproduceOptions, is_papers_own, open_for, resolved
-from automed.workflows.reproduce_rows import Material
+from automed.workflows.reproduce_rows import Material, run_all
 
 
 @pytest.fixture(autouse=True)
@@ -36,6 +37,10 @@ def opened_for(name, **options):
     paper = load_paper(name)
     options = resolved(paper, ReproduceOptions.parse({"jobs": 1} | options))
     return paper, open_for(paper, options, Observer()), options
+
+
+def test_processes_give_results_in_the_order_of_their_tasks():
+    assert run_all("Sums", [partial(pow, 2, n) for n in range(4)], 2, Observer()) == [1, 2, 4, 8]
 
 
 def test_a_stand_in_reaches_the_files_the_report_and_mlflow_once(monkeypatch):
@@ -98,6 +103,16 @@ def test_only_the_papers_own_data_are_comparable():
     assert is_papers_own(*opened_for("sfs-svm")[:2])
     assert not is_papers_own(*opened_for("bpso-svm", data="wdbc")[:2])
     assert not is_papers_own(*opened_for("sfs-svm", data="cohort.csv", target="ill")[:2])
+
+
+def test_an_official_test_set_follows_the_training_rows_as_other_patients():
+    table = pd.read_csv("cohort.csv").drop(columns="image")
+    table[:40].to_csv("train.csv", index=False)
+    table[40:].to_csv("test.csv", index=False)
+    given = {"data": "train.csv", "test": "test.csv", "target": "ill"}
+    rows = Material.of(*opened_for("smote-lasso-rf", **given)).rows(1, Observer())
+    assert rows.problem.X[rows.official_test] == pytest.approx(table[40:].iloc[:, :3].to_numpy())
+    assert len(set(rows.problem.groups)) == 60
 
 
 def test_further_classes_count_as_abnormal():
