@@ -9,9 +9,11 @@ from concurrent.futures import Executor
 import loky
 import psutil
 
-_ONE_THREAD = dict.fromkeys(
+_ENVIRONMENT = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
+# Or loky would take a worker's cache for a leak, and replace the worker.
+_ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e15"
 
 
 def process_count(n_jobs: int | None) -> int:
@@ -24,7 +26,7 @@ def process_count(n_jobs: int | None) -> int:
 def process_pool(n_jobs: int) -> Executor:
     # Unlike multiprocessing, loky does not rerun the user's script in each worker.
     return loky.ProcessPoolExecutor(
-        process_count(n_jobs), initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
+        process_count(n_jobs), initializer=_follow, initargs=(os.getpid(),), env=_ENVIRONMENT
     )
 
 

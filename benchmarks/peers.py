@@ -52,12 +52,12 @@ def measure(method: str, folder: str, table: str, fold: int, budget: float) -> d
     return {"auc": roc_auc_score(y[test], risk), "own_score": own_score, "seconds": seconds}
 
 
-def main(folder: str, budget: str, *names: str) -> None:
+def main(folder: str, budget: str, n_folds: str = "3", *names: str) -> None:
     for method in PEERS:
         measure(method, "check", "coimbra_dataR2", 0, 3)  # Pays for the imports that a fit makes.
     ledger = Ledger("peers")
     for table in names or tables.catalogue(folder).index:
-        for fold in range(3):
+        for fold in range(int(n_folds)):
             for method in PEERS:
                 case = {"folder": folder, "table": table, "fold": fold, "budget": float(budget)}
                 ledger.once(measure, method=method, **case)

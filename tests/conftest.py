@@ -1,7 +1,15 @@
 import os
+import socket
+import subprocess
+import sys
+import time
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+
+import automed.tracking  # noqa: F401  Turns telemetry off before any test imports MLflow.
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +19,72 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are absent: set AUTOMED_DATA to their folder")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _own_tracking(monkeypatch):
+    """No test writes to a developer's own MLflow store."""
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Run ``automed`` in a folder as a user would, and check how it ends."""
+
+    def run(folder, *arguments, status=0, env=None):
+        done = subprocess.run(
+            [sys.executable, "-m", "automed", *map(str, arguments)],
+            cwd=folder,
+            env={k: v for k, v in os.environ.items() if k != "MLFLOW_TRACKING_URI"} | (env or {}),
+            capture_output=True,
+            encoding="utf-8",
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def make_cohort():
+    """Two rows a patient, with a category, gaps, and a signal in ``size``."""
+
+    def make(patients=40, seed=0, prefix="PT"):
+        random = np.random.default_rng(seed)
+        patient = np.repeat(np.arange(patients), 2)
+        ill = random.permutation(np.arange(patients) % 5 < 2)[patient]
+        return pd.DataFrame(
+            {
+                "case": [f"{prefix}-scan{row:03}x" for row in range(len(patient))],
+                "patient": [f"{prefix}{number:04}" for number in patient],
+                "size": (random.normal(size=len(ill)) + 1.8 * ill).round(4),
+                "age": np.where(random.random(len(ill)) < 0.1, np.nan, 40 + patient * 7 % 31),
+                "noise": random.normal(size=len(ill)).round(4),
+                "side": random.choice(["left", "right"], len(ill)),
+                "diagnosis": np.where(ill, "malignant", "benign"),
+            }
+        )
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def free_port():
+    def find():
+        with socket.socket() as listener:
+            listener.bind(("127.0.0.1", 0))
+            return listener.getsockname()[1]
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def wait_until():
+    def wait(condition):
+        give_up = time.monotonic() + 180
+        while not condition():
+            assert time.monotonic() < give_up, "it never happened"
+            time.sleep(0.01)
+
+    return wait

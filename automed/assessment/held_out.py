@@ -8,6 +8,9 @@ import numpy as np
 from automed.data.dataset import Dataset
 from automed.metrics import METRICS, Predictions, call, mean_defined
 
+# The three models that every study yields.
+WINNER, BEST_SINGLE, BASELINE = "automed", "best_single", "baseline"
+
 # Pooling these over folds would mix the scales of several models.
 _BY_FOLD = {"roc_auc", "average_precision"}
 

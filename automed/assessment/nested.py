@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from automed.assessment.held_out import HeldOut
+from automed.assessment.held_out import BASELINE, BEST_SINGLE, WINNER, HeldOut
 from automed.assessment.importance import selection_shares
 from automed.assessment.signature import as_signature
 from automed.data.dataset import Dataset
@@ -26,9 +26,6 @@ STABLE_PATIENTS = 20
 _MOST_ROWS_FOR_FOLDS = 20_000
 _TRIALS_SHOWN = 5
 _BASELINE = {"scaler": "standard", "classifier": "logistic", "logistic.max_iter": 1000}
-
-# The three models that every study yields.
-WINNER, BEST_SINGLE, BASELINE = "automed", "best_single", "baseline"
 
 
 @dataclass(frozen=True)

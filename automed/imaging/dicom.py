@@ -50,7 +50,7 @@ def _stored_pixels(dataset: pydicom.Dataset) -> np.ndarray:
     except (RuntimeError, NotImplementedError):
         raise InputError(
             "Its compressed pixels cannot be decoded. Install more decoders with "
-            "pip install 'automed[dicom]', or export the image uncompressed."
+            'pip install ".[dicom]" in the automed checkout, or export the image uncompressed.'
         ) from None
 
 

@@ -14,7 +14,7 @@ import yaml
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from automed.assessment.held_out import HeldOut
+from automed.assessment.held_out import WINNER, HeldOut
 from automed.data.dataset import Dataset
 from automed.data.loading import Cohort
 from automed.data.schema import Schema
@@ -25,6 +25,7 @@ from automed.results.predictor import Predictor, load_model, prediction_columns
 from automed.results.summary import FORMAT, Header, Recipe, Summary, Tracked
 from automed.results.trial_file import TrialFile
 from automed.tuning.space import Space
+from automed.tuning.trial import trial_table
 
 Stored = TypeVar("Stored", bound=BaseModel)
 _INDEX = WORKING / "searches"
@@ -124,9 +125,9 @@ class ResultsFolder:
         write_bytes(self.record / "space.yaml", text.encode("utf-8"))
 
     def write_held_out(self, data: Dataset, models: dict[str, HeldOut], test: bool = False) -> None:
-        """All models' predictions go into the record, and the first one's into a CSV."""
+        """All models' predictions go into the record, and the winner's into a CSV."""
         storage.write_held_out(self._part(test) / "held_out.parquet", models)
-        held = next(iter(models.values()))
+        held = models[WINNER]
         labels, probabilities, calls = vars(held.predictions).values()
         table = pd.DataFrame(
             {
@@ -175,6 +176,18 @@ class ResultsFolder:
     @property
     def trials(self) -> TrialFile:
         return TrialFile(self.record / "trials.jsonl")
+
+    def trial_logs(self) -> dict[str | None, TrialFile]:
+        """The search's own log, under ``None``, and that of each ``--view``, under its name."""
+        names = [given.partition("=")[0].strip() for given in self.header.settings.view]
+        return {None: self.trials} | {name: self.view_trials(n) for n, name in enumerate(names, 1)}
+
+    def trial_table(self) -> pd.DataFrame:
+        tables = [
+            trial_table(log).assign(**{"compared_view": view} if view else {})
+            for view, log in self.trial_logs().items()
+        ]
+        return pd.concat(tables, ignore_index=True)
 
     def view_trials(self, number: int) -> TrialFile:
         return TrialFile(self.record / f"trials-view-{number}.jsonl")

@@ -1,14 +1,16 @@
 """A signature in its columns' own names."""
 
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from automed.assessment.signature import Signature
 from automed.data.dataset import Dataset
 from automed.steps.preparation import Encoder
+
+if TYPE_CHECKING:  # Reading a summary should not have to load scikit-learn.
+    from automed.assessment.signature import Signature
 
 
 class Term(BaseModel):
@@ -35,7 +37,7 @@ class Formula(BaseModel):
     threshold: float | None
 
     @classmethod
-    def of(cls, model: Signature, data: Dataset, threshold: float | None) -> Self:
+    def of(cls, model: "Signature", data: Dataset, threshold: float | None) -> Self:
         levels = Encoder.of(data.features).levels
         terms = [
             Term(

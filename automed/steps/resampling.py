@@ -35,7 +35,7 @@ class Resampler:
     def balance(self, X: np.ndarray, y: np.ndarray) -> Balanced:
         counts = np.unique(y, return_counts=True)[1]
         try:
-            rows, labels = self._sampler(min(self.neighbors, counts.min() - 1)).fit_resample(X, y)
+            rows, labels = self.sampler(min(self.neighbors, counts.min() - 1)).fit_resample(X, y)
             kept = np.unique(labels, return_counts=True)[1]
             if len(kept) == len(counts) and kept.min() >= min(3, counts.min()):
                 return Balanced(rows, labels)
@@ -44,7 +44,7 @@ class Resampler:
         rows, labels = RandomOverSampler(random_state=self.random_state).fit_resample(X, y)
         return Balanced(rows, labels, note=f"{self.method} gave way to random oversampling")
 
-    def _sampler(self, neighbors: int) -> SMOTE:
+    def sampler(self, neighbors: int) -> SMOTE:
         seed = {"random_state": self.random_state}
         smote = SMOTE(k_neighbors=neighbors, **seed)
         return {

@@ -4,7 +4,7 @@ A scikit-learn forest spends about a millisecond a tree on validation and copyin
 data. On a few hundred patients that is thirty times the cost of growing the tree.
 """
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numba import njit
@@ -43,11 +43,13 @@ class Grower:
         random_cuts: bool = False,
     ) -> None:
         columns = np.array(X.T, dtype=np.float64, order="C")
-        self._bins = _bin(columns, np.argsort(columns, axis=1))
+        self._bins: tuple[np.ndarray, np.ndarray, np.ndarray] = _bin(
+            columns, np.argsort(columns, axis=1)
+        )
         self._candidates = np.arange(len(columns))
         share = len(columns) ** -0.5 if max_features == "sqrt" else float(max_features)
         n_tried = max(1, round(share * len(columns)))
-        self._limits: Any = (n_tried, max_depth or len(X), min_leaf, random_cuts)
+        self._limits = (n_tried, max_depth or len(X), min_leaf, random_cuts)
 
     def grow(self, sums: np.ndarray, weights: np.ndarray, seed: int, ridge: float = 0.0) -> Trees:
         """Fit ``sums / weights`` by weighted least squares, on the rows that have a weight.

@@ -39,18 +39,19 @@ def search_entry(folder: ResultsFolder) -> Entry:
     )
 
 
-def trial_entry(trial: Trial, parent: str) -> Entry:
+def trial_entry(trial: Trial, parent: str, view: str | None) -> Entry:
     scores = {"score": trial.score} | trial.metrics
     tags = {
         PARENT: parent,
         "kind": "stack" if trial.is_stack else "pipeline",
         "fold": trial.study.removeprefix("fold-"),
+        "view": view,
         "trial": str(trial.number),
         "cause": trial.error,
         "note": trial.note,
     }
     return Entry(
-        key=f"{parent}/{trial.study}/{trial.number}",
+        key=f"{parent}/{view or ''}/{trial.study}/{trial.number}",
         name=f"{trial.study} #{trial.number}: {trial.description}"[:250],
         started=trial.finished - trial.seconds,
         ended=trial.finished,

@@ -27,6 +27,6 @@ def find_run(run_id: str) -> tuple[ResultsFolder, int | None]:
         raise unknown from None
     if folder.header.search_id != search[KEY]:
         raise InputError(f"{folder.path} no longer holds the search of run {run_id}.")
-    if PARENT in tags and tags["fold"] != FINAL:
-        raise InputError(f"Run {run_id} belongs to an outer fold. Choose one with fold '{FINAL}'.")
+    if PARENT in tags and (tags["fold"] != FINAL or "view" in tags):
+        raise InputError(f"Run {run_id} served an estimate. Choose fold '{FINAL}' and no view.")
     return folder, int(tags["trial"]) if PARENT in tags else None

@@ -21,7 +21,7 @@ def _load_pyfunc(path: str) -> _Loaded:
     return _Loaded(Path(path))
 
 
-def log_model(run_id: str, model_path: Path) -> None:
+def log_model(client: mlflow.MlflowClient, run_id: str, model_path: Path) -> None:
     """``mlflow.pyfunc.load_model("runs:/RUN_ID/model")`` then runs it."""
     # automed is not on PyPI, so naming it here would have pip fetch whatever has that name.
     requirements = [f"{n}=={v}" for n, v in library_versions().items() if n != "automed"]
@@ -30,4 +30,4 @@ def log_model(run_id: str, model_path: Path) -> None:
         mlflow.pyfunc.save_model(
             saved, loader_module=__name__, data_path=str(model_path), pip_requirements=requirements
         )
-        mlflow.MlflowClient().log_artifacts(run_id, str(saved), "model")
+        client.log_artifacts(run_id, str(saved), "model")

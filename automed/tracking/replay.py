@@ -28,11 +28,12 @@ def replay(store: Store, folder: ResultsFolder, upload_artifacts: bool) -> None:
     run_id = parent.info.run_id
     if parent.info.lifecycle_stage == "active":
         known = {run.data.tags[KEY]: run for run in store.runs(experiment, PARENT, run_id)}
-        log, finished = folder.trials, False
+        logs, finished = folder.trial_logs(), False
         while not finished:
             finished = folder.is_finished
-            if entries := [trial_entry(trial, run_id) for trial in log.unread()]:
-                store.log(experiment, entries, known)
+            for view, log in logs.items():
+                if entries := [trial_entry(trial, run_id, view) for trial in log.unread()]:
+                    store.log(experiment, entries, known)
             time.sleep(0 if finished else 0.25)
         if upload_artifacts or _stays_on_this_machine(store, parent):
             _log_artifacts(store, run_id, folder)
@@ -55,4 +56,4 @@ def _log_artifacts(store: Store, run_id: str, folder: ResultsFolder) -> None:
         if path.is_file():
             store.client.log_artifact(run_id, str(path))
     if folder.model_path.is_file():
-        log_model(run_id, folder.model_path)
+        log_model(store.client, run_id, folder.model_path)

@@ -43,7 +43,6 @@ class Entry:
 class Store:
     def __init__(self, location: Location) -> None:
         self.location = location
-        mlflow.set_tracking_uri(location.uri)
         with self.exclusive():
             if location.database and not location.database.exists():
                 _create(location.database)

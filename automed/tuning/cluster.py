@@ -34,7 +34,7 @@ def _run(task: Task, holder: str) -> Any:
     return task(cast(_Holder, distributed.get_worker().plugins[holder]).workspace)
 
 
-class ClusterLane:
+class ClusterLane(Lane):
     """Prefers one worker, whose cache then serves its study, but runs on another if that dies."""
 
     def __init__(self, client: distributed.Client, holder: str, worker: str) -> None:

@@ -133,9 +133,10 @@ class Coordinator(Generic[Result]):
 
     def _collect(self, lane: int) -> None:
         future, job = self._running[lane]
-        seconds = time.monotonic() - job.started
         if not future.done():
-            if job.pipeline and seconds > self._budget.trial_timeout:
+            if not self._lanes[lane].is_ready():  # A worker's start-up is not the trial's time.
+                self._running[lane] = future, replace(job, started=time.monotonic())
+            elif job.pipeline and time.monotonic() - job.started > self._budget.trial_timeout:
                 self._fail(lane, f"It was stopped after {self._budget.trial_timeout:g} seconds.")
             elif job.pipeline and job.study.has_pipeline and time.time() > self._cutoff() + 0.5:
                 del self._running[lane]

@@ -42,6 +42,8 @@ class Trial:
     def description(self) -> str:
         if not self.is_stack:
             return describe(self.params)
+        if self.params["share"] < 0.005:
+            return "the best pipeline"
         return f"{META_TITLES[self.params['meta']]} of the best {self.params['share']:.0%}"
 
 

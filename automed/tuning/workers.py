@@ -1,9 +1,10 @@
 """Where tasks run. A lane runs one task at a time on a :class:`Workspace` that it keeps."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -14,15 +15,21 @@ from automed.tuning.workspace import Workspace
 Task = Callable[[Workspace], Any]
 
 
-class Lane(Protocol):
+class Lane(ABC):
+    @abstractmethod
     def submit(self, task: Task) -> Future:
         """The future raises ``BrokenExecutor`` if the worker dies."""
 
+    def is_ready(self) -> bool:
+        """False while its worker is still starting."""
+        return True
+
+    @abstractmethod
     def reset(self) -> None:
         """Give up the task in hand. The lane can be used again."""
 
 
-class InlineLane:
+class InlineLane(Lane):
     def __init__(self, problem: Problem) -> None:
         self._workspace = Workspace(problem)
 
@@ -35,7 +42,7 @@ class InlineLane:
         """No task is ever in hand: each has finished when ``submit`` returns."""
 
 
-class ProcessLane:
+class ProcessLane(Lane):
     """A pool of one, so that a trial that crashes or hangs takes no other with it."""
 
     def __init__(self, problem: Problem) -> None:
@@ -49,7 +56,11 @@ class ProcessLane:
             except BrokenExecutor:  # It was killed while it had nothing to do.
                 self.reset()
         self._pool = process_pool(1)
-        return self._pool.submit(_run, task, self._problem)
+        self._started = self._pool.submit(_start, self._problem)
+        return self._pool.submit(_run, task)
+
+    def is_ready(self) -> bool:
+        return self._started.done()
 
     def reset(self) -> None:
         if self._pool is not None:
@@ -60,10 +71,12 @@ class ProcessLane:
 _workspace: Workspace
 
 
-def _run(task: Task, problem: Problem | None = None) -> Any:
+def _start(problem: Problem) -> None:
     global _workspace
-    if problem is not None:
-        _workspace = Workspace(problem)
+    _workspace = Workspace(problem)
+
+
+def _run(task: Task) -> Any:
     return task(_workspace)
 
 

@@ -17,7 +17,6 @@ from automed.results.folder import ResultsFolder
 from automed.results.formula import Formula
 from automed.results.summary import Leader, Recipe, Summary
 from automed.results.usage import note_use
-from automed.tuning.trial import trial_table
 from automed.workflows.export import predictor_of
 from automed.workflows.recording import summarise
 from automed.workflows.studies import Scored
@@ -27,20 +26,21 @@ def record(
     folder: ResultsFolder, cohort: Cohort, nested: Nested, scored: Scored, started: float
 ) -> Summary:
     """Write everything but the report and the summary, which is returned."""
-    data, final, trials, folds = cohort.train, nested.final, list(folder.trials), folder.folds()
+    data, final, folds = cohort.train, nested.final, folder.folds()
     folder.write_held_out(data, scored.held_out)
     if cohort.test is not None:
         folder.write_held_out(cohort.test, scored.test, test=True)
     folder.write_by_column("selected", pd.DataFrame(nested.selected, list(data.features.columns)))
     _write_recipes(folder, final)
-    write_csv(folder.path / "trials.csv", trial_table(trials))
+    trials = folder.trial_table()
+    write_csv(folder.path / "trials.csv", trials)
     summary = summarise(
         data,
         scored.held_out,
         scored.test or None,
         validation=_validation(folds),
         trials=len(trials),
-        failed_trials=sum(bool(trial.error) for trial in trials),
+        failed_trials=trials["state"].eq("failed").sum(),
         repeats=_repeats(scored.held_out[WINNER], folds),
         signature=_formula(data, final),
         uses=note_use(folder.header),

@@ -9,7 +9,6 @@ from automed.reporting.report import notebook_summary
 from automed.results.folder import ResultsFolder
 from automed.results.predictor import Predictor
 from automed.results.summary import Summary
-from automed.tuning.trial import trial_table
 
 
 class SearchResult:
@@ -36,7 +35,7 @@ class SearchResult:
 
     @property
     def trials(self) -> pd.DataFrame:
-        return trial_table(self.folder.trials)
+        return self.folder.trial_table()
 
     def _repr_html_(self) -> str:
         return notebook_summary(self.folder)

@@ -26,7 +26,7 @@ from automed.workflows.rivals import Rivals
 
 @dataclass(frozen=True)
 class Scored:
-    """Predictions by model, the winner first: in the outer folds, and for the external test."""
+    """Predictions by model: in the outer folds, and for the external test."""
 
     held_out: dict[str, HeldOut]
     test: dict[str, HeldOut]

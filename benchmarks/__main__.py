@@ -1,0 +1,29 @@
+"""``python -m benchmarks [PART ...]`` runs what is not yet in benchmarks/results, and sums up."""
+
+import os
+import sys
+
+# Before NumPy loads. The peers' process inherits it.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
+from benchmarks import accuracy, command, growth, honesty, selectors, summary, trials
+
+PARTS = {
+    "peers": lambda: accuracy.run_peers("check", "30"),
+    "accuracy": lambda: [accuracy.against_peers(budget) for budget in (3.0, 30.0)],
+    "samplers": accuracy.samplers,
+    "bias": honesty.bias,
+    "coverage": honesty.coverage,
+    "selectors": selectors.main,
+    "trials": trials.main,
+    "growth": growth.main,
+    "large": growth.large_table,
+    "command": command.main,
+    "summary": summary.main,
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(PARTS):
+        sys.exit(f"Unknown part {unknown.pop()}. Choose from {', '.join(PARTS)}.")
+    for name in sys.argv[1:] or PARTS:
+        PARTS[name]()

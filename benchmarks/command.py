@@ -1,0 +1,88 @@
+"""The whole ``automed search`` command, its bookkeeping, and the model that it exports."""
+
+import pickle
+import sys
+import tempfile
+import time
+from contextlib import chdir
+from pathlib import Path
+from timeit import repeat
+from typing import Any
+
+from automed.assessment.nested import nested_problem
+from automed.results.folder import ResultsFolder
+from automed.results.trial_file import TrialFile
+from automed.tuning.study import Study
+from benchmarks import tables
+from benchmarks.ledger import Ledger
+from benchmarks.usage import usage
+
+_AUTOMED = [sys.executable, "-m", "automed"]
+_TUNE = tables.DATA / "tables" / "tune"
+_DATASETS = {
+    "wdbc": ["wdbc"],
+    "Song2020": [str(_TUNE / "Song2020.csv.gz"), "--target", "Target"],
+    "cardio_train": [str(_TUNE / "cardio_train.csv"), "--target", "cardio"],
+}
+_TRACK = """
+from pathlib import Path
+from automed.results.folder import ResultsFolder
+from automed.tracking.writer import tracking
+with tracking(ResultsFolder(Path("..", "out"))):
+    pass
+"""
+
+
+def search(dataset: str, jobs: int, flags: str) -> dict[str, Any]:
+    """In a new working folder, so that creating MLflow's database counts."""
+    with tempfile.TemporaryDirectory() as working, chdir(working):
+        arguments = ["--dataset", *_DATASETS[dataset], "--jobs", str(jobs), *flags.split()]
+        measured: dict[str, Any] = usage([*_AUTOMED, "search", *arguments, "--out", "out"])
+        folder = ResultsFolder.open(Path("out"))
+        measured |= {name: folder.summary.estimate[name].value for name in ("roc_auc", "accuracy")}
+        measured["trials"] = folder.summary.trials
+        if jobs == 2 and not flags:
+            measured |= _bookkeeping(folder) | _exported_model(folder)
+        return measured
+
+
+def _bookkeeping(folder: ResultsFolder) -> dict[str, float]:
+    """CPU seconds to do the search's Optuna, journal and MLflow work again, imports included."""
+    data, trials = folder.data(), list(folder.trials)
+    problem = nested_problem(data, folder.folds(), folder.space(), "roc_auc", 0)
+    started, journal = time.process_time(), TrialFile(Path("again.jsonl"))
+    for name in problem.studies:
+        done = [trial for trial in trials if trial.study == name and not trial.is_stack]
+        Study(name, problem, len(done), done).next_pipeline()  # Asks and tells every round.
+    for trial in trials:
+        journal.append(trial)
+    own = time.process_time() - started
+    own += usage([sys.executable, "-c", "import optuna"])["cpu_seconds"]
+    Path("again").mkdir()
+    # The writer is a process of its own; its parent here stands for the search and is not counted.
+    parent = usage([sys.executable, "-c", _TRACK.partition("with ")[0]])["cpu_seconds"]
+    both = usage([sys.executable, "-c", _TRACK], "again")["cpu_seconds"]
+    return {"optuna_and_journal_seconds": own, "mlflow_seconds": both - parent}
+
+
+def _exported_model(folder: ResultsFolder) -> dict[str, float]:
+    content = folder.model_path.read_bytes()
+    model, measured = pickle.loads(content), {"model_mb": len(content) / 1e6}
+    for count in (1, 10_000):
+        rows = folder.data().features.sample(count, replace=True, random_state=0)
+        times = repeat(lambda rows=rows: model.predict_proba(rows), number=1, repeat=3)
+        measured[f"predict_{count}_seconds"] = min(times)
+    return measured
+
+
+def main() -> None:
+    ledger = Ledger("command")
+    ledger.once(lambda flags: usage([*_AUTOMED, flags]), flags="--help")
+    for dataset, jobs, flags in [
+        *(("wdbc", jobs, "") for jobs in (2, 1)),
+        *(("wdbc", jobs, "--trials 300") for jobs in (2, 1)),
+        ("Song2020", 2, ""),
+        ("wdbc", 2, "--time 20"),
+        ("cardio_train", 2, "--time 45"),
+    ]:
+        ledger.once(search, dataset=dataset, jobs=jobs, flags=flags)

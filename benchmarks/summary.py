@@ -1,0 +1,90 @@
+"""The tables and the plot of docs/benchmarks.md, from whatever has been measured."""
+
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from benchmarks import tables
+from benchmarks.ledger import Ledger
+
+PLOT = Path(__file__).parents[1] / "docs" / "images" / "accuracy-against-time.png"
+_PEERS = {"autogluon": "AutoGluon", "flaml": "FLAML"}
+
+
+def _with_error(by_table: pd.Series) -> str:
+    """Tables are the unit: the folds and seeds of one table are not independent."""
+    return f"{by_table.mean():+.4f} ± {by_table.sem():.4f}"
+
+
+def accuracy(own: pd.DataFrame) -> pd.DataFrame:
+    own = own.assign(method=own["budget"].map("automed, {:g} s".format))
+    peers = Ledger("peers").table().query("folder == 'check'").replace({"method": _PEERS})
+    runs = pd.concat([own, peers])
+    by_table = runs.pivot_table("auc", "table", "method")
+    clinical = ~tables.catalogue("check").loc[by_table.index, "credit"].str.contains("radMLBench")
+    print(by_table.round(3).to_string(), own.pivot_table("auc", "method", "seed").round(4), sep="\n")
+    result = runs.groupby("method").agg(
+        fits=("auc", "size"),
+        seconds=("seconds", "mean"),
+        least=("seconds", "min"),
+        most=("seconds", "max"),
+        trials=("trials", "median"),
+        own_score=("own_score", "mean"),
+    )
+    result["auc"], result["clinical"] = by_table.mean(), by_table[clinical].mean()
+    for peer in _PEERS.values():
+        gaps = by_table.sub(by_table[peer], axis=0)
+        result[f"over {peer}"] = gaps.apply(_with_error)
+        result[f"clinical over {peer}"] = gaps[clinical].apply(_with_error)
+    _plot(result, by_table.sub(by_table["AutoGluon"], axis=0).sem())
+    return result
+
+
+def _plot(result: pd.DataFrame, errors: pd.Series) -> None:
+    figure = Figure(figsize=(6, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for method, row in result.iterrows():
+        colour = "tab:blue" if method.startswith("automed") else "tab:gray"
+        axes.errorbar(row["seconds"], row["auc"], errors[method], fmt="o", color=colour, capsize=3)
+        axes.annotate(method, (row["seconds"], row["auc"]), (8, -3), textcoords="offset points")
+    axes.set(xscale="log", xlim=(2, 80), xlabel="Seconds for one fit, one core")
+    axes.set(ylabel="Mean test AUC, 16 tables")
+    axes.set_xticks([3, 10, 30], ["3", "10", "30"])
+    axes.set_title("Bars: standard error of the difference from AutoGluon", size=9, loc="left")
+    figure.savefig(PLOT, dpi=110)
+
+
+def samplers(runs: pd.DataFrame) -> str:
+    by_table = runs.pivot_table("auc", "table", "sampler")
+    return f"{by_table.mean()}\nTPE over random: {_with_error(by_table['tpe'] - by_table['random'])}"
+
+
+def bias(runs: pd.DataFrame) -> str:
+    means = runs.groupby("table")[["value", "truth", "seconds"]].mean()
+    gap = _with_error(means["value"] - means["truth"])
+    return f"{means.round(3)}\n{means.mean()}\n{len(runs)} searches; estimate less test AUC: {gap}"
+
+
+def coverage(runs: pd.DataFrame) -> pd.DataFrame:
+    runs = runs.eval("covered = low <= truth <= high\nwidth = high - low\nbias = value - truth")
+    scenarios = runs.groupby(["rows", "patients", "best"])
+    return scenarios[["covered", "width", "bias", "truth"]].mean().assign(repeats=scenarios.size())
+
+
+def with_ratio(runs: pd.DataFrame) -> pd.DataFrame:
+    names = [name for name in ("selector", "table") if name in runs]
+    return runs.groupby(names).mean().eval("ratio = peer_seconds / seconds")
+
+
+def main() -> None:
+    summaries = {"accuracy": accuracy, "samplers": samplers, "bias": bias, "coverage": coverage}
+    summaries |= {"selectors": with_ratio, "trials": with_ratio}
+    summaries |= dict.fromkeys(["growth", "large", "command"], pd.DataFrame)
+    for name, summarise in summaries.items():
+        if len(runs := Ledger(name).table()):
+            print(f"\n== {name}")
+            result = summarise(runs)
+            print(result if isinstance(result, str) else result.round(4).to_string())
+    if len(peers := Ledger("peers").table()):
+        print("\n== peers on the large table", peers.query("folder == 'tune'"), sep="\n")

@@ -1,0 +1,98 @@
+import subprocess
+import sys
+import textwrap
+
+import distributed
+import numpy as np
+import pytest
+from sklearn.datasets import make_classification
+
+from automed import InputError
+from automed.results.trial_file import TrialFile
+from automed.tuning.cluster import cluster_lanes
+from automed.tuning.coordinator import Budget, Coordinator
+from automed.tuning.problem import Problem
+from automed.tuning.space import Space, load_space
+from automed.tuning.workers import inline_lane, process_lanes
+from automed.tuning.workspace import Workspace
+
+X, y = make_classification(80, 8, random_state=0)
+
+
+def problem_of(space, studies=("a", "b")):
+    rows = {name: np.arange(at, 80) for at, name in enumerate(studies)}
+    return Problem(X, (), y, np.arange(80), rows, space, "roc_auc", 0)
+
+
+def outcome(problem, lanes, log, on_trial=None):
+    models = Coordinator(problem, Budget(30), log, Workspace.winner, on_trial).run(lanes)
+    trials = sorted((t.study, t.number, str(t.params), t.score) for t in log)
+    return trials, [model.ensemble.predict_proba(X).tolist() for model in models.values()]
+
+
+@pytest.mark.parametrize("sampler", ["random", "tpe"])
+def test_resuming_from_any_cut_of_the_log_gives_the_same_result(tmp_path, sampler):
+    problem = problem_of(load_space("default").model_copy(update={"sampler": sampler}), ["a"])
+    path = tmp_path / "trials.jsonl"
+    with inline_lane(problem) as lanes:
+        expected, whole = outcome(problem, lanes, TrialFile(path)), path.read_bytes()
+        for share in (0.55, 0.92):  # Among the pipelines, and among the stacks.
+            path.write_bytes(whole[: int(share * len(whole))])
+            TrialFile(path).mend()
+            assert outcome(problem, lanes, TrialFile(path)) == expected
+
+
+@pytest.mark.parametrize(("fault", "cause"), [("hang", "stopped after"), ("crash", "worker died")])
+def test_a_trial_that_hangs_or_kills_its_worker_fails_alone(tmp_path, monkeypatch, fault, cause):
+    source = """
+        import os, time
+
+        class Faulty:
+            def __init__(self, fault):
+                os._exit(1) if fault == "crash" else time.sleep(3600)
+    """
+    (tmp_path / "faulty.py").write_text(textwrap.dedent(source), encoding="utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    space = Space(
+        classifier={"lda": {}, "own": {"import": "faulty:Faulty", "fault": fault}},
+        portfolio=[{"classifier": name} for name in ("lda", "own", "lda")],
+    )
+    problem, log = problem_of(space, ["a"]), []
+    with process_lanes(problem, 1) as lanes:
+        budget = Budget(3, trial_timeout=4 if fault == "hang" else 600)
+        models = Coordinator(problem, budget, log, Workspace.winner).run(lanes)
+    assert [bool(trial.error) for trial in log] == [False, True, False, False]
+    assert cause in log[1].error
+    assert models["a"].ensemble.predict_proba(X).shape == (80, 2)
+
+
+def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(tmp_path):
+    problem, log = problem_of(load_space("quick"), ["a"]), []
+    with inline_lane(problem) as lanes:
+        expected = outcome(problem, lanes, [])
+    with distributed.LocalCluster(
+        n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        command = [sys.executable, "-m", "dask", "worker", cluster.scheduler_address, "--no-nanny"]
+        command += ["--host", "127.0.0.1", "--no-dashboard", "--nthreads", "2"]
+        workers = [subprocess.Popen(command, cwd=tmp_path) for _ in range(2)]
+        try:
+            cluster.wait_for_workers(2, timeout=120)
+            with cluster_lanes(problem, cluster.scheduler_address) as lanes:
+                assert len(lanes) == 4  # All at work on the one study.
+                result = outcome(problem, lanes, log, lambda _: len(log) == 9 and workers[0].kill())
+            assert workers[0].poll() is not None
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    assert result == expected
+
+
+def test_an_unreachable_scheduler_is_a_clear_error(free_port):
+    address = f"tcp://127.0.0.1:{free_port()}"
+    with (
+        pytest.raises(InputError, match=f"No Dask scheduler answers at {address}"),
+        cluster_lanes(problem_of(load_space("quick")), address),
+    ):
+        pass
