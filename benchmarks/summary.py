@@ -23,7 +23,9 @@ def accuracy(own: pd.DataFrame) -> pd.DataFrame:
     runs = pd.concat([own, peers])
     by_table = runs.pivot_table("auc", "table", "method")
     clinical = ~tables.catalogue("check").loc[by_table.index, "credit"].str.contains("radMLBench")
-    print(by_table.round(3).to_string(), own.pivot_table("auc", "method", "seed").round(4), sep="\n")
+    print(
+        by_table.round(3).to_string(), own.pivot_table("auc", "method", "seed").round(4), sep="\n"
+    )
     result = runs.groupby("method").agg(
         fits=("auc", "size"),
         seconds=("seconds", "mean"),
@@ -57,7 +59,9 @@ def _plot(result: pd.DataFrame, errors: pd.Series) -> None:
 
 def samplers(runs: pd.DataFrame) -> str:
     by_table = runs.pivot_table("auc", "table", "sampler")
-    return f"{by_table.mean()}\nTPE over random: {_with_error(by_table['tpe'] - by_table['random'])}"
+    return (
+        f"{by_table.mean()}\nTPE over random: {_with_error(by_table['tpe'] - by_table['random'])}"
+    )
 
 
 def bias(runs: pd.DataFrame) -> str:

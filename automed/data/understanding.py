@@ -41,7 +41,7 @@ class Understanding(BaseModel):
             self._patient_line(),
         ]
         if self.copies:
-            lines.append(f"Copied rows, kept on the side of their originals: {self.copies:,}.")
+            lines.append(f"Repeats of a row or image, kept on its side: {self.copies:,}.")
         if self.unlabelled_rows:
             lines.append(f"Rows without a label, left out: {self.unlabelled_rows:,}.")
         if self.test_rows is not None:

@@ -4,17 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from automed.imaging.cases import Row, row_faults
-from automed.imaging.cranial import Head, load_head, paper_copy_features
-from automed.imaging.cranial.head import aligned_head
-from automed.imaging.cranial.indices import nine_indices
-from automed.imaging.cranial.midline import Shell
+from automed.imaging.cranial import load_head, paper_copy_features
 from automed.papers.paper import Copies
 from automed.tuning.problem import Problem
-
-_LARGEST_TURN = 20
 
 
 def rarer_class(labels: np.ndarray) -> int:
@@ -36,16 +30,9 @@ def copies_of_each(labels: np.ndarray, paper: Copies, seed: int) -> np.ndarray:
 def measure_copies(scan: Row, count: int, thinned: bool, seed: int) -> list[dict[str, float]]:
     """The nine indices of each of a scan's copies."""
     random = np.random.default_rng([seed, scan.number])
-    copy = paper_copy_features if thinned else _turned_features
     with row_faults():
         head = load_head(scan.case())
-        return [copy(head, random) for _ in range(count)]
-
-
-def _turned_features(head: Head, random: np.random.Generator) -> dict[str, float]:
-    turn = Rotation.from_euler("z", random.uniform(-_LARGEST_TURN, _LARGEST_TURN), degrees=True)
-    points = turn.apply(head.points * [random.choice([-1, 1]), 1, 1])
-    return nine_indices(aligned_head(points, Shell(points).mirror_plane()).vault.outline)
+        return [paper_copy_features(head, random, thinned) for _ in range(count)]
 
 
 def with_copies(

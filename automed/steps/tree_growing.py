@@ -43,10 +43,7 @@ class Grower:
         random_cuts: bool = False,
     ) -> None:
         columns = np.array(X.T, dtype=np.float64, order="C")
-        self._bins: tuple[np.ndarray, np.ndarray, np.ndarray] = _bin(
-            columns, np.argsort(columns, axis=1)
-        )
-        self._candidates = np.arange(len(columns))
+        self._columns: tuple = (*_bin(columns, np.argsort(columns, axis=1)), np.arange(X.shape[1]))
         share = len(columns) ** -0.5 if max_features == "sqrt" else float(max_features)
         n_tried = max(1, round(share * len(columns)))
         self._limits = (n_tried, max_depth or len(X), min_leaf, random_cuts)
@@ -58,10 +55,8 @@ class Grower:
         second derivatives it is a Newton step.
         """
         rows = weights.nonzero()[0]
-        nodes = _grow(
-            *self._bins, self._candidates, rows, sums, weights, ridge, *self._limits, seed
-        )
-        return Trees(_ONE_ROOT, *nodes)
+        arguments = (*self._columns, rows, sums, weights, ridge, *self._limits, seed)
+        return Trees(_ONE_ROOT, *_grow(*arguments))
 
 
 _ONE_ROOT = np.zeros(1, dtype=np.int64)

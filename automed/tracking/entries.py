@@ -70,7 +70,7 @@ def trial_entry(trial: Trial, parent: str, view: str | None) -> Entry:
 def reference_entry(published: Published) -> Entry:
     intervals = _flat({name: published.interval(name) for name in published.metrics})
     return Entry(
-        key=digest(published.name),
+        key=digest(published.model_dump()),
         name=published.name,
         started=time.time(),
         ended=time.time(),

@@ -1,9 +1,6 @@
 """Replaying a results folder into MLflow. Doing it again, after any crash, adds nothing twice."""
 
 import time
-from urllib.parse import urlsplit
-
-from mlflow.entities import Run
 
 from automed.papers.published import published_on
 from automed.results.folder import ResultsFolder
@@ -35,20 +32,13 @@ def replay(store: Store, folder: ResultsFolder, upload_artifacts: bool) -> None:
                 if entries := [trial_entry(trial, run_id, view) for trial in log.unread()]:
                     store.log(experiment, entries, known)
             time.sleep(0 if finished else 0.25)
-        if upload_artifacts or _stays_on_this_machine(store, parent):
+        if upload_artifacts or store.stays_on_this_machine(parent):
             _log_artifacts(store, run_id, folder)
         if parent.info.status == "RUNNING":
             store.client.set_tag(run_id, "protocol", folder.summary.validation)
             store.complete(parent, search_entry(folder))
     uri = str(store.location)
     folder.write_tracked(Tracked(uri=uri, experiment_id=experiment.experiment_id, run_id=run_id))
-
-
-def _stays_on_this_machine(store: Store, run: Run) -> bool:
-    """Models hold training rows, and a local store can still send its artifacts to a bucket."""
-    artifacts = urlsplit(run.info.artifact_uri)
-    is_local = artifacts.scheme in ("", "file", "mlflow-artifacts") or len(artifacts.scheme) == 1
-    return store.location.is_on_this_machine and is_local and not artifacts.netloc
 
 
 def _log_artifacts(store: Store, run_id: str, folder: ResultsFolder) -> None:

@@ -31,7 +31,6 @@ def _log(
     location: Location, folder: ResultsFolder, reproduction: Reproduction, upload: bool
 ) -> None:
     from automed.tracking.entries import FOLDER
-    from automed.tracking.replay import _stays_on_this_machine
     from automed.tracking.store import Entry, Store
 
     store, header = Store(location), folder.header
@@ -51,7 +50,7 @@ def _log(
     run = store.begin(store.experiment(header.data_key), entry)
     if run.info.status != "RUNNING" or run.info.lifecycle_stage != "active":
         return
-    if upload or _stays_on_this_machine(store, run):
+    if upload or store.stays_on_this_machine(run):
         for name in _FILES:
             store.client.log_artifact(run.info.run_id, str(folder.path / name))
     store.complete(run, entry)

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 from uuid import NAMESPACE_URL, uuid5
 
 import mlflow
@@ -16,6 +17,7 @@ from mlflow.entities import Experiment, Metric, Param, Run
 
 from automed.files import WORKING, replacing
 from automed.tracking.location import Location
+from automed.tracking.ui import VIEW_TAG
 
 KEY = "automed.key"
 PARENT = "mlflow.parentRunId"
@@ -58,11 +60,18 @@ class Store:
             found = self.client.get_experiment_by_name(name)
             if found is None:
                 # Without this tag the UI takes the experiment for one about language models.
-                tags = {"mlflow.experimentKind": "custom_model_development"}
+                tags = {"mlflow.experimentKind": "custom_model_development"} | VIEW_TAG
                 return self.client.get_experiment(self.client.create_experiment(name, tags=tags))
             if found.lifecycle_stage == "deleted":
                 self.client.restore_experiment(found.experiment_id)
             return found
+
+    def stays_on_this_machine(self, run: Run) -> bool:
+        """Models hold training rows, and a local store can still send its artifacts to a bucket."""
+        artifacts = urlsplit(run.info.artifact_uri)
+        is_path = len(artifacts.scheme) <= 1  # One letter is a Windows drive.
+        is_local = is_path or artifacts.scheme in ("file", "mlflow-artifacts")
+        return self.location.is_on_this_machine and is_local and not artifacts.netloc
 
     def runs(self, experiment: Experiment, tag: str, value: str) -> Iterator[Run]:
         """Deleted runs too: what a user has removed is not logged again."""

@@ -1,5 +1,6 @@
 """MLflow's UI on loopback, and links into it."""
 
+import json
 import os
 import socket
 import subprocess
@@ -8,7 +9,6 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from urllib.parse import urlencode
 
 import psutil
 
@@ -17,17 +17,18 @@ from automed.tracking.location import Location
 
 _HOST = "127.0.0.1"
 _METRICS = ("roc_auc", "roc_auc_low", "roc_auc_high", "accuracy", "selection_score")
+_VIEW = {
+    "orderByKey": "metrics.`roc_auc`",
+    "orderByAsc": False,
+    "selectedColumns": [*(f"metrics.`{name}`" for name in _METRICS), "tags.`protocol`"],
+}
+# A link cannot choose columns, but it can name a view that is kept in a tag of the experiment.
+VIEW_TAG = {"mlflow.sharedViewState.leaderboard": json.dumps(_VIEW)}
 
 
 def leaderboard_link(server: str, experiment_id: str) -> str:
-    columns = [*(f"metrics.`{name}`" for name in _METRICS), "tags.`protocol`"]
-    view = {
-        "workflowType": "machine_learning",
-        "orderByKey": "metrics.`roc_auc`",
-        "orderByAsc": "false",
-        "selectedColumns": ",".join(columns),
-    }
-    return f"{server.rstrip('/')}/#/experiments/{experiment_id}/runs?{urlencode(view)}"
+    query = "workflowType=machine_learning&viewStateShareKey=leaderboard"
+    return f"{server.rstrip('/')}/#/experiments/{experiment_id}/runs?{query}"
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from automed.assessment.signature import SIGNATURE, at_most
 from automed.data.loading import Cohort
 from automed.data.understanding import Understanding
 from automed.errors import InputError
+from automed.papers.published import published_on
 from automed.reporting.drawing import warm_up
 from automed.reporting.report import write_report
 from automed.results.folder import ResultsFolder
@@ -72,6 +73,7 @@ def search_cohort(
     budget = replace(budget, trial_timeout=options.trial_timeout)
     problem = nested_problem(data, folds, space, options.metric, options.seed)
     header = new_header(opened, options.settings, space.model_dump(), rivals.fingerprint)
+    published_on(header)  # A mistake in the user's own figures must not wait for the end.
     folder = folder_for(header, options.out)
 
     with (

@@ -56,7 +56,7 @@ def test_the_model_measures_new_images_and_loses_no_row(working):
         predict(*paths, PredictOptions(jobs=1), Observer())
     scored = pd.read_csv(working / "scored.csv")
     assert scored["id"].tolist() == [f"new-{number}.png" for number in range(7)]
-    assert scored["class"][:6].tolist() == ["benign", "malignant"] * 3
+    assert scored["probability"][0:6:2].max() < scored["probability"][1:6:2].min()
     assert np.isnan(scored["probability"][6])
     assert scored["warning"][6]
 

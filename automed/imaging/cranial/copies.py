@@ -11,7 +11,9 @@ _LAYERS = 150  # About a millimetre each, like the slices of a CT.
 _LARGEST_TURN = 20
 
 
-def paper_copy_features(head: Head, rng: np.random.Generator) -> dict[str, float]:
+def paper_copy_features(
+    head: Head, rng: np.random.Generator, thinned: bool = True
+) -> dict[str, float]:
     """The nine indices of a thinned, flipped and rotated copy of the head.
 
     The paper names these three steps without their settings, so the settings are ours. The head is
@@ -21,10 +23,13 @@ def paper_copy_features(head: Head, rng: np.random.Generator) -> dict[str, float
 
     A copy is nearly its original, so an honest estimate keeps all copies of a head in one fold.
     """
-    height = head.points[:, 2]
-    layer = ((height - height.min()) / np.ptp(height) * _LAYERS).astype(int)
-    every = rng.integers(2, 4)
-    points = head.points[layer % every == rng.integers(every)] * [rng.choice([-1, 1]), 1, 1]
+    points = head.points
+    if thinned:
+        height = points[:, 2]
+        layer = ((height - height.min()) / np.ptp(height) * _LAYERS).astype(int)
+        every = rng.integers(2, 4)
+        points = points[layer % every == rng.integers(every)]
+    points = points * [rng.choice([-1, 1]), 1, 1]
     turn = Rotation.from_euler("z", rng.uniform(-_LARGEST_TURN, _LARGEST_TURN), degrees=True)
     points = turn.apply(points)
     return nine_indices(aligned_head(points, Shell(points).mirror_plane()).vault.outline)
