@@ -18,6 +18,7 @@ from automed.tuning.workers import Lane, Task
 
 Result = TypeVar("Result")
 MOST_TRIALS = 5000  # For each study, when only the time is limited.
+_GRACE = 2.0  # Seconds past the cutoff, after which a new worker is quicker than waiting.
 _ATTEMPTS = 2  # A worker may die through no fault of its trial.
 
 
@@ -138,7 +139,7 @@ class Coordinator(Generic[Result]):
                 self._running[lane] = future, replace(job, started=time.monotonic())
             elif job.pipeline and time.monotonic() - job.started > self._budget.trial_timeout:
                 self._fail(lane, f"It was stopped after {self._budget.trial_timeout:g} seconds.")
-            elif job.pipeline and job.study.has_pipeline and time.time() > self._cutoff() + 0.5:
+            elif job.pipeline and job.study.has_pipeline and time.time() > self._cutoff() + _GRACE:
                 del self._running[lane]
                 self._lanes[lane].reset()
         elif not isinstance(future.exception(), BrokenExecutor):

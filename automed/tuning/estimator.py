@@ -101,7 +101,7 @@ class AutoMedClassifier(ClassifierMixin, BaseEstimator):
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame):
-            return validate_data(self, X, reset=reset, skip_check_array=True)
+            return validate_data(self, X, reset=reset, skip_check_array=True).infer_objects()
         return pd.DataFrame(validate_data(self, X, reset=reset, ensure_all_finite=False))
 
     def _seed(self) -> int:
