@@ -55,7 +55,7 @@ class Grower:
         second derivatives it is a Newton step.
         """
         rows = weights.nonzero()[0]
-        arguments = (*self._columns, rows, sums, weights, ridge, *self._limits, seed)
+        arguments: tuple = (*self._columns, rows, sums, weights, ridge, *self._limits, seed)
         return Trees(_ONE_ROOT, *_grow(*arguments))
 
 
