@@ -33,7 +33,13 @@ _COHORTS = {
     "cbis-ddsm": ("Mammography crops of calcifications", _CBIS_DDSM, "cbis_ddsm:calcifications"),
     "cbis-ddsm-mass": ("Mammography crops of masses", _CBIS_DDSM, "cbis_ddsm:masses"),
 }
+_ROWS = {"ddti": 459, "cbis-ddsm": 1872, "cbis-ddsm-mass": 1696}
 COHORTS = {name: description for name, (description, _, _) in _COHORTS.items()}
+
+
+def is_whole_cohort(name: str, rows: int) -> bool:
+    """Downloads are often incomplete, and part of a public data set is another data set."""
+    return name in _ROWS and rows >= 0.95 * _ROWS[name]
 
 
 def open_manifest(source: str, data: Path | None = None, sheet: str | None = None) -> Manifest:

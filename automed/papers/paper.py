@@ -100,7 +100,6 @@ class Paper(_Data):
     title: str
     studied: str
     dataset: str | None = None
-    rows: int = 0
     most_rows: int = 5000
     features: str = "radiomics"
     space: str

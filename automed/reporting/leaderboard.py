@@ -52,7 +52,10 @@ def search_rows(folder: ResultsFolder) -> list[Row]:
         *(("comparison", title_of(c.key), c.estimate) for c in summary.comparisons if ":" in c.key),
     ]
     rows = [Row.of(kind, name, summary.validation, each) for kind, name, each in own if each]
-    return _ranked([*rows, *map(Row.of_published, published_on(folder.header))])
+    papers = published_on(folder.header)
+    if papers and summary.test:  # Where a cohort has an official test set, papers report on that.
+        rows.append(Row.of("search", "automed", "test set", summary.test.estimate))
+    return _ranked([*rows, *map(Row.of_published, papers)])
 
 
 def searches_of(dataset: str | None) -> list[ResultsFolder]:

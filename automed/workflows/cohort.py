@@ -11,7 +11,7 @@ from automed.data.extracted import EXTRACTION
 from automed.data.loading import Cohort, find_target, load_cohort
 from automed.data.names import match_names
 from automed.imaging.extraction import Extractor, Failure
-from automed.imaging.manifest import COHORTS, open_manifest
+from automed.imaging.manifest import COHORTS, is_whole_cohort, open_manifest
 from automed.workflows.extract import extractor_for, measure
 from automed.workflows.observer import Observer
 from automed.workflows.options import CohortOptions
@@ -75,7 +75,7 @@ def _from_images(source: str, options: CohortOptions, observer: Observer) -> Ope
         is_test = manifest.test[table.index]
         table, test = table[~is_test], table[is_test] if is_test.any() else None
     cohort = load_cohort(table, options.model_copy(update={"test": None}), test, manifest.name)
-    is_public = source in COHORTS and is_usual
+    is_public = is_usual and is_whole_cohort(source, len(extraction.table))
     return Opened(cohort, source if is_public else None, extraction.extractor, failures)
 
 

@@ -1,6 +1,5 @@
 """``automed reproduce``: a paper's method under its own protocol and leak-free, beside a search."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -38,8 +37,6 @@ def reproduce_paper(
     options = resolved(paper, options)
     opened = open_for(paper, options, observer)
     is_own = is_papers_own(paper, opened)
-    if opened.public == paper.dataset and not is_own:
-        opened = replace(opened, public=None)
     material = Material.of(paper, opened, options)
     if paper.removes_outliers:  # Found out before the search, if it leaves too few.
         without_outliers(material.problem(), np.arange(len(material.data)))

@@ -19,7 +19,6 @@ from automed.workflows.options import SearchOptions
 
 _NORMAL = ("normal", "control", "healthy")
 _LIKE_A_PATH = r"[/\\]|\.[A-Za-z]{2,4}$"
-_LEAST_SHARE_OF_ROWS = 0.95  # Downloads are often incomplete, and part of a data set is another.
 
 
 class ReproduceOptions(SearchOptions):
@@ -84,10 +83,7 @@ def open_for(paper: Paper, options: ReproduceOptions, observer: Observer) -> Ope
 
 
 def is_papers_own(paper: Paper, opened: Opened) -> bool:
-    train, test = opened.cohort.train, opened.cohort.test
-    rows = len(train) + len(test or ())
-    is_named = paper.dataset is not None and opened.public == paper.dataset
-    return is_named and rows >= _LEAST_SHARE_OF_ROWS * paper.rows
+    return paper.dataset is not None and opened.public == paper.dataset
 
 
 def _normal_against_rest(opened: Opened, normal: str | None, observer: Observer) -> Opened:

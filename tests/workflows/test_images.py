@@ -10,8 +10,11 @@ from PIL import Image
 from skimage.draw import disk
 
 import automed
+from automed.workflows.cohort import open_cohort
 from automed.workflows.observer import Observer
+from automed.workflows.options import CohortOptions
 from automed.workflows.predict import PredictOptions, predict
+from benchmarks.cbis_download import write_download
 
 QUICK = {"target": "diagnosis", "space": "quick", "trials": 4, "jobs": 1}
 
@@ -74,3 +77,11 @@ def test_an_extracted_table_is_the_same_search_as_its_manifest(working, run):
 def test_a_public_cohort_without_its_download_says_where_to_get_it():
     with pytest.raises(automed.InputError, match=r"Download it from http.*--data"):
         automed.search("ddti")
+
+
+def test_part_of_a_download_is_not_the_published_data_set(tmp_path):
+    write_download(tmp_path / "download", train=24, test=6, side=16)
+    options = CohortOptions(data=tmp_path / "download", jobs=1)
+    with chdir(tmp_path):
+        opened = open_cohort("cbis-ddsm", options, Observer())
+    assert (len(opened.cohort.train), len(opened.cohort.test), opened.public) == (24, 6, None)

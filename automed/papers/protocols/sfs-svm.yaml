@@ -1,7 +1,6 @@
 title: SFS-SVM (Lai et al.)
 studied: WDBC, 569 tumours
 dataset: wdbc
-rows: 569
 space: sfs-svm
 metrics: [roc_auc, accuracy, sensitivity, specificity]
 compared_on: [roc_auc, accuracy, sensitivity, specificity]

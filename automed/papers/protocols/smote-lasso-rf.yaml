@@ -1,7 +1,6 @@
 title: SMOTE-Lasso-RF (Li and Jiao)
 studied: CBIS-DDSM calcifications, 1,872 crops
 dataset: cbis-ddsm
-rows: 1872
 features: mammography
 space: smote-lasso-rf
 grid: 4
