@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from functools import partial
 
 import pandas as pd
 import psutil
@@ -21,7 +22,9 @@ SEARCH += ["--space", "quick", "--trials", "40"]
 def start(folder, *more, prefix=()):
     command = [*prefix, sys.executable, "-m", "automed", *SEARCH, *more]
     options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "encoding": "utf-8"}
-    return psutil.Popen(command, cwd=folder, **options)
+    # Tests that run in the background would hand down an ignored Ctrl-C.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return psutil.Popen(command, cwd=folder, preexec_fn=heed_ctrl_c, **options)
 
 
 def logged(folder):
