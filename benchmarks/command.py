@@ -80,7 +80,7 @@ def main() -> None:
     ledger.once(lambda flags: usage([*_AUTOMED, flags]), flags="--help")
     for dataset, jobs, flags in [
         *(("wdbc", jobs, "") for jobs in (2, 1)),
-        *(("wdbc", jobs, "--trials 300") for jobs in (2, 1)),
+        *(("wdbc", jobs, "--trials 200") for jobs in (2, 1)),
         ("Song2020", 2, ""),
         ("wdbc", 2, "--time 20"),
         ("cardio_train", 2, "--time 45"),

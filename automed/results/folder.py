@@ -29,7 +29,10 @@ from automed.tuning.trial import trial_table
 
 Stored = TypeVar("Stored", bound=BaseModel)
 _INDEX = WORKING / "searches"
-_OUTPUTS = ("summary.json", "model.pkl", "trials.csv", "predictions.csv", "report.html")
+_OUTPUTS = (
+    *("summary.json", "model.pkl", "report.html", "trials.csv", "predictions.csv"),
+    *("test_predictions.csv", "failures.csv", "signature.csv"),
+)
 
 
 class ResultsFolder:
@@ -215,6 +218,12 @@ class ResultsFolder:
 
     def _part(self, test: bool) -> Path:
         return self.record / ("test" if test else "train")
+
+
+def check_not_a_result(path: Path) -> None:
+    """Another command's output must not replace a file of a search."""
+    if path.name.lower() in _OUTPUTS and ResultsFolder(path.parent).is_started:
+        raise InputError(f"{path} belongs to the search in that folder. Give --out another name.")
 
 
 def _write(path: Path, content: BaseModel) -> None:

@@ -11,7 +11,7 @@ from automed.assessment.signature import SIGNATURE, as_signature
 from automed.data.dataset import Dataset
 from automed.errors import InputError
 from automed.imaging.extractor import Extractor
-from automed.results.folder import ResultsFolder
+from automed.results.folder import ResultsFolder, check_not_a_result
 from automed.results.predictor import Predictor
 from automed.steps.calibration import ThresholdRule
 from automed.steps.preparation import Encoder
@@ -30,8 +30,8 @@ def export(source: str, out: Path, single: bool = False, trial: int | None = Non
         trial = trial_of_run if trial is None and not single else trial
     else:
         folder = ResultsFolder.open(Path(source))
-    if (single or trial is not None) and out.resolve() == folder.model_path.resolve():
-        raise InputError(f"{out} is the search's own model. Give --out another name.")
+    if single or trial is not None or out.resolve() != folder.model_path.resolve():
+        check_not_a_result(out)  # Only its own winner, made again, may replace a search's model.
     if out.suffix.lower() in (".csv", ".json", ".jsonl", ".parquet", ".xlsx", ".yaml"):
         raise InputError(f"A model is a pickle, not a {out.suffix} file. Give --out a .pkl name.")
     predictor = _refit(folder, single, trial)

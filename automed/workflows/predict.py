@@ -13,6 +13,7 @@ from automed.errors import InputError
 from automed.files import check_csv_output, write_csv
 from automed.imaging.extractor import Extractor
 from automed.imaging.manifest import open_manifest
+from automed.results.folder import check_not_a_result
 from automed.results.predictor import Predictor, load_model
 from automed.workflows.extract import measure
 from automed.workflows.observer import Observer
@@ -30,6 +31,7 @@ def predict(
 ) -> pd.DataFrame:
     """Write a row for every row of ``source``; one whose image is unusable gets only the cause."""
     check_csv_output(out, model_path, source, options.join)
+    check_not_a_result(out)
     model = load_model(model_path)
     listed, table, causes = _read(model, source, options, observer)
     if options.join:

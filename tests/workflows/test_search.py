@@ -81,6 +81,12 @@ def test_predict_names_a_missing_column(result, external, tmp_path):
         scored(result, external.drop(columns="size"), tmp_path)
 
 
+def test_predict_does_not_write_over_the_held_out_predictions(result):
+    paths = result.folder.model_path, result.path.parent / "external.csv"
+    with pytest.raises(automed.InputError, match="belongs to the search"):
+        predict(*paths, result.path / "predictions.csv", PredictOptions(), Observer())
+
+
 def test_a_single_pipeline_has_its_estimate_and_a_picked_trial_has_none(result, external, tmp_path):
     single = export(str(result.path), tmp_path / "single.pkl", single=True)
     assert single.estimate["roc_auc"] == result.summary.best_single["roc_auc"].model_dump()
@@ -91,7 +97,7 @@ def test_a_single_pipeline_has_its_estimate_and_a_picked_trial_has_none(result, 
     np.testing.assert_array_equal(single.predict_proba(external), picked.predict_proba(external))
     with pytest.raises(automed.InputError, match="no successful trial 99"):
         export(str(result.path), tmp_path / "none.pkl", trial=99)
-    with pytest.raises(automed.InputError, match="search's own model"):
+    with pytest.raises(automed.InputError, match="belongs to the search"):
         export(str(result.path), result.folder.model_path, single=True)
 
 
