@@ -34,10 +34,12 @@ with tracking(ResultsFolder(Path("..", "out"))):
 
 
 def search(dataset: str, jobs: int, flags: str) -> dict[str, Any]:
-    """In a new working folder, so that creating MLflow's database counts."""
+    """In a new working folder, so that creating MLflow's database counts. A core a job."""
     with tempfile.TemporaryDirectory() as working, chdir(working):
         arguments = ["--dataset", *_DATASETS[dataset], "--jobs", str(jobs), *flags.split()]
-        measured: dict[str, Any] = usage([*_AUTOMED, "search", *arguments, "--out", "out"])
+        measured: dict[str, Any] = usage(
+            [*_AUTOMED, "search", *arguments, "--out", "out"], cores=jobs
+        )
         folder = ResultsFolder.open(Path("out"))
         measured |= {name: folder.summary.estimate[name].value for name in ("roc_auc", "accuracy")}
         measured["trials"] = folder.summary.trials

@@ -8,10 +8,12 @@ from pathlib import Path
 import psutil
 
 
-def usage(command: list[str], folder: Path | str = ".") -> dict[str, float]:
+def usage(command: list[str], folder: Path | str = ".", cores: int = 0) -> dict[str, float]:
     """Sampled twenty times a second. ``peak_mb`` is that of the largest process."""
     started, cpu, peak = time.perf_counter(), {}, 0
     process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+    if cores and hasattr(process, "cpu_affinity"):  # macOS has none.
+        process.cpu_affinity(process.cpu_affinity()[:cores])
     while process.poll() is None:
         with suppress(psutil.Error):
             for each in [process, *process.children(recursive=True)]:
