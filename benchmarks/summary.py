@@ -53,6 +53,7 @@ def _plot(result: pd.DataFrame, errors: pd.Series) -> None:
     axes.set(xscale="log", xlim=(2, 80), xlabel="Seconds for one fit, one core")
     axes.set(ylabel="Mean test AUC, 16 tables")
     axes.set_xticks([3, 10, 30], ["3", "10", "30"])
+    axes.minorticks_off()
     axes.set_title("Bars: standard error of the difference from AutoGluon", size=9, loc="left")
     figure.savefig(PLOT, dpi=110)
 

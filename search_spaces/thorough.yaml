@@ -1,4 +1,4 @@
-# More trials, ten inner folds, wider ranges and larger forests: some ten times the default's time.
+# More trials, ten inner folds, wider ranges and larger forests.
 trials: 200
 folds: 10
 fences:
