@@ -16,3 +16,8 @@ class InputError(ValueError):
         key = ".".join(str(part) for part in first["loc"] if not str(part).startswith("["))
         mistake = "unknown key" if first["type"] == "extra_forbidden" else first["msg"]
         return cls(f"{source}: {key or 'top level'}: {mistake}.")
+
+
+def brief(error: BaseException) -> str:
+    """Enough of a library's message for a one-line warning."""
+    return str(error).strip().partition("\n")[0][:200]

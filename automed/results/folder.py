@@ -22,7 +22,7 @@ from automed.errors import InputError
 from automed.files import WORKING, read_json, write_bytes, write_csv, write_json
 from automed.results import storage
 from automed.results.predictor import Predictor, load_model, prediction_columns
-from automed.results.summary import FORMAT, Header, Recipe, Summary, Tracked
+from automed.results.summary import FORMAT, Header, Recipe, Summary, Tracked, split_view
 from automed.results.trial_file import TrialFile
 from automed.tuning.space import Space
 from automed.tuning.trial import trial_table
@@ -182,7 +182,7 @@ class ResultsFolder:
 
     def trial_logs(self) -> dict[str | None, TrialFile]:
         """The search's own log, under ``None``, and that of each ``--view``, under its name."""
-        names = [given.partition("=")[0].strip() for given in self.header.settings.view]
+        names = [split_view(given)[0] for given in self.header.settings.view]
         return {None: self.trials} | {name: self.view_trials(n) for n, name in enumerate(names, 1)}
 
     def trial_table(self) -> pd.DataFrame:

@@ -32,6 +32,12 @@ class Settings(BaseModel):
     max_features: int | None = Field(None, ge=1)
 
 
+def split_view(given: str) -> tuple[str, str]:
+    """The name and the patterns of one ``--view NAME=PATTERNS``."""
+    name, _, patterns = given.partition("=")
+    return name.strip(), patterns.strip()
+
+
 class Header(BaseModel):
     """Which search a folder belongs to. It is written first and never changes.
 

@@ -8,6 +8,7 @@ import re
 import time
 from statistics import fmean
 
+from automed.errors import brief
 from automed.papers.table import Reproduction
 from automed.results.folder import ResultsFolder
 from automed.tracking.location import Location
@@ -23,7 +24,7 @@ def track_reproduction(folder: ResultsFolder, reproduction: Reproduction, upload
         logging.getLogger(__name__).warning(
             "The table did not reach MLflow at %s (%s). Run the same command to log it.",
             location,
-            str(error).strip().partition("\n")[0][:200],
+            brief(error),
         )
 
 

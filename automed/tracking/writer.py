@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from automed.errors import brief
 from automed.processes import process_pool
 from automed.results.folder import ResultsFolder
 from automed.tracking.location import Location
@@ -23,7 +24,7 @@ def tracking(folder: ResultsFolder, upload_artifacts: bool = False) -> Iterator[
                 "MLflow at %s was not brought up to date (%s). The results folder is complete, "
                 "and the next search from here logs what is missing.",
                 location,
-                str(error).strip().partition("\n")[0][:200],
+                brief(error),
             )
     finally:
         pool.shutdown(kill_workers=True)

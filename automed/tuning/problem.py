@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from automed.data.splits import assign_folds
+from automed.data.splits import assign_folds, splits_of
 from automed.errors import InputError
 from automed.metrics import SEARCH_METRICS
 from automed.tuning.space import Space
@@ -65,7 +65,7 @@ class Problem:
     def validation(self, study: str) -> Validation:
         rows = self.studies[study]
         folds = self._folds(rows, study)
-        splits = [(rows[folds != fold], rows[folds == fold]) for fold in range(folds.max() + 1)]
+        splits = [(rows[train], rows[held]) for train, held in splits_of(folds)]
         if self.n_splits == 1:
             return Validation(splits[:1], splits[0][1], self._folds(splits[0][1], study))
         return Validation(splits, np.concatenate([held for _, held in splits]), np.sort(folds))

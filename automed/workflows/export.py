@@ -15,7 +15,7 @@ from automed.results.folder import ResultsFolder, check_not_a_result
 from automed.results.predictor import Predictor
 from automed.steps.calibration import ThresholdRule
 from automed.steps.preparation import Encoder
-from automed.tuning.problem import FINAL
+from automed.tuning.problem import FINAL, Problem
 from automed.tuning.workspace import Model, Workspace, members_of
 
 
@@ -53,12 +53,18 @@ def _refit(folder: ResultsFolder, single: bool, number: int | None) -> Predictor
     else:
         trial = trials[number]
         members = members_of(trial, [trials[each] for each in sorted(trials)])
-    data, settings = folder.data(), folder.header.settings
-    problem = nested_problem(data, folder.folds(), folder.space(), settings.metric, settings.seed)
+    data = folder.data()
+    problem = stored_problem(folder, data)
     with threadpool_limits(1):
         model = Workspace(problem).refit(trial, members)
-    model = as_signature(model) if settings.space == SIGNATURE else model
+    model = as_signature(model) if folder.header.settings.space == SIGNATURE else model
     return predictor_of(folder, data, model, estimate)
+
+
+def stored_problem(folder: ResultsFolder, data: Dataset) -> Problem:
+    """The problem that the folder's search ran, so that any of its trials can be fitted again."""
+    settings = folder.header.settings
+    return nested_problem(data, folder.folds(), folder.space(), settings.metric, settings.seed)
 
 
 def predictor_of(

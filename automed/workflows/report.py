@@ -6,13 +6,13 @@ from pathlib import Path
 import pandas as pd
 
 from automed.assessment.importance import held_out_importance
-from automed.assessment.nested import nested_problem
 from automed.data.names import listing
 from automed.reporting.evidence import Evidence
 from automed.reporting.report import write_report_files
 from automed.results.folder import ResultsFolder
 from automed.tuning.problem import FINAL
 from automed.tuning.workers import inline_lane
+from automed.workflows.export import stored_problem
 from automed.workflows.observer import Observer
 
 _MOST_FEATURES = 50
@@ -33,8 +33,8 @@ def report(path: Path, observer: Observer) -> ResultsFolder:
 
 def _importance(evidence: Evidence, observer: Observer) -> pd.DataFrame:
     """Each outer fold's model is fitted again from the trial log."""
-    folder, data, settings = evidence.folder, evidence.data, evidence.header.settings
-    problem = nested_problem(data, folder.folds(), folder.space(), settings.metric, settings.seed)
+    data = evidence.data
+    problem = stored_problem(evidence.folder, data)
     names = evidence.leading_features[:_MOST_FEATURES]
     columns, rises = data.features.columns.get_indexer(names), []
     studies = [study for study in problem.studies if study != FINAL]

@@ -10,7 +10,6 @@ from automed.errors import InputError
 from automed.files import read_json, write_bytes, write_csv, write_json
 from automed.papers.paper import Paper, load_paper
 from automed.papers.plan import Outcomes, Rows, leak_free_attempts, own_attempts
-from automed.papers.published import published_on
 from automed.papers.rows import without_outliers
 from automed.papers.table import Reproduction, table_lines
 from automed.reporting.report import write_report
@@ -73,7 +72,6 @@ def _adjusted(paper: Paper, options: ReproduceOptions) -> Paper:
 def _folder(paper: Paper, opened: Opened, options: ReproduceOptions) -> Path:
     """Each paper gets its own, as a folder holds one table."""
     header = new_header(opened, options.settings, load_space(options.space).model_dump())
-    published_on(header)  # A mistake in the user's file is told now, and not after the search.
     usual = folder_for(header, None).path
     out = options.out or usual.with_name(f"{paper.name}-{usual.name}")
     if (other := _stored(ResultsFolder(out)).get("paper", paper.name)) != paper.name:

@@ -8,7 +8,7 @@ from automed.data.loading import Cohort
 from automed.data.names import expand, match_names
 from automed.errors import InputError
 from automed.results.storage import digest
-from automed.results.summary import Settings
+from automed.results.summary import Settings, split_view
 from automed.workflows.cohort import Opened, Source, open_cohort
 from automed.workflows.observer import Observer
 from automed.workflows.options import SearchOptions
@@ -38,7 +38,7 @@ class Rivals:
 
 
 def _view(given: str, cohort: Cohort) -> tuple[str, list[str]]:
-    name, _, patterns = (part.strip() for part in given.partition("="))
+    name, patterns = split_view(given)
     if not (name and patterns.strip(", ")):
         raise InputError(f'--view {given} is unclear. Write it as --view "clinical=age,lab_*".')
     columns = cohort.train.features.columns.tolist()

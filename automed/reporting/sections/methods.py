@@ -10,6 +10,7 @@ from automed.metrics import TITLES
 from automed.reporting.blocks import Block
 from automed.reporting.evidence import Evidence
 from automed.reporting.wording import class_name, counted, title_of, uses_text
+from automed.results.summary import split_view
 from automed.results.usage import uses_now
 from automed.steps.calibration import ThresholdRule
 from automed.steps.recipe import step_of
@@ -118,7 +119,7 @@ def _assessment(evidence: Evidence) -> Iterator[str]:
         ]
         yield f"AUCs were compared with {listing(names, 50)} on the same folds (paired bootstrap)."
     for view in evidence.header.settings.view:
-        name, _, columns = view.partition("=")
+        name, columns = split_view(view)
         yield f"The {name} view ({columns}) had a search of its own, with the same settings."
     if evidence.header.settings.comparator:
         yield "No comparator was a feature."
