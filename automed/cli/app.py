@@ -11,7 +11,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from automed import __version__
-from automed.cli import images, models, reproduce, results, search
+from automed.cli import finetune, images, models, reproduce, results, search
 from automed.errors import InputError
 
 app = typer.Typer(
@@ -52,6 +52,7 @@ def _with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
 
 for _command in (
     search.search,
+    finetune.finetune,
     results.report,
     results.compare,
     results.leaderboard,

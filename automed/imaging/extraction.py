@@ -16,11 +16,11 @@ from automed.errors import InputError
 from automed.imaging.cache import CaseCache
 from automed.imaging.cases import Row, manifest_rows, row_faults
 from automed.imaging.extractor import Extractor
-from automed.imaging.feature_set import FeatureSet
+from automed.imaging.feature_set import Case, FeatureSet
 from automed.imaging.manifest import Manifest
 from automed.processes import process_count, process_pool
 
-__all__ = ["Extraction", "Extractor", "Failure", "extract", "sample_features"]
+__all__ = ["Extraction", "Extractor", "Failure", "case_features", "extract", "sample_features"]
 
 
 class Failure(NamedTuple):
@@ -72,6 +72,25 @@ def sample_features(features: FeatureSet, sample: Any) -> dict[str, float]:
     return {f"{features.name}.{name}": float(value) for name, value in values.items()}
 
 
+def case_features(
+    extractor: Extractor, case: Case, cache: CaseCache | None = None
+) -> tuple[str, dict[str, float]]:
+    """The digest of a case's pixels, and its features under the names that they have in a table."""
+    samples: dict[Callable, Any] = {}
+    entries = []
+    for features in extractor.feature_sets():
+        entry = cache.get(features) if cache else None
+        if entry is None:
+            if features.load not in samples:
+                samples[features.load] = features.load(case)
+            sample = samples[features.load]
+            entry = _digest(features.content(sample)), sample_features(features, sample)
+            if cache:
+                cache.put(features, entry)
+        entries.append(entry)
+    return entries[0][0], {name: value for _, named in entries for name, value in named.items()}
+
+
 def _outcomes(rows: list[Row], jobs: int, cache: Path | None) -> Iterator[_Measured | Failure]:
     if min(jobs, len(rows)) == 1:
         yield from (_outcome(row, cache) for row in rows)
@@ -102,21 +121,8 @@ def _outcome(row: Row, cache: Path | None) -> _Measured | Failure:
 
 def _measured(row: Row, folder: Path | None) -> _Measured:
     case = row.case()
-    cache = CaseCache.of(folder, case) if folder else None
-    samples: dict[Callable, Any] = {}
-    entries = []
-    for features in row.extractor.feature_sets():
-        entry = cache.get(features) if cache else None
-        if entry is None:
-            if features.load not in samples:
-                samples[features.load] = features.load(case)
-            sample = samples[features.load]
-            entry = _digest(features.content(sample)), sample_features(features, sample)
-            if cache:
-                cache.put(features, entry)
-        entries.append(entry)
-    values = {name: value for _, named in entries for name, value in named.items()}
-    return _Measured(entries[0][0], tuple(values), np.array(list(values.values())))
+    digest, values = case_features(row.extractor, case, folder and CaseCache.of(folder, case))
+    return _Measured(digest, tuple(values), np.array(list(values.values())))
 
 
 def _digest(content: np.ndarray) -> str:

@@ -30,7 +30,7 @@ FEATURE_SETS = {
 class Case:
     """One manifest row with the extraction's settings: all that features may depend on."""
 
-    image: Path  # A file or a folder, known to exist.
+    image: Path | bytes  # A file or a folder, known to exist, or an upload's content.
     mask: Path | str | None = None  # A file, or polygons as JSON text.
     spacing: float | None = None  # The side of a pixel, from a manifest column.
     up: str | None = None  # The axes of a surface scan as the user typed them; None if not given.

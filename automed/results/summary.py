@@ -1,7 +1,7 @@
 """The JSON files of a results folder."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -32,6 +32,19 @@ class Settings(BaseModel):
     max_features: int | None = Field(None, ge=1)
 
 
+class Training(BaseModel):
+    """The options that decide a fine-tuning's result, as its flags name them."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    augment: Literal["none", "manual", "auto"] = "manual"
+    backbone: str = "resnet18"
+    epochs: int = Field(30, ge=1)
+    learning_rate: float = Field(1e-4, gt=0, lt=1)
+    policies: int = Field(48, ge=1)
+    sampler: Literal["tpe", "ppo", "random"] = "tpe"
+
+
 def split_view(given: str) -> tuple[str, str]:
     """The name and the patterns of one ``--view NAME=PATTERNS``."""
     name, _, patterns = given.partition("=")
@@ -44,6 +57,7 @@ class Header(BaseModel):
     ``data_key`` is equal for searches of the same rows, and ``public`` names a public data set,
     if that is what they are. ``fingerprint`` covers everything that decides the result.
     ``rows_key`` and ``test_key`` know the rows and the test set under any file name.
+    Only a fine-tuning has ``training``.
     """
 
     format: int = FORMAT
@@ -58,6 +72,7 @@ class Header(BaseModel):
     extractor: str | None
     rows_key: str | None = None
     test_key: str | None = None
+    training: Training | None = None
 
 
 class Leader(BaseModel):

@@ -1,6 +1,7 @@
 """From a manifest row to a checked head, squared up to its own midline."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -28,12 +29,14 @@ class Head:
 def load_head(case: Case) -> Head:
     """Read a DICOM folder, a NIfTI volume, a mesh or a point cloud, or raise ``InputError``."""
     path = case.image
+    if isinstance(path, bytes):
+        raise InputError("A head scan is read from its file or folder. Use automed predict.")
     if path.is_dir():
         return _scanned_head(skull_surface(read_series(path)))
     if path.name.lower().endswith(NIFTI_SUFFIXES):
         return _scanned_head(skull_surface(read_nifti(path)))
     if path.suffix.lower() in SURFACE_SUFFIXES:
-        return _surface_head(case)
+        return _surface_head(path, case.up or "y", case.front or "z")
     raise InputError(
         "It is not a 3D scan. Give the folder of a DICOM series, or a file ending in "
         f"{', '.join(NIFTI_SUFFIXES + SURFACE_SUFFIXES)}."
@@ -62,8 +65,7 @@ def _scanned_head(points: np.ndarray) -> Head:
     return head
 
 
-def _surface_head(case: Case) -> Head:
-    path, up, front = case.image, case.up or "y", case.front or "z"
+def _surface_head(path: Path, up: str, front: str) -> Head:
     points = _head_points(read_surface(path, up, front))
     midline = Shell(points).mirror_plane()
     head = aligned_head(points, midline)
