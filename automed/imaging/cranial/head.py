@@ -36,7 +36,7 @@ def load_head(case: Case) -> Head:
     if path.name.lower().endswith(NIFTI_SUFFIXES):
         return _scanned_head(skull_surface(read_nifti(path)))
     if path.suffix.lower() in SURFACE_SUFFIXES:
-        return _surface_head(path, case.up or "y", case.front or "z")
+        return _surface_head(path, case)
     raise InputError(
         "It is not a 3D scan. Give the folder of a DICOM series, or a file ending in "
         f"{', '.join(NIFTI_SUFFIXES + SURFACE_SUFFIXES)}."
@@ -65,7 +65,8 @@ def _scanned_head(points: np.ndarray) -> Head:
     return head
 
 
-def _surface_head(path: Path, up: str, front: str) -> Head:
+def _surface_head(path: Path, case: Case) -> Head:
+    up, front = case.up or "y", case.front or "z"
     points = _head_points(read_surface(path, up, front))
     midline = Shell(points).mirror_plane()
     head = aligned_head(points, midline)
