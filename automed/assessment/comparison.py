@@ -52,12 +52,16 @@ def shared_rows(first: HeldOut, second: HeldOut) -> tuple[HeldOut, HeldOut]:
 
 
 def difference(
-    first: HeldOut, second: HeldOut, metric: str = "roc_auc", external: bool = False
+    first: HeldOut,
+    second: HeldOut,
+    metric: str = "roc_auc",
+    external: bool = False,
+    inflation: float = CROSS_VALIDATION_INFLATION,
 ) -> Difference | None:
     """On the rows that both scored, in whatever folds. ``None`` if the metric is undefined there.
 
     On an ``external`` test set the models are fixed, and AUCs are compared by DeLong's test.
-    Otherwise one bootstrap of patients weighs both, and is widened as the estimate's is.
+    Otherwise one bootstrap of patients weighs both, and across folds its variance is inflated.
     """
     first, second = shared_rows(first, second)
     if not len(first.rows):
@@ -70,7 +74,7 @@ def difference(
     else:
         weights = np.split(bootstrap_weights(HeldOut.join([first, second])), [len(first.rows)], 1)
         variance = np.var(first.measure(metric, weights[0]) - second.measure(metric, weights[1]))
-        variance *= CROSS_VALIDATION_INFLATION if len(np.unique(first.folds)) > 1 else 1
+        variance *= inflation if len(np.unique(first.folds)) > 1 else 1
     # Two models that never disagreed here still may, on about one patient in as many again.
     return Difference.of(value, float(variance) or 1 / len(np.unique(first.groups)) ** 2)
 

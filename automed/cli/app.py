@@ -11,7 +11,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from automed import __version__
-from automed.cli import finetune, images, models, reproduce, results, search
+from automed.cli import finetune, images, models, reproduce, results, search, serving
 from automed.errors import InputError
 
 app = typer.Typer(
@@ -59,6 +59,9 @@ for _command in (
     results.ui,
     models.export,
     models.predict,
+    serving.serve,
+    serving.update,
+    serving.rollback,
     images.extract,
     reproduce.reproduce,
     search.datasets,

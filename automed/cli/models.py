@@ -25,7 +25,9 @@ def export(
 
 def predict(
     context: Context,
-    model: Annotated[Path, Argument(help="A model.pkl that you trust: a pickle runs code.")],
+    model: Annotated[
+        Path, Argument(help="A model.pkl or results folder that you trust: a pickle runs code.")
+    ],
     table: Annotated[Path, Argument(help="New rows, or a manifest of new images.")],
     out: Annotated[Path, Option(help="The CSV file to write.")] = Path("predictions.csv"),
     id: flags.Id = None,

@@ -64,6 +64,11 @@ class Classes:
         keys.sort(key=lambda key: key == chosen)
         return cls(keys, [names[key] for key in keys], guessed)
 
+    @classmethod
+    def named(cls, names: list[Label]) -> Self:
+        """The classes of a finished search."""
+        return cls([spelling_key(str(name)) for name in names], names, guessed=False)
+
     def encode(self, column: pd.Series, source: str) -> np.ndarray:
         known = pa.array(self.keys, pa.large_string())
         labels = pc.index_in(label_keys(column), known).fill_null(-1).to_numpy().astype(np.int64)

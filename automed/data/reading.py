@@ -6,6 +6,8 @@ told in ``table.attrs["notes"]``.
 """
 
 import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
@@ -27,13 +29,25 @@ def read_table(path: Path, sheet: str | None = None) -> pd.DataFrame:
     """Read CSV, TSV, ARFF (each also gzipped), xlsx, xls or Parquet."""
     if not path.is_file():
         raise InputError(f"{path} is a folder." if path.is_dir() else f"There is no file {path}.")
+    with _readable(path):
+        return _read(lambda: formats.unpacked(path), path.name, sheet)
+
+
+def read_upload(content: bytes, source: str) -> pd.DataFrame:
+    """Read CSV, TSV, xlsx, xls or Parquet from memory."""
+    with _readable(source):
+        return _read(lambda: content, source, None)
+
+
+@contextmanager
+def _readable(source: object) -> Iterator[None]:
     try:
-        return _read(path, sheet)
+        yield
     except (InputError, MemoryError):
         raise
     except Exception as error:  # Each format's library has its own errors for a damaged file.
         raise InputError(
-            f"{path} cannot be read ({error}). Close it in other programs, or save it again as "
+            f"{source} cannot be read ({error}). Close it in other programs, or save it again as "
             "CSV or xlsx without a password."
         ) from error
 
@@ -61,9 +75,8 @@ def stem(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
-def _read(path: Path, sheet: str | None) -> pd.DataFrame:
-    source, notes = path.name, list[str]()
-    content = formats.unpacked(path)
+def _read(load: Callable[[], bytes], source: str, sheet: str | None) -> pd.DataFrame:
+    content, notes = load(), list[str]()
     suffix = Path(source.lower().removesuffix(".gz")).suffix
     if content.startswith(b"PAR1"):
         return _parquet(content, source)

@@ -5,7 +5,10 @@ are never passed on.
 """
 
 import io
+import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import pydicom
@@ -23,14 +26,31 @@ _SYNTAX_BY_ENCODING = {
     (False, True): uid.ExplicitVRLittleEndian,
     (False, False): uid.ExplicitVRBigEndian,
 }
+logging.getLogger("pydicom").propagate = False  # It logs each of its warnings too.
 
 
 def decode_dicom(content: bytes) -> tuple[np.ndarray, Spacing | None]:
     """Grey or RGB pixels in which a higher value is brighter, and their spacing in mm."""
+    with _discreetly():
+        dataset = pydicom.dcmread(io.BytesIO(content), force=True)
+        return _brightness(dataset, _stored_pixels(dataset)), _spacing(dataset)
+
+
+def stated_pixels(content: bytes) -> int:
+    """How many pixels the header gives a frame. None is decoded."""
+    # pydicom unpacks such a file whole, to any size, before it reads a single field.
+    if uid.DeflatedExplicitVRLittleEndian.encode() in content:
+        raise InputError("It is a deflated DICOM file. Export it uncompressed.")
+    with _discreetly():
+        dataset = pydicom.dcmread(io.BytesIO(content), force=True, stop_before_pixels=True)
+        return int(dataset.Rows) * int(dataset.Columns)
+
+
+@contextmanager
+def _discreetly() -> Iterator[None]:
     with warnings.catch_warnings(action="ignore"):
         try:
-            dataset = pydicom.dcmread(io.BytesIO(content), force=True)
-            return _brightness(dataset, _stored_pixels(dataset)), _spacing(dataset)
+            yield
         except InputError:
             raise
         except Exception:  # A damaged file raises nearly any type.

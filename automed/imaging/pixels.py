@@ -1,6 +1,8 @@
 """Reading a 2D image of any supported format. The content decides, never the file's name."""
 
 import io
+import math
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +33,27 @@ def read_image(source: Path | bytes) -> Picture:
     return picture
 
 
+def check_pixels(content: bytes, most: int) -> None:
+    """Refuse too large an image by its header, before any memory is spent on its pixels."""
+    from automed.imaging.dicom import stated_pixels
+
+    count: float
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Pillow's own limit is higher.
+            is_dicom = content[128:132] == b"DICM"
+            count = stated_pixels(content) if is_dicom else math.prod(_opened(content).size)
+    except UnidentifiedImageError:
+        count = stated_pixels(content)
+    except Image.DecompressionBombError:
+        count = math.inf
+    if count > most:
+        raise InputError(f"It is over the limit of {most / 1e6:g} million pixels. Crop it.")
+
+
+def _opened(content: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(content), formats=_FORMATS)
+
+
 def _content(path: Path) -> bytes:
     if path.is_dir():
         raise InputError("It is a folder. This feature set needs one 2D image file.")
@@ -45,7 +68,7 @@ def _dicom(content: bytes) -> Picture:
 
 def _bitmap(content: bytes) -> Picture:
     try:
-        image: Image.Image = Image.open(io.BytesIO(content), formats=_FORMATS)
+        image = _opened(content)
         pages = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
         # Outlines are drawn on the image as viewers show it.
         image = ImageOps.exif_transpose(image)

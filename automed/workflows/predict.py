@@ -8,16 +8,20 @@ import pandas as pd
 from automed.data.extracted import EXTRACTION
 from automed.data.joining import join_file
 from automed.data.names import find_column, listing, match_names
-from automed.data.reading import read_table
+from automed.data.reading import read_table, read_upload
 from automed.errors import InputError
 from automed.files import check_csv_output, write_csv
 from automed.imaging.extractor import Extractor
 from automed.imaging.manifest import open_manifest
-from automed.results.folder import check_not_a_result
+from automed.results.folder import ResultsFolder, check_not_a_result
 from automed.results.predictor import Predictor, load_model
+from automed.serving.lineage import current_folder, root_of
+from automed.serving.reader import Reader
 from automed.workflows.extract import measure
 from automed.workflows.observer import Observer
 from automed.workflows.options import ImageOptions
+
+_UPLOAD = "The file"
 
 
 class PredictOptions(ImageOptions):
@@ -29,16 +33,19 @@ class PredictOptions(ImageOptions):
 def predict(
     model_path: Path, source: Path, out: Path, options: PredictOptions, observer: Observer
 ) -> pd.DataFrame:
-    """Write a row for every row of ``source``; one whose image is unusable gets only the cause."""
+    """Write a row for every row of ``source``; one whose image is unusable gets only the cause.
+
+    A results folder stands for its current generation, as on the reading page.
+    """
     check_csv_output(out, model_path, source, options.join)
     check_not_a_result(out)
-    model = load_model(model_path)
-    listed, table, causes = _read(model, source, options, observer)
-    if options.join:
-        table, unmatched = join_file(table, options.join, options.on, source.name)
-        if ids := unmatched.get(source.name):
-            observer.warn(f"Ids of {source.name} that {options.join.name} lacks: {listing(ids)}.")
-    predictions = model.predict_table(table, source.name).convert_dtypes().reindex(listed.index)
+    reader = Reader(*current_folder(model_path)) if model_path.is_dir() else None
+    model = reader.model if reader else load_model(model_path)
+    if reader is None:
+        _warn_if_replaced(model_path, observer)
+    listed, table, causes = read_new_rows(model, source, options, observer)
+    predicted = (reader or model).predict_table(table, source.name)
+    predictions = predicted.convert_dtypes().reindex(listed.index)
     predictions.loc[list(causes), "warning"] = list(causes.values())
     predictions.insert(0, "id", _ids(model, listed, options.id, source.name))
     write_csv(out, predictions)
@@ -48,21 +55,49 @@ def predict(
     return predictions
 
 
-def _read(
+def predict_upload(reader: Reader, content: bytes) -> pd.DataFrame:
+    """The same for a table in memory. It never opens a file that the table names."""
+    table = read_upload(content, _UPLOAD)
+    _check_extraction(reader.model, table, _UPLOAD)
+    predictions = reader.predict_table(table, _UPLOAD)
+    predictions.insert(0, "id", _ids(reader.model, table, None, _UPLOAD))
+    return predictions
+
+
+def read_new_rows(
     model: Predictor, source: Path, options: PredictOptions, observer: Observer
 ) -> tuple[pd.DataFrame, pd.DataFrame, dict[int, str]]:
     """All rows, those of them that have features, and why the others have none."""
+    listed, table, causes = _read(model, source, options, observer)
+    if options.join:
+        table, unmatched = join_file(table, options.join, options.on, source.name)
+        if ids := unmatched.get(source.name):
+            observer.warn(f"Ids of {source.name} that {options.join.name} lacks: {listing(ids)}.")
+    return listed, table, causes
+
+
+def _warn_if_replaced(path: Path, observer: Observer) -> None:
+    folder = ResultsFolder(path.parent)
+    if path != folder.model_path or not folder.is_finished:
+        return
+    study = root_of(folder.path)
+    current, number = current_folder(study)
+    if not current.path.samefile(folder.path):
+        observer.warn(
+            f"{path} is not the current model of {study}: generation {number} is. Give the folder "
+            "in place of the file to use that one."
+        )
+
+
+def _read(
+    model: Predictor, source: Path, options: PredictOptions, observer: Observer
+) -> tuple[pd.DataFrame, pd.DataFrame, dict[int, str]]:
     if model.extractor is None:
         table = read_table(source, options.sheet)
         return table, table, {}
     manifest = open_manifest(str(source), options.data, options.sheet)
     if EXTRACTION in manifest.table:
-        for text in manifest.table[EXTRACTION].dropna().unique():
-            if not set(model.extractor.sets) <= set(Extractor.from_json(text).sets):
-                raise InputError(
-                    f"{source.name} holds other feature sets or versions than the model learned "
-                    "from. Give the manifest of the images instead."
-                )
+        _check_extraction(model, manifest.table, source.name)
         return manifest.table, manifest.table, {}
     columns = options.model_dump(
         include={"image", "mask", "spacing", "up", "front"}, exclude_none=True
@@ -70,6 +105,17 @@ def _read(
     extraction = measure(manifest, replace(model.extractor, **columns), options.n_jobs, observer)
     causes = {failure.row: failure.cause for failure in extraction.failures}
     return manifest.table, extraction.table, causes
+
+
+def _check_extraction(model: Predictor, table: pd.DataFrame, source: str) -> None:
+    if model.extractor is None or EXTRACTION not in table:
+        return
+    for text in table[EXTRACTION].dropna().unique():
+        if not set(model.extractor.sets) <= set(Extractor.from_json(text).sets):
+            raise InputError(
+                f"{source} holds other feature sets or versions than the model learned from. "
+                "Extract the images again, or give automed predict their manifest."
+            )
 
 
 def _ids(model: Predictor, table: pd.DataFrame, given: str | None, source: str) -> pd.Series:

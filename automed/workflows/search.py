@@ -18,7 +18,7 @@ from automed.papers.published import published_on
 from automed.reporting.drawing import warm_up
 from automed.reporting.report import write_report
 from automed.results.folder import ResultsFolder
-from automed.results.summary import Summary
+from automed.results.summary import Header, Summary
 from automed.steps.calibration import ThresholdRule
 from automed.tracking.writer import tracking
 from automed.tuning.coordinator import Budget
@@ -60,19 +60,26 @@ def search_dataset(
 
 
 def search_cohort(
-    opened: Opened, options: SearchOptions, observer: Observer, started: float
+    opened: Opened,
+    options: SearchOptions,
+    observer: Observer,
+    started: float,
+    space: Space | None = None,
 ) -> SearchResult:
-    """Start the search, go on with it, or just show it, as its folder requires."""
+    """Start the search, go on with it, or just show it, as its folder requires.
+
+    ``space`` stands in for the one that the options name, whose file may have gone.
+    """
     cohort, threshold = opened.cohort, ThresholdRule.parse(options.threshold)
     data, rivals = cohort.train, Rivals.of(cohort, options)
     if len(data.classes) > 2 and threshold != ThresholdRule():
         raise InputError("--threshold needs two classes; of three or more the likeliest is called.")
-    space = _space(options).adapted(*data.features.shape)
+    space = (space or _space(options)).adapted(*data.features.shape)
     folds = outer_folds(data, options.folds, options.repeats, options.seed)
     budget = Budget.of(space, options.trials, options.time, started - _wrap_up_seconds(cohort))
     budget = replace(budget, trial_timeout=options.trial_timeout)
     problem = nested_problem(data, folds, space, options.metric, options.seed)
-    header = new_header(opened, options.settings, space.model_dump(), rivals.fingerprint)
+    header = _header(opened, options, space, rivals)
     published_on(header)  # A mistake in the user's own figures must not wait for the end.
     folder = folder_for(header, options.out)
 
@@ -95,6 +102,16 @@ def search_cohort(
         _report(folder, summary, observer)
         folder.write_summary(summary.model_copy(update={"seconds": time.time() - started}))
     return SearchResult(folder.path)
+
+
+def fingerprint_of(opened: Opened, options: SearchOptions, space: Space) -> str:
+    """That of a folder in which this search could go on."""
+    adapted = space.adapted(*opened.cohort.train.features.shape)
+    return _header(opened, options, adapted, Rivals.of(opened.cohort, options)).fingerprint
+
+
+def _header(opened: Opened, options: SearchOptions, space: Space, rivals: Rivals) -> Header:
+    return new_header(opened, options.settings, space.model_dump(), rivals.fingerprint)
 
 
 def _space(options: SearchOptions) -> Space:

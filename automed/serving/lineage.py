@@ -1,0 +1,144 @@
+"""A results folder with all that has come since: cases and later generations."""
+
+import threading
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from automed.assessment.held_out import HeldOut
+from automed.assessment.intervals import Estimate, estimate
+from automed.errors import InputError
+from automed.imaging.extractor import Extractor
+from automed.metrics import Predictions
+from automed.results.folder import ResultsFolder
+from automed.serving.cases import Cases, Confirmed
+from automed.serving.database import FILE, Database
+from automed.serving.generations import Generations
+from automed.serving.reader import Reader
+from automed.serving.rows import Rows, link, numbers_visits
+
+_GENERATIONS = "generations"
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """The positions, among ``cases``, of those whose patient a generation does not know."""
+
+    cases: Confirmed
+    at: np.ndarray
+    groups: np.ndarray
+
+
+class Lineage:
+    """The folder itself is generation 1. Its files never change."""
+
+    def __init__(self, path: Path) -> None:
+        self.root = ResultsFolder.open(path)
+        if (root := root_of(path)) != path:
+            raise InputError(f"{path} is one generation of the study in {root}. Give that folder.")
+        database = Database(self.root)
+        self.cases, self.generations = Cases(database), Generations(database)
+        self._loading = threading.Lock()
+        self._reader = lru_cache(2)(lambda number: Reader(self.folder(number), number))
+        self._known = lru_cache(2)(self._read_known)
+        self.confirmed = lru_cache(1)(self._read_confirmed)
+        self.unseen = lru_cache(2)(self._find_unseen)
+
+    def folder(self, number: int) -> ResultsFolder:
+        if number == 1:
+            return self.root
+        return ResultsFolder(self.root.path / _GENERATIONS / str(number))
+
+    def reader(self, number: int | None = None) -> Reader:
+        """The current generation's, which another process may have changed a moment ago."""
+        with self._loading:
+            return self._reader(number or self.generations.current)
+
+    @cached_property
+    def classes(self) -> list[str]:
+        return [str(name) for name in self.root.summary.classes]
+
+    @cached_property
+    def is_fine_tuned(self) -> bool:
+        return getattr(self.root.header, "training", None) is not None
+
+    def rows(self, number: int, test: bool = False) -> Rows:
+        folder = self.folder(number)
+        return Rows.of_dataset(folder.data(test), patient_column(folder))
+
+    def groups(self, number: int, cases: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """The groups of a generation's training rows, and the cases' in the same numbering."""
+        known, groups = self._known(number)
+        linked = link(known, groups, cases, self._stems)
+        return linked[: len(known)], linked[len(known) :]
+
+    def in_test_cohort(self, cases: Rows) -> np.ndarray:
+        if self.root.summary.test is None:
+            return np.zeros(len(cases), dtype=bool)
+        test = self.rows(1, test=True)
+        linked = link(test, np.arange(len(test)), cases, self._stems)
+        return np.isin(linked[len(test) :], linked[: len(test)])
+
+    def labels(self, cases: Confirmed) -> np.ndarray:
+        return np.array([self.classes.index(name) for name in cases.diagnoses], dtype=np.int64)
+
+    def newly_confirmed(self) -> int:
+        """Patients new to the current model and, lest it never end, to the last retraining."""
+        unseen = self.unseen(self.generations.current, self.cases.log_end)
+        tried = unseen.cases.since[unseen.at] <= self.generations.all()[-1].through
+        return len(np.setdiff1d(unseen.groups, unseen.groups[tried]))
+
+    def since_training(self, number: int, through: int) -> tuple[int, Estimate | None]:
+        """How many confirmed patients a generation has not seen, and how it does on them."""
+        unseen = self.unseen(number, through)
+        if not len(unseen.at):
+            return 0, None
+        reader = Reader(self.folder(number), number)
+        probabilities = reader.probabilities(unseen.cases.rows.features.iloc[unseen.at])
+        labels = self.labels(unseen.cases)[unseen.at]
+        predictions = Predictions.of(labels, probabilities, reader.model.threshold)
+        held_out = HeldOut(unseen.at, np.ones_like(labels), unseen.groups, predictions)
+        return len(np.unique(unseen.groups)), estimate(held_out)
+
+    @cached_property
+    def _stems(self) -> bool:
+        return numbers_visits(*self._known(1))
+
+    def _read_known(self, number: int) -> tuple[Rows, np.ndarray]:
+        folder = self.folder(number)
+        data = folder.data()
+        return Rows.of_dataset(data, patient_column(folder)), data.groups
+
+    def _read_confirmed(self, through: int) -> Confirmed:
+        return self.cases.confirmed(self.reader().model.schema, through)
+
+    def _find_unseen(self, number: int, through: int) -> Unseen:
+        cases = self.confirmed(through)
+        known, groups = self.groups(number, cases.rows)
+        at = np.flatnonzero(~np.isin(groups, known) & ~self.in_test_cohort(cases.rows))
+        return Unseen(cases, at, groups[at])
+
+
+def patient_column(folder: ResultsFolder) -> str | None:
+    """The column that patient codes are looked up in. A file's name is no code."""
+    header = folder.header
+    column = header.understanding.group_column or header.understanding.id_column
+    extractor = Extractor.from_json(header.extractor) if header.extractor else None
+    return None if extractor and column in (extractor.image, extractor.mask) else column
+
+
+def root_of(path: Path) -> Path:
+    """The study that a later generation's folder belongs to; any other folder is its own."""
+    above = path.resolve().parent
+    return above.parent if above.name == _GENERATIONS and (above.parent / FILE).is_file() else path
+
+
+def current_folder(path: Path) -> tuple[ResultsFolder, int]:
+    """A study's current generation and its number, without creating any file."""
+    if not (path / FILE).is_file():
+        return ResultsFolder.open(path), 1
+    lineage = Lineage(path)
+    number = lineage.generations.current
+    return lineage.folder(number), number

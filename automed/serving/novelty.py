@@ -1,0 +1,64 @@
+"""Why a row is unlike those that a model learned from."""
+
+import numpy as np
+import pandas as pd
+
+from automed.data.dataset import Dataset
+from automed.data.names import listing
+from automed.data.schema import Schema
+from automed.data.splits import assign_folds, splits_of
+
+_RIDGE = 0.3  # Added to each direction's variance, or the emptiest directions would decide.
+_USUAL_SHARE = 0.99
+_DISTANT = "as a whole unlike the training cases"
+
+
+class Distance:
+    """Mahalanobis' distance from the training rows, shrunk so that it works on wide tables."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        table = pd.DataFrame(values)
+        spread = table.std().to_numpy()
+        self._centre, self._spread = table.mean().to_numpy(), np.where(spread > 0, spread, np.nan)
+        _, sizes, self._axes = np.linalg.svd(self._scaled(values), full_matrices=False)
+        variances = sizes**2 / len(values)
+        self._discounts = variances / (variances + _RIDGE)
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        scaled = self._scaled(values)
+        return (scaled**2).sum(axis=1) - (scaled @ self._axes.T) ** 2 @ self._discounts
+
+    def _scaled(self, values: np.ndarray) -> np.ndarray:
+        return np.nan_to_num((values - self._centre) / self._spread).clip(-1e6, 1e6)
+
+
+class Novelty:
+    def __init__(self, schema: Schema, training: Dataset) -> None:
+        self._schema, self._numeric = schema, list(schema.ranges)
+        gaps = training.features.isna().sum(axis=1)
+        self._usual_gaps = max(gaps.quantile(_USUAL_SHARE), len(schema.columns) / 2)
+        values = self._numbers(training.features)
+        self._distance = Distance(values)
+        # A training row is nearer than a new one would be, so the limit comes from held-out rows.
+        splits = splits_of(assign_folds(training.labels, training.groups, 5, seed=0))
+        held_out = np.concatenate([Distance(values[rest])(values[held]) for rest, held in splits])
+        self._usual_distance = np.quantile(held_out, _USUAL_SHARE, method="higher")
+
+    def warnings(self, features: pd.DataFrame) -> list[str]:
+        """For each row, the reasons, with semicolons between; empty if there are none."""
+        reasons = [[far] if far else [] for far in self._schema.unusual(features)]
+        for row in np.flatnonzero(self._distance(self._numbers(features)) > self._usual_distance):
+            reasons[row].insert(0, _DISTANT)
+        new: dict[int, list[str]] = {}
+        for name, known in self._schema.categories.items():
+            for row in np.flatnonzero(features[name].notna() & ~features[name].isin(known)):
+                new.setdefault(int(row), []).append(name)
+        for position, names in new.items():
+            reasons[position].append(f"a category not seen in training: {listing(names)}")
+        gaps = features.isna().sum(axis=1).to_numpy()
+        for row in np.flatnonzero(gaps > self._usual_gaps):
+            reasons[row].append(f"{gaps[row]:,} of its {features.shape[1]:,} values are missing")
+        return ["; ".join(each) for each in reasons]
+
+    def _numbers(self, features: pd.DataFrame) -> np.ndarray:
+        return features[self._numeric].to_numpy(dtype=float)

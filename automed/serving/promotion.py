@@ -1,0 +1,72 @@
+"""Whether a new generation takes over: a paired test that it is not worse, on new patients.
+
+docs/reading-page.md gives the rule's error rates.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.special import ndtri
+
+from automed.assessment.comparison import difference
+from automed.assessment.held_out import HeldOut
+from automed.assessment.intervals import Z
+from automed.data.dataset import Label
+from automed.metrics import Predictions
+
+FEWEST_OF_A_CLASS = 10
+MARGIN = 0.05  # In AUC.
+CONFIDENCE = 0.9  # One-sided.
+
+
+class Verdict(BaseModel):
+    """``bound`` is the lower confidence bound of ``auc`` less ``rival_auc``."""
+
+    accepted: bool = False
+    reason: str
+    patients: dict[str, int] = {}
+    auc: float | None = None
+    rival_auc: float | None = None
+    bound: float | None = None
+
+
+def judge(candidate: HeldOut, rival: np.ndarray, classes: list[Label], new_share: float) -> Verdict:
+    """``candidate`` holds outer-fold predictions for patients that the rival has not seen.
+
+    ``rival`` has the current model's probabilities for the same rows, and ``new_share`` is these
+    patients' share of all that the candidate learned from.
+    """
+    labels = candidate.predictions.labels
+    patients = {
+        str(name): len(np.unique(candidate.groups[labels == at])) for at, name in enumerate(classes)
+    }
+    # Both are scored fold by fold, since each fold's model has a scale of its own.
+    current = replace(candidate, predictions=Predictions.of(labels, rival))
+    lead = None
+    if min(patients.values()) >= FEWEST_OF_A_CLASS:
+        # Folds depend on each other only as far as the compared patients trained the other folds.
+        lead = difference(candidate, current, inflation=1 + new_share)
+    if lead is None:
+        counts = ", ".join(f"{count} {name}" for name, count in patients.items())
+        reason = (
+            f"Too few new patients to compare ({counts}): each class needs {FEWEST_OF_A_CLASS}."
+        )
+        return Verdict(reason=reason, patients=patients)
+    bound = float(lead.value - ndtri(CONFIDENCE) * (lead.value - lead.low) / Z)
+    auc, rival_auc = (float(each.measure("roc_auc")[0]) for each in (candidate, current))
+    accepted = bound > -MARGIN
+    reason = (
+        f"{'Not worse' if accepted else 'It may be worse'}: on "
+        f"{len(np.unique(candidate.groups)):,} new patients its AUC was {auc:.3f} against "
+        f"{rival_auc:.3f}. With {CONFIDENCE:.0%} confidence the difference is at least "
+        f"{bound:+z.3f}, and it must be above {-MARGIN:+.2f}."
+    )
+    return Verdict(
+        accepted=accepted,
+        reason=reason,
+        patients=patients,
+        auc=auc,
+        rival_auc=rival_auc,
+        bound=bound,
+    )

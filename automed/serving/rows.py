@@ -1,0 +1,106 @@
+"""Which rows, of a generation's data and of the saved cases, are one patient."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from automed.data.cells import TEXT, spelling_key
+from automed.data.copies import connected, equal_rows
+from automed.data.dataset import Dataset
+from automed.data.extracted import DIGEST
+from automed.data.patients import Patients, id_keys
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Features, and for each row a patient code and a digest of its pixels, where known."""
+
+    features: pd.DataFrame
+    patients: pd.Series
+    digests: pd.Series
+
+    @classmethod
+    def of(cls, features: pd.DataFrame, patients: object = None, digests: object = None) -> Self:
+        def text(cells: object) -> pd.Series:
+            return pd.Series(np.broadcast_to(np.array(cells, object), len(features)), dtype=TEXT)
+
+        return cls(features.reset_index(drop=True), text(patients), text(digests))
+
+    @classmethod
+    def of_dataset(cls, data: Dataset, patient_column: str | None) -> Self:
+        carried = pd.DataFrame(data.carried)
+        patients = carried.get(patient_column, data.features.get(patient_column))
+        return cls.of(data.features, patients, carried.get(DIGEST))
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __add__(self, other: Self) -> Self:
+        pairs = [(getattr(self, n), getattr(other, n)) for n in ("features", "patients", "digests")]
+        return type(self)(*(pd.concat(pair, ignore_index=True) for pair in pairs))
+
+    def take(self, at: np.ndarray) -> Self:
+        return self.of(self.features.iloc[at], self.patients.iloc[at], self.digests.iloc[at])
+
+    @cached_property
+    def rounded(self) -> pd.DataFrame:
+        """Without the last digits, which a spreadsheet changes."""
+        numbers = self.features.select_dtypes("number")
+        single = numbers.to_numpy(dtype=float).clip(-_LARGEST, _LARGEST).astype(np.float32)
+        rounded = pd.DataFrame(single.astype(float) + 0.0, columns=numbers.columns)
+        texts = self.features.drop(columns=numbers.columns)
+        return pd.concat(
+            [rounded, texts.map(spelling_key, na_action="ignore").astype(TEXT)], axis=1
+        )
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """Equal for the same values of the same patient. They are stored, so they never change."""
+        numbers = self.rounded.select_dtypes("number").to_numpy(dtype="<f4", na_value=np.inf)
+        texts = self.rounded.select_dtypes(exclude="number").to_numpy(dtype=object, na_value=None)
+        return [
+            hashlib.sha256(json.dumps([patient, *words]).encode() + values.tobytes()).hexdigest()
+            for patient, words, values in zip(
+                id_keys(self.patients).to_pylist(), texts, numbers, strict=True
+            )
+        ]
+
+
+def numbers_visits(rows: Rows, groups: np.ndarray) -> bool:
+    """Whether the search took codes such as S01_1 and S01_2 for one patient."""
+    whole, stems = (_patient_keys(rows, stems) for stems in (False, True))
+    together = pd.Series(groups).groupby(stems).nunique().eq(1).all()
+    return bool(stems.nunique() < whole.nunique() and together)
+
+
+def link(known: Rows, groups: np.ndarray, cases: Rows, stems: bool) -> np.ndarray:
+    """Groups for the known rows, which keep theirs, and then the cases.
+
+    A case joins every row with its patient code, its pixels or a copy of its values.
+    """
+    if not len(cases):
+        return connected(groups)
+    links = [
+        pd.concat([_patient_keys(known, stems), _patient_keys(cases, stems)]),
+        pd.concat([known.digests, cases.digests]),
+    ]
+    copies = []
+    # A fine-tuned network's cases hold its outputs, which its training data does not.
+    if known.features.columns.equals(cases.features.columns):
+        links.append(pd.Series(known.keys + cases.keys))
+        copies = [equal_rows(pd.concat([known.rounded, cases.rounded], ignore_index=True))[1]]
+    # Known rows that merely share a code stay apart, as --no-group may have asked.
+    shared = [pd.factorize(each.where(each.isin(each.iloc[len(known) :])))[0] for each in links]
+    return connected(np.r_[groups, np.full(len(cases), -1)], *shared, *copies)
+
+
+def _patient_keys(rows: Rows, stems: bool) -> pd.Series:
+    keys = Patients("code", stems).keys(rows.patients.to_frame("code"))
+    return pd.Series(keys.to_pylist(), dtype=TEXT)

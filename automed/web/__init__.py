@@ -1,0 +1,1 @@
+"""The reading page and its JSON API."""

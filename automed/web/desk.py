@@ -1,0 +1,151 @@
+"""From the API's requests to a study's models and cases, and back."""
+
+import json
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from automed.data.cells import TEXT
+from automed.data.labels import Classes
+from automed.data.names import listing
+from automed.data.numbers import parse
+from automed.data.patients import id_keys
+from automed.errors import InputError
+from automed.reporting.wording import beats_chance, cautions, headline
+from automed.serving.cases import Case
+from automed.serving.generations import Generation
+from automed.serving.lineage import Lineage
+from automed.serving.reader import Reader
+from automed.serving.rows import Rows
+from automed.serving.uploads import Uploads, takes_images
+from automed.web import messages
+from automed.web.settings import Settings
+from automed.workflows.retraining import unfinished
+
+
+class Desk:
+    def __init__(self, lineage: Lineage, settings: Settings) -> None:
+        self.lineage, self._settings = lineage, settings
+        self.frozen = settings.frozen or lineage.is_fine_tuned
+        reader = lineage.reader()
+        self._uploads = Uploads(reader.model) if takes_images(reader.model) else None
+        self._image = self._image_needs(reader)
+        self._since_training = lru_cache(256)(lineage.since_training)
+        blank = pd.DataFrame(np.nan, [0], reader.model.schema.columns)
+        self._reading(reader, reader.model.schema.conform(blank))  # So that no patient waits.
+
+    @property
+    def uploads(self) -> Uploads:
+        if self._uploads is None:
+            raise InputError("This model takes no images. Give it the values of its fields.")
+        return self._uploads
+
+    def read(self, findings: messages.Findings) -> messages.Reading:
+        reader = self.lineage.reader()
+        return self._reading(reader, self._features(reader, findings)[0])
+
+    def save(self, case: messages.NewCase) -> Case:
+        if id_keys(pd.Series([case.patient])).null_count:
+            raise InputError("Give the case a patient code that tells this patient from others.")
+        reader, diagnosis = self.lineage.reader(), self.class_named(case.diagnosis)
+        features, digest = self._features(reader, case)
+        rows, predictions = Rows.of(features, case.patient, digest), reader.predictions(features)
+        cases = self.lineage.cases
+        (number,) = cases.save(rows, predictions, [diagnosis], "page", _outline(case), case.spacing)
+        return cases.one(number)
+
+    def class_named(self, diagnosis: str | None) -> str | None:
+        if not diagnosis:
+            return None
+        names = self.lineage.classes
+        try:
+            return names[Classes.named([*names]).encode(pd.Series([diagnosis]), "")[0]]
+        except InputError:
+            raise InputError(f"The diagnosis must be one of {listing(names, 50)}.") from None
+
+    def model(self) -> messages.Model:
+        reader = self.lineage.reader()
+        schema, summary = reader.model.schema, reader.folder.summary
+        measured = self._uploads.columns if self._uploads else set()
+        fields = [
+            messages.Column(name=name, kind="category", categories=schema.categories[name])
+            if name in schema.categories
+            else messages.Column(name=name, kind="date")
+            if schema.styles.get(name) == "date"
+            else messages.Column(name=name, kind="number", range=schema.ranges[name])
+            for name in schema.columns
+            if name not in measured
+        ]
+        doubt = [] if beats_chance(summary.estimate) else [headline(summary)]
+        return messages.Model(
+            dataset=self.lineage.root.header.dataset,
+            generation=reader.generation,
+            description=reader.model.description,
+            classes=self.lineage.classes,
+            positive=None if summary.positive is None else str(summary.positive),
+            threshold=reader.model.threshold,
+            patients=summary.groups,
+            estimate=summary.estimate,
+            cautions=[*doubt, *cautions(summary, summary.uses)],
+            fine_tuned=self.lineage.is_fine_tuned,
+            image=self._image,
+            fields=fields,
+            max_upload_bytes=self._settings.max_upload * 10**6,
+        )
+
+    def status(self) -> messages.Status:
+        return messages.Status(
+            generation=self.lineage.generations.current,
+            generations=len(self.lineage.generations.all()),
+            retraining=unfinished(self.lineage) is not None,
+            newly_confirmed=self.lineage.newly_confirmed(),
+            every=None if self.frozen else self._settings.every,
+        )
+
+    def records(self) -> list[messages.Record]:
+        current, through = self.lineage.generations.current, self.lineage.cases.log_end
+        return [self._record(each, current, through) for each in self.lineage.generations.all()]
+
+    def _record(self, generation: Generation, current: int, through: int) -> messages.Record:
+        record = messages.Record(**dict(generation), current=generation.number == current)
+        folder = self.lineage.folder(generation.number)
+        if generation.state in ("accepted", "rejected") and folder.is_finished:
+            record.patients, record.estimate = folder.summary.groups, folder.summary.estimate
+            record.patients_since, record.since = self._since_training(generation.number, through)
+        return record
+
+    def _reading(self, reader: Reader, features: pd.DataFrame) -> messages.Reading:
+        (prediction,) = reader.predictions(features)
+        _, *others = prediction.probabilities.values()
+        risk = others[0] if len(others) == 1 else None
+        return messages.Reading(**dict(prediction), risk=risk, drivers=reader.drivers(features))
+
+    def _features(
+        self, reader: Reader, given: messages.Findings
+    ) -> tuple[pd.DataFrame, str | None]:
+        table, digest = pd.DataFrame(given.values, index=[1], dtype=TEXT), None
+        if given.image is not None:
+            digest, measured = self.uploads.measure(given.image, _outline(given), given.spacing)
+            typed = table.drop(columns=list(measured), errors="ignore")
+            table = pd.concat([typed, pd.DataFrame(measured, index=[1])], axis=1)
+        elif self._uploads and not self._uploads.columns <= set(given.values):
+            raise InputError("This model needs an image. Give a DICOM, PNG or JPEG file.")
+        return reader.model.schema.conform(table, "The form"), digest
+
+    def _image_needs(self, reader: Reader) -> messages.ImageNeeds | None:
+        if self._uploads is None or reader.model.extractor is None:
+            return None
+        column = reader.model.extractor.spacing
+        cells = pd.DataFrame(self.lineage.root.data().carried).get(column)
+        sizes = pd.Series([] if cells is None else parse(cells, "decimal comma").values).dropna()
+        return messages.ImageNeeds(
+            outline=self._uploads.outlined,
+            spacing=self._uploads.spacing,
+            spacing_column=column,
+            spacing_range=[sizes.min(), sizes.max()] if len(sizes) else None,
+        )
+
+
+def _outline(findings: messages.Findings) -> str | None:
+    return json.dumps(findings.outline) if len(findings.outline or []) >= 3 else None

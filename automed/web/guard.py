@@ -1,0 +1,72 @@
+"""What every request must pass, and the headers that every answer gets."""
+
+import hmac
+import re
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from automed.web.settings import Settings, is_loopback
+
+_HOST = re.compile(r"\[(.+)\](?::\d+)?|([^:]+)(?::\d+)?")
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._settings = app, settings
+        self._most_bytes = settings.max_upload * 10**6
+        self._too_large = HTTPException(
+            413,
+            f"The upload is over the limit of {settings.max_upload} MB. Send a smaller file, or "
+            "start automed serve with a higher --max-upload.",
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        received = 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > self._most_bytes:
+                raise self._too_large
+            return message
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        app = self._app
+        if refusal := self._refusal(scope["path"], Headers(scope=scope)):
+            app = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
+        await app(scope, receive_within_limit, send_with_headers)
+
+    def _refusal(self, path: str, headers: Headers) -> HTTPException | None:
+        host, token = headers.get("host", ""), self._settings.token
+        # A web site can point its own name at this machine. Off loopback, the token stops that.
+        named = _HOST.fullmatch(host)
+        if is_loopback(self._settings.host) and not (named and is_loopback(named[1] or named[2])):
+            return HTTPException(403, "This server answers only to localhost or 127.0.0.1.")
+        if headers.get("origin") not in (None, f"http://{host}", f"https://{host}"):
+            return HTTPException(403, "This server takes no requests from other sites' pages.")
+        given = headers.get("authorization", "").encode("latin-1")
+        needs_token = token is not None and path.startswith("/api")
+        if needs_token and not hmac.compare_digest(given, f"Bearer {token}".encode()):
+            message = "This server needs its token, in the header Authorization: Bearer TOKEN."
+            return HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+        if int(headers.get("content-length", 0)) > self._most_bytes:
+            return self._too_large
+        return None

@@ -1,0 +1,111 @@
+"""What the API takes and gives."""
+
+from typing import Annotated, Literal
+
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, StringConstraints
+
+from automed.assessment.intervals import Estimate
+from automed.serving.cases import Case, Prediction
+from automed.serving.drivers import Driver
+from automed.serving.generations import Generation
+
+Point = tuple[float, float]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class Findings(Request):
+    """One patient: an image, the values of the model's fields, or both, as the model needs."""
+
+    values: dict[str, str | None] = Field({}, description="By field. Null or empty is unknown.")
+    image: Base64Bytes | None = Field(None, description="A DICOM, PNG or JPEG file, in base64.")
+    outline: list[Point] | None = Field(
+        None,
+        max_length=2000,
+        description="[[x, y], ...] around the lesion. [0, 0] is the top left pixel's centre.",
+    )
+    spacing: float | None = Field(None, gt=0, description="The side of a pixel, if it is needed.")
+
+
+class Diagnosis(Request):
+    diagnosis: str | None = Field(description="One of the classes, or null if it is not known.")
+
+
+class NewCase(Findings):
+    patient: Annotated[str, StringConstraints(strip_whitespace=True, max_length=64)] = Field(
+        description="A code, never a name. Cases with one code are one patient."
+    )
+    diagnosis: str | None = Field(None, description="The confirmed class, if it is known.")
+
+
+class Reading(Prediction):
+    """``risk`` is the positive class's probability; with three or more classes it is null."""
+
+    risk: float | None
+    drivers: list[Driver]
+
+
+class CaseList(BaseModel):
+    total: int
+    cases: list[Case]
+
+
+class Column(BaseModel):
+    name: str
+    kind: Literal["number", "date", "category"]
+    range: list[float] | None = None
+    categories: list[str] | None = None
+
+
+class ImageNeeds(BaseModel):
+    """``spacing`` is ``typed`` if it must be given, in the unit of ``spacing_column``, and
+    ``millimetres`` if it must be given for a file that does not state it."""
+
+    outline: bool
+    spacing: Literal["typed", "millimetres"] | None
+    spacing_column: str | None
+    spacing_range: list[float] | None
+
+
+class Model(BaseModel):
+    """``estimate`` is the cross-validated one, with 95% intervals."""
+
+    dataset: str
+    generation: int
+    description: str
+    classes: list[str]
+    positive: str | None
+    threshold: float | None
+    patients: int
+    estimate: Estimate
+    cautions: list[str]
+    fine_tuned: bool
+    image: ImageNeeds | None
+    fields: list[Column]
+    max_upload_bytes: int
+
+
+class Status(BaseModel):
+    """``every`` is null on a server that never retrains."""
+
+    generation: int
+    generations: int
+    retraining: bool
+    newly_confirmed: int
+    every: int | None
+
+
+class Record(Generation):
+    """``since`` is how it did on the confirmed patients that it has not seen."""
+
+    current: bool
+    patients: int | None = None
+    estimate: Estimate | None = None
+    patients_since: int = 0
+    since: Estimate | None = None
+
+
+class Problem(BaseModel):
+    detail: str

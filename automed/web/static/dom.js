@@ -1,0 +1,58 @@
+// Building the page. Text only ever becomes text nodes, never markup.
+
+export const $ = (id) => document.getElementById(id);
+
+export function element(tag, { style, ...properties } = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  Object.assign(made.style, style);
+  made.append(...present(children));
+  return made;
+}
+
+export const fill = (parent, ...children) => parent.replaceChildren(...present(children));
+
+const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+
+export const hint = (...children) => element("p", { className: "hint" }, children);
+
+export function table(headings, rows) {
+  const head = headings.map((heading) => element("th", { scope: "col" }, heading));
+  const body = rows.map((cells) => element("tr", {}, cells.map((cell) => element("td", {}, cell))));
+  return element("table", {}, element("thead", {}, element("tr", {}, head)), element("tbody", {}, body));
+}
+
+export const diagnosisOptions = (classes, chosen) => [
+  new Option("Not known yet", ""),
+  ...classes.map((name) => new Option(name, name, false, name === chosen)),
+];
+
+/** A handler whose failure is shown in the element with that id. */
+export const reporting = (id, action) => async (...given) => {
+  $(id).textContent = "";
+  try {
+    await action(...given);
+  } catch (error) {
+    $(id).textContent = error.message;
+  }
+};
+
+/** Call `action` with each file that is dropped on the page or chosen, even the same one again. */
+export function onFile(input, action) {
+  document.ondragover = (event) => event.preventDefault();
+  document.ondrop = (event) => {
+    if (!event.dataTransfer.files.length) return;
+    event.preventDefault();
+    if (!input.closest("[hidden]")) action(event.dataTransfer.files[0]);
+  };
+  input.onchange = () => {
+    const [file] = input.files;
+    input.value = "";
+    if (file) action(file);
+  };
+}
+
+export function download(blob, name) {
+  const href = URL.createObjectURL(blob);
+  element("a", { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}

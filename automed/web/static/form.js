@@ -1,0 +1,59 @@
+// The fields that a model needs beside any image.
+import { $, element, fill } from "./dom.js";
+import { number } from "./wording.js";
+
+const MANY = 16;
+const LONGEST_LIST = 30;
+
+function control({ name, kind, range, categories }, at) {
+  if (kind === "date") return [element("input", { type: "date" })];
+  if (kind === "number") {
+    return [element("input", { inputMode: "decimal", placeholder: range.map(number).join(" to ") })];
+  }
+  // Text with suggestions, as a new patient may have a category that training lacked.
+  const options = categories.map((each) => new Option(each));
+  const placeholder = categories.slice(0, LONGEST_LIST).join(", ");
+  const input = element("input", { placeholder, title: `${name}: ${placeholder}` });
+  input.setAttribute("list", `categories-${at}`);
+  return [input, element("datalist", { id: `categories-${at}` }, options)];
+}
+
+export function startForm(model, onChange) {
+  const fields = model.fields.map((field, at) => {
+    const [input, ...rest] = control(field, at);
+    const label = element("label", { className: "field" }, element("span", {}, field.name), input);
+    return { name: field.name, input, shown: element("div", {}, label, rest) };
+  });
+
+  function changed() {
+    const filled = fields.filter(({ input }) => input.value.trim()).length;
+    $("filled").textContent = `${filled} of ${fields.length} filled. Leave unknown values empty.`;
+    onChange();
+  }
+
+  function reset() {
+    for (const { input } of fields) input.value = "";
+    changed();
+  }
+
+  fill($("fields"), fields.map(({ shown }) => shown));
+  $("values").hidden = false;
+  $("fields").oninput = changed;
+  $("field-search").hidden = fields.length <= MANY;
+  $("field-search").oninput = ({ target }) => {
+    const wanted = target.value.trim().toLowerCase();
+    for (const { name, shown } of fields) shown.hidden = !name.toLowerCase().includes(wanted);
+  };
+  // A row copied from a spreadsheet fills the fields from here on.
+  $("fields").onpaste = (event) => {
+    const cells = event.clipboardData.getData("text").replace(/\r?\n$/, "").split("\t");
+    if (cells.length < 2) return;
+    event.preventDefault();
+    const first = fields.findIndex(({ input }) => input === event.target);
+    fields.slice(first, first + cells.length).forEach(({ input }, at) => (input.value = cells[at]));
+    changed();
+  };
+  reset();
+  const values = () => Object.fromEntries(fields.map(({ name, input }) => [name, input.value]));
+  return { findings: () => ({ values: values() }), reset };
+}

@@ -1,0 +1,53 @@
+// Starts the page, switches between its views, and follows the server's generations.
+import { call } from "./api.js";
+import { startBatch } from "./batch.js";
+import { startCases } from "./cases.js";
+import { $, reporting } from "./dom.js";
+import { showGenerations, showModel, showStatus } from "./model.js";
+import { startReading } from "./reading.js";
+
+const VIEWS = ["read", "cases", "model"];
+const POLL_MILLISECONDS = 2000;
+
+let model = null;
+let lastStatus = "";
+
+async function modelOf(generation) {
+  if (!model || model.generation !== generation) {
+    model = await call("GET", "model");
+    showModel(model);
+  }
+  return model;
+}
+
+const refresh = reporting("problem", async () => {
+  const status = await call("GET", "status");
+  showStatus(await modelOf(status.generation), status);
+  const hasChanged = JSON.stringify(status) !== lastStatus;
+  lastStatus = JSON.stringify(status);
+  if (hasChanged && !$("view-model").hidden) await showGenerations();
+});
+
+async function poll() {
+  if (!document.hidden) await refresh();
+  setTimeout(poll, POLL_MILLISECONDS);
+}
+
+async function start() {
+  await modelOf();
+  startReading(model, modelOf, refresh);
+  if (!model.image) startBatch(model);
+  const onEntering = { cases: startCases(model, refresh), model: showGenerations };
+  window.onhashchange = () => {
+    const chosen = VIEWS.find((view) => location.hash === `#${view}`) ?? "read";
+    for (const view of VIEWS) {
+      $(`view-${view}`).hidden = view !== chosen;
+      document.querySelector(`nav [href="#${view}"]`).ariaCurrent = view === chosen ? "page" : null;
+    }
+    onEntering[chosen]?.();
+  };
+  window.onhashchange();
+  poll();
+}
+
+reporting("problem", start)();

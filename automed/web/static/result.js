@@ -1,0 +1,102 @@
+// A prediction, and what drove it.
+import { $, element, fill, hint } from "./dom.js";
+import { className, counted, number, percent } from "./wording.js";
+
+const place = (share) => `${100 * share}%`;
+const part = (name, style) => element("span", { className: name, style });
+
+export function clearResult() {
+  fill($("result"), hint("Give the findings, and press Predict."));
+  $("drivers").hidden = true;
+}
+
+export function showResult(model, reading) {
+  const warning = reading.warning && [element("strong", {}, "Treat with caution"), `: ${reading.warning}.`];
+  fill(
+    $("result"),
+    warning && element("p", { id: "warning", className: "caution" }, warning),
+    reading.risk === null ? severalClasses(reading) : twoClasses(model, reading),
+  );
+  $("drivers").hidden = false;
+  fill($("drivers"), element("h2", {}, "What drove it"), drivers(model, reading));
+}
+
+function headline(probability, words) {
+  return element("p", { className: "headline" }, element("strong", { id: "risk" }, percent(probability)), words);
+}
+
+function twoClasses(model, { risk, called }) {
+  const side = called === model.positive ? "at or above" : "below";
+  const marks = [part("bar", { width: place(risk) }), part("mark", { left: place(model.threshold) })];
+  return [
+    headline(risk, ` risk of ${className(model.positive)}`),
+    element("div", { className: `track ${called === model.positive ? "raised" : ""}` }, marks),
+    element(
+      "p",
+      {},
+      "Called ",
+      element("strong", { id: "called" }, className(called)),
+      `: the risk is ${side} the model's threshold of ${percent(model.threshold)}.`,
+    ),
+  ];
+}
+
+function severalClasses({ probabilities, called }) {
+  const rows = Object.entries(probabilities)
+    .sort(([, a], [, b]) => b - a)
+    .map(([name, share]) => byClass(name, [part("bar", { width: place(share) })], percent(share)));
+  const words = [" for ", element("span", { id: "called" }, className(called)), ", the likeliest class"];
+  return [headline(probabilities[called], words), element("div", { className: "classes" }, rows)];
+}
+
+function byClass(name, marks, text) {
+  const track = element("div", { className: "track" }, marks);
+  return [element("span", {}, className(name)), track, element("span", {}, text)];
+}
+
+function drivers(model, reading) {
+  if (model.fine_tuned) return hint("A fine-tuned network reads pixels, so it has no features to show.");
+  if (!reading.drivers.length) return hint("No feature moved this prediction by half a point or more.");
+  const watched = className(model.positive ?? reading.called);
+  return [
+    reading.drivers.map(driver),
+    hint(
+      `Points are how far the probability of ${watched} lies above or below what it would be if this ` +
+        "feature, and those that go with it, were typical of the training cohort. They do not add up, " +
+        "and show what the model uses, not causes. Bars cover the middle 50% and 90% of each class; " +
+        "the line is this patient.",
+    ),
+  ];
+}
+
+function driver({ feature, companions, effect, value, percentile, ranges, shares }) {
+  const points = `${effect > 0 ? "+" : "−"}${Math.abs(100 * effect).toFixed(1)} points`;
+  const facts = percentile === null ? value : `${number(value)}, percentile ${Math.round(percentile)}`;
+  const others = companions.length ? `, together with ${counted(companions.length, "related feature")}` : "";
+  const rows = Object.entries(shares).map(([name, share]) =>
+    byClass(name, [part("bar", { width: place(share) })], `${Math.round(100 * share)}% have it`),
+  );
+  return element(
+    "div",
+    { className: "driver" },
+    element(
+      "div",
+      { className: "row" },
+      element("strong", { className: "grow" }, feature),
+      element("span", { className: effect > 0 ? "up" : "down" }, points),
+    ),
+    element("p", { className: "hint", title: companions.join("\n") }, facts, others),
+    element("div", { className: "classes" }, rows, spreads(ranges, value)),
+  );
+}
+
+function spreads(ranges, value) {
+  const all = [value, ...Object.values(ranges).flat()];
+  const [least, most] = [Math.min(...all), Math.max(...all)];
+  const share = (each) => (each - least) / (most - least || 1);
+  const span = (name, low, high) => part(name, { left: place(share(low)), width: place(share(high) - share(low)) });
+  return Object.entries(ranges).map(([name, [p5, p25, median, p75, p95]]) => {
+    const marks = [span("bar wide", p5, p95), span("bar", p25, p75), part("mark", { left: place(share(value)) })];
+    return byClass(name, marks, `median ${number(median)}`);
+  });
+}

@@ -1,0 +1,22 @@
+// Numbers as text.
+
+/** Never 0% or 100%, of which no model is sure. */
+export function percent(share) {
+  if (share < 0.001) return "<0.1%";
+  return share > 0.999 ? ">99.9%" : `${(100 * share).toFixed(1)}%`;
+}
+
+export function number(value) {
+  return String(Math.abs(value) >= 1000 ? Math.round(value) : Number(value.toPrecision(3)));
+}
+
+export function interval(figure) {
+  if (!figure) return "–";
+  return `${figure.value.toFixed(2)} (${figure.low.toFixed(2)}–${figure.high.toFixed(2)})`;
+}
+
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+export const className = (name) => (/^-?\d+$/.test(name) ? `class ${name}` : name);
+
+export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
