@@ -3,6 +3,7 @@
 import numpy as np
 
 Split = tuple[np.ndarray, np.ndarray]
+TRAIN, VALIDATION, TEST = "train", "validation", "test"
 
 
 def patients_per_class(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -18,16 +19,28 @@ def assign_folds(labels: np.ndarray, groups: np.ndarray, n_folds: int, seed: int
     Patients are sorted by their rarest class, then roughly by size, and dealt out like cards.
     ``StratifiedGroupKFold`` can leave a fold without a class, and takes seconds on a large table.
     """
+    counts = patients_per_class(labels, np.unique(groups, return_inverse=True)[1])
+    n_folds = max(2, min(n_folds, counts[counts > 0].min()))
+    return _places(labels, groups, seed)[0] % n_folds
+
+
+def three_parts(labels: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
+    """Each row's part of a 6:2:2 split. Of a class's two patients, one trains and one tests."""
+    places, strata = _places(labels, groups, seed)
+    largest = np.zeros(strata.max() + 1, dtype=int)
+    np.maximum.at(largest, strata, places)
+    return np.array([TRAIN, TEST, VALIDATION, TRAIN, TRAIN])[(largest[strata] - places) % 5]
+
+
+def _places(labels: np.ndarray, groups: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, its patient's place in the deal, and the rank of their rarest class."""
     _, patient_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     counts = patients_per_class(labels, patient_of_row)
-    n_folds = max(2, min(n_folds, counts[counts > 0].min()))
     rarity = np.argsort(np.argsort(counts, kind="stable"))
     stratum = np.full(len(sizes), len(counts))
     np.minimum.at(stratum, patient_of_row, rarity[labels])
     rough_size = sizes * np.random.default_rng(seed).lognormal(sigma=0.3, size=len(sizes))
-    fold_of_patient = np.empty(len(sizes), dtype=int)
-    fold_of_patient[np.lexsort((rough_size, stratum))] = np.arange(len(sizes)) % n_folds
-    return fold_of_patient[patient_of_row]
+    return np.argsort(np.lexsort((rough_size, stratum)))[patient_of_row], stratum[patient_of_row]
 
 
 def splits_of(folds: np.ndarray) -> list[Split]:

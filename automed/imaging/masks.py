@@ -4,12 +4,13 @@ import json
 from pathlib import Path
 
 import numpy as np
-from skimage.draw import polygon2mask
+from skimage.measure import points_in_poly
 
 from automed.errors import InputError
 from automed.imaging.pixels import read_image
 
 _MOST_LABELS = 16
+_BAND = 16
 _POLYGON_FORM = "Write at least three points as [[x, y], [x, y], ...], in pixels from the top left."
 
 
@@ -40,8 +41,22 @@ def polygon_mask(outline: str, shape: tuple[int, ...]) -> np.ndarray:
         points = polygon[:, ::-1]
         if ((points < -1) | (points > shape)).any(axis=1).mean() > 0.5:
             raise InputError(f"Its outline lies mostly outside the image. {_POLYGON_FORM}")
-        mask |= polygon2mask(shape, points)
+        _fill(mask, polygon)
     return mask
+
+
+def _fill(mask: np.ndarray, polygon: np.ndarray) -> None:
+    """As ``polygon2mask``, which takes seconds on a large lesion: it tries every edge on every
+    pixel. Here a band of rows meets only the edges that reach it."""
+    left, top = np.floor(polygon.min(axis=0)).clip(0, mask.shape[::-1]).astype(int)
+    right, bottom = (np.ceil(polygon.max(axis=0)) + 1).clip(0, mask.shape[::-1]).astype(int)
+    for first in range(top, bottom, _BAND):
+        rows, columns = np.mgrid[first : min(first + _BAND, bottom), left:right]
+        side = np.digitize(polygon[:, 1], [first - 1, first + _BAND])
+        near = (side == 1) | (side != np.roll(side, 1)) | (side != np.roll(side, -1))
+        if near.any() and rows.size:
+            pixels = np.column_stack([columns.ravel(), rows.ravel()])
+            mask[rows, columns] |= points_in_poly(pixels, polygon[near]).reshape(rows.shape)
 
 
 def _polygons(outline: str) -> list[np.ndarray]:

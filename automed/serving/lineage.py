@@ -19,7 +19,7 @@ from automed.serving.generations import Generations
 from automed.serving.reader import Reader
 from automed.serving.rows import Rows, link, numbers_visits
 
-_GENERATIONS = "generations"
+GENERATIONS = "generations"
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Lineage:
     def folder(self, number: int) -> ResultsFolder:
         if number == 1:
             return self.root
-        return ResultsFolder(self.root.path / _GENERATIONS / str(number))
+        return ResultsFolder(self.root.path / GENERATIONS / str(number))
 
     def reader(self, number: int | None = None) -> Reader:
         """The current generation's, which another process may have changed a moment ago."""
@@ -89,6 +89,11 @@ class Lineage:
         unseen = self.unseen(self.generations.current, self.cases.log_end)
         tried = unseen.cases.since[unseen.at] <= self.generations.all()[-1].through
         return len(np.setdiff1d(unseen.groups, unseen.groups[tried]))
+
+    def known_cases(self) -> set[int]:
+        """The confirmed cases of patients that the current model has seen, or must never see."""
+        unseen = self.unseen(self.generations.current, self.cases.log_end)
+        return set(np.delete(unseen.cases.ids, unseen.at).tolist())
 
     def since_training(self, number: int, through: int) -> tuple[int, Estimate | None]:
         """How many confirmed patients a generation has not seen, and how it does on them."""
@@ -132,7 +137,7 @@ def patient_column(folder: ResultsFolder) -> str | None:
 def root_of(path: Path) -> Path:
     """The study that a later generation's folder belongs to; any other folder is its own."""
     above = path.resolve().parent
-    return above.parent if above.name == _GENERATIONS and (above.parent / FILE).is_file() else path
+    return above.parent if above.name == GENERATIONS and (above.parent / FILE).is_file() else path
 
 
 def current_folder(path: Path) -> tuple[ResultsFolder, int]:

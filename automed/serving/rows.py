@@ -15,6 +15,7 @@ from automed.data.dataset import Dataset
 from automed.data.extracted import DIGEST
 from automed.data.patients import Patients, id_keys
 
+_RARE = 0.01
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -95,10 +96,18 @@ def link(known: Rows, groups: np.ndarray, cases: Rows, stems: bool) -> np.ndarra
     # A fine-tuned network's cases hold its outputs, which its training data does not.
     if known.features.columns.equals(cases.features.columns):
         links.append(pd.Series(known.keys + cases.keys))
-        copies = [equal_rows(pd.concat([known.rounded, cases.rounded], ignore_index=True))[1]]
+        copies = [ties_and_copies(known, cases)[1]]
     # Known rows that merely share a code stay apart, as --no-group may have asked.
     shared = [pd.factorize(each.where(each.isin(each.iloc[len(known) :])))[0] for each in links]
     return connected(np.r_[groups, np.full(len(cases), -1)], *shared, *copies)
+
+
+def ties_and_copies(known: Rows, cases: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """As ``equal_rows``, over both. Where known rows hardly ever tie, every tie is a copy."""
+    ties, copies = equal_rows(pd.concat([known.rounded, cases.rounded], ignore_index=True))
+    own = pd.Series(ties[: len(known)])
+    by_chance = own.duplicated(keep=False) & (copies[: len(known)] < 0)
+    return ties, ties if by_chance.mean() <= _RARE else copies
 
 
 def _patient_keys(rows: Rows, stems: bool) -> pd.Series:

@@ -90,7 +90,10 @@ def list_cases(
 ) -> messages.CaseList:
     """Saved cases, the newest first. `patient` is any part of a code."""
     cases = desk.lineage.cases.listed(patient, unconfirmed)
-    return messages.CaseList(total=len(cases), cases=cases[offset : offset + limit])
+    shown, known = cases[offset : offset + limit], desk.lineage.known_cases()
+    return messages.CaseList(
+        total=len(cases), cases=shown, known=[case.id for case in shown if case.id in known]
+    )
 
 
 @router.get("/cases.csv", response_class=Response, responses=_CSV)

@@ -1,6 +1,7 @@
 """From the API's requests to a study's models and cases, and back."""
 
 import json
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
@@ -112,7 +113,9 @@ class Desk:
         folder = self.lineage.folder(generation.number)
         if generation.state in ("accepted", "rejected") and folder.is_finished:
             record.patients, record.estimate = folder.summary.groups, folder.summary.estimate
-            record.patients_since, record.since = self._since_training(generation.number, through)
+            with suppress(InputError):  # An old model may not open under newer libraries.
+                since = self._since_training(generation.number, through)
+                record.patients_since, record.since = since
         return record
 
     def _reading(self, reader: Reader, features: pd.DataFrame) -> messages.Reading:

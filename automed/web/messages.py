@@ -48,8 +48,11 @@ class Reading(Prediction):
 
 
 class CaseList(BaseModel):
+    """``known`` has the ids of the confirmed ones whose patients do not count as new."""
+
     total: int
     cases: list[Case]
+    known: list[int]
 
 
 class Column(BaseModel):
@@ -103,7 +106,7 @@ class Record(Generation):
     current: bool
     patients: int | None = None
     estimate: Estimate | None = None
-    patients_since: int = 0
+    patients_since: int | None = None
     since: Estimate | None = None
 
 

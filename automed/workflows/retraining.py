@@ -14,7 +14,7 @@ from automed.assessment.nested import check_enough_patients
 from automed.errors import InputError
 from automed.imaging.extractor import Extractor
 from automed.serving.generations import Generation
-from automed.serving.lineage import Lineage
+from automed.serving.lineage import GENERATIONS, Lineage
 from automed.serving.merging import merged_cohort
 from automed.serving.promotion import Verdict, judge
 from automed.workflows.cohort import Opened
@@ -26,7 +26,7 @@ from automed.workflows.search import fingerprint_of, search_cohort
 @contextmanager
 def only_retraining(lineage: Lineage, observer: Observer) -> Iterator[None]:
     """One process at a time trains a study. The lock goes with a process that is killed."""
-    lock = FileLock(lineage.root.path / "retraining.lock")
+    lock = FileLock(lineage.root.path / GENERATIONS / "lock")
     try:
         lock.acquire(timeout=0)
     except Timeout:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from automed.data.cells import as_text
-from automed.data.copies import equal_rows
 from automed.data.extracted import DIGEST
 from automed.data.labels import Classes, label_keys
 from automed.data.loading import find_target
@@ -15,7 +14,7 @@ from automed.data.patients import id_keys
 from automed.errors import InputError
 from automed.serving.generations import Generation
 from automed.serving.lineage import Lineage, patient_column
-from automed.serving.rows import Rows
+from automed.serving.rows import Rows, ties_and_copies
 from automed.workflows.observer import Observer
 from automed.workflows.predict import PredictOptions, read_new_rows
 from automed.workflows.retraining import only_retraining, retrain, unfinished
@@ -141,7 +140,7 @@ def _check_told_apart(rows: Rows, original: Rows, numbers: pd.Index, source: str
     unnamed = id_keys(rows.patients).is_null().to_numpy(zero_copy_only=False)
     if not unnamed.any():
         return
-    ties, copies = equal_rows((original + rows).rounded)
+    ties, copies = ties_and_copies(original, rows)
     by_chance = ((np.bincount(ties)[ties] > 1) & (copies < 0))[len(original) :]
     if (unclear := unnamed & by_chance).any():
         raise InputError(

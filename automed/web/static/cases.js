@@ -4,6 +4,7 @@ import { $, diagnosisOptions, download, element, fill, hint, reporting, table } 
 import { className, counted, percent, when } from "./wording.js";
 
 const PAGE = 50;
+const KNOWN = "This code, image or set of values is in the current model's training or test data.";
 
 /** Returns the function that shows the list afresh. */
 export function startCases(model, onChange) {
@@ -13,17 +14,18 @@ export function startCases(model, onChange) {
   const show = reporting("cases-problem", async () => {
     const mine = (asked += 1);
     const filters = { patient: $("case-search").value, unconfirmed: $("unconfirmed").checked };
-    const { total, cases } = await call("GET", `cases?${new URLSearchParams({ ...filters, offset, limit: PAGE })}`);
+    const { total, cases, known } = await call("GET", `cases?${new URLSearchParams({ ...filters, offset, limit: PAGE })}`);
     if (mine !== asked) return;
     const shown = model.positive === null ? "Probability" : `Risk of ${className(model.positive)}`;
     const headings = ["Case", "Patient", "Saved", shown, "Called", "Generation", "Confirmed diagnosis", "Remove"];
-    fill($("case-rows"), cases.length ? table(headings, cases.map(row)) : hint("No case is saved, or none matches."));
+    const rows = cases.map((each) => row(each, known.includes(each.id)));
+    fill($("case-rows"), rows.length ? table(headings, rows) : hint("No case is saved, or none matches."));
     $("case-count").textContent = counted(total, "case");
     $("newer").disabled = offset === 0;
     $("older").disabled = offset + PAGE >= total;
   });
 
-  function row(each) {
+  function row(each, isKnown) {
     const { id, patient, saved, probabilities, called, generation, warning } = each;
     const select = element("select", { ariaLabel: `Diagnosis of case ${id}` }, diagnosisOptions(model.classes, each.diagnosis));
     select.onchange = reporting("cases-problem", async () => {
@@ -45,7 +47,8 @@ export function startCases(model, onChange) {
     });
     const flag = warning && element("span", { className: "tag caution", title: warning }, "unusual");
     const risk = [percent(probabilities[model.positive ?? called]), " ", flag];
-    return [id, patient ?? "–", when(saved), risk, called, generation, select, remove];
+    const code = [patient ?? "–", " ", isKnown && element("span", { className: "tag", title: KNOWN }, "not new")];
+    return [id, code, when(saved), risk, called, generation, select, remove];
   }
 
   function turnTo(first) {

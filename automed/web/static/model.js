@@ -43,7 +43,7 @@ export const showGenerations = reporting("problem", async () => {
     when(each.started),
     each.patients,
     interval(each.estimate?.roc_auc),
-    each.estimate && each.patients_since,
+    each.patients_since,
     interval(each.since?.roc_auc),
     element("div", { className: "reason" }, each.verdict && `Against generation ${each.rival}. ${each.verdict.reason}`),
   ]);

@@ -1,0 +1,59 @@
+"""What a release stored must open in every later one. Never remake ``cases-1.sqlite``."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from automed import InputError
+from automed.serving.lineage import Lineage
+from automed.serving.merging import merged_cohort
+from automed.workflows.update import UpdateOptions, add_cases
+
+pytestmark = pytest.mark.filterwarnings("ignore:This model was made with")
+
+
+@pytest.fixture
+def file(released):
+    """The six rows of the archive's new.csv. Case 2 was corrected, and case 6 deleted."""
+    return shutil.copy(Path(__file__).parent / "cases-1.sqlite", released / "cases.sqlite")
+
+
+def test_stored_cases_keep_their_predictions_diagnoses_and_identity(released, file, listener):
+    lineage, new = Lineage(released), pd.read_csv(released / "new.csv")
+    cases = lineage.cases.listed()[::-1]
+    assert [case.probabilities["malignant"] for case in cases] == pytest.approx(new["expected"][:5])
+    assert [case.diagnosis[0] for case in cases] == list("mbmmb")
+    second = lineage.generations.all()[1]
+    assert (second.state, second.verdict.patients) == ("rejected", {"benign": 1, "malignant": 2})
+    features = merged_cohort(lineage, second).train.features[40:].reset_index(drop=True)
+    pd.testing.assert_frame_equal(features, lineage.root.schema().conform(new[:5]))
+    add_cases(lineage, released / "new.csv", UpdateOptions(), listener)
+    assert "1 new cases, 0 changed diagnoses" in listener.text
+    assert lineage.cases.listed()[0].id == 7
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("PRAGMA user_version = 99", "comes from a newer automed"),
+        ("UPDATE study SET search_id = 'other'", "the cases of another search"),
+        ("DROP TABLE study", "restore the file from a backup"),
+    ],
+)
+def test_a_file_that_does_not_fit_is_refused_and_left_alone(released, file, change, message):
+    with closing(sqlite3.connect(file)) as connection, connection:
+        connection.execute(change)
+    content = file.read_bytes()
+    with pytest.raises(InputError, match=message):
+        Lineage(released)
+    assert file.read_bytes() == content
+
+
+def test_a_deleted_case_leaves_no_trace_of_its_patient(released, file):
+    assert b"EX0002" in file.read_bytes()
+    Lineage(released).cases.delete(5)
+    assert b"EX0002" not in file.read_bytes()
