@@ -51,5 +51,7 @@ class Dataset:
             sites=None if self.sites is None else self.sites[rows],
             carried=None
             if self.carried is None
-            else self.carried.iloc[rows].reset_index(drop=True),
+            else self.carried.reindex(rows).reset_index(
+                drop=True
+            ),  # Without columns it has no rows.
         )

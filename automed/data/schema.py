@@ -59,12 +59,15 @@ class Schema:
         }
         return feature_frame(self._numbers(table, source), texts, self.columns)
 
-    def unusual(self, features: pd.DataFrame) -> list[str]:
-        """For each row, the columns that lie outside the training range by more than its width."""
-        names = np.array(list(self.ranges), dtype=object)
+    def far(self, features: pd.DataFrame) -> np.ndarray:
+        """Which numbers lie outside the training range by more than its width."""
         low, high = np.array(list(self.ranges.values())).reshape(-1, 2).T
-        values = features[list(names)].to_numpy(dtype=float)
-        far = (values < low - (high - low)) | (values > high + (high - low))
+        values = features[list(self.ranges)].to_numpy(dtype=float)
+        return (values < low - (high - low)) | (values > high + (high - low))
+
+    def unusual(self, features: pd.DataFrame) -> list[str]:
+        """For each row, the columns that are far outside."""
+        names, far = np.array(list(self.ranges), dtype=object), self.far(features)
         flags = [""] * len(features)
         for row in np.flatnonzero(far.any(axis=1)):
             flags[row] = f"far outside the training range: {listing(names[far[row]])}"

@@ -39,16 +39,22 @@ class Novelty:
         self._usual_gaps = max(gaps.quantile(_USUAL_SHARE), len(schema.columns) / 2)
         values = self._numbers(training.features)
         self._distance = Distance(values)
-        # A training row is nearer than a new one would be, so the limit comes from held-out rows.
+        # A training row is nearer than a new one would be, so the limits come from held-out rows.
         splits = splits_of(assign_folds(training.labels, training.groups, 5, seed=0))
-        held_out = np.concatenate([Distance(values[rest])(values[held]) for rest, held in splits])
-        self._usual_distance = np.quantile(held_out, _USUAL_SHARE, method="higher")
+        self._usual_distance = _usual([Distance(values[r])(values[held]) for r, held in splits])
+        # Among a thousand features, an ordinary patient often has one far outside the range.
+        frames = [(training.features.iloc[r], training.features.iloc[held]) for r, held in splits]
+        self._usual_far = _usual([Schema.learn(r).far(held).sum(axis=1) for r, held in frames])
 
     def warnings(self, features: pd.DataFrame) -> list[str]:
         """For each row, the reasons, with semicolons between; empty if there are none."""
-        reasons = [[far] if far else [] for far in self._schema.unusual(features)]
-        for row in np.flatnonzero(self._distance(self._numbers(features)) > self._usual_distance):
-            reasons[row].insert(0, _DISTANT)
+        is_distant = self._distance(self._numbers(features)) > self._usual_distance
+        reasons = [[_DISTANT] if each else [] for each in is_distant]
+        odd = np.flatnonzero(
+            is_distant | (self._schema.far(features).sum(axis=1) > self._usual_far)
+        )
+        for row, far in zip(odd, self._schema.unusual(features.iloc[odd]), strict=True):
+            reasons[row] += [far] if far else []
         new: dict[int, list[str]] = {}
         for name, known in self._schema.categories.items():
             for row in np.flatnonzero(features[name].notna() & ~features[name].isin(known)):
@@ -62,3 +68,7 @@ class Novelty:
 
     def _numbers(self, features: pd.DataFrame) -> np.ndarray:
         return features[self._numeric].to_numpy(dtype=float)
+
+
+def _usual(by_fold: list[np.ndarray]) -> float:
+    return np.quantile(np.concatenate(by_fold), _USUAL_SHARE, method="lower")

@@ -1,0 +1,35 @@
+"""The barest table: numbers only, no ids, and three classes that are numbers too."""
+
+from pathlib import Path
+
+import pytest
+from sklearn.datasets import load_wine
+
+import automed
+from automed.serving.lineage import Lineage
+from automed.serving.merging import merged_cohort
+from automed.web.desk import Desk
+from automed.web.messages import Findings, NewCase
+from automed.web.settings import Settings
+from automed.workflows.observer import Observer
+from automed.workflows.update import UpdateOptions, add_cases
+
+
+def test_it_is_read_saved_and_grown(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = load_wine(as_frame=True).frame
+    result = automed.search(table[::2], target="target", space="quick", trials=2, folds=2, jobs=1)
+    desk, row = Desk(lineage := Lineage(result.path), Settings()), table[-1:]
+    values = row.iloc[0].to_dict()
+    reading = desk.read(Findings(values=values))
+    assert [*reading.probabilities.values()] == pytest.approx(result.model.predict_proba(row)[0])
+    assert (reading.risk, reading.called, [*reading.drivers[0].ranges]) == (None, "2", [*"012"])
+
+    desk.save(NewCase(values=values, patient="W1", diagnosis=2))
+    table.to_csv("all.csv", index=False)
+    for _ in range(2):
+        add_cases(lineage, Path("all.csv"), UpdateOptions(), Observer())
+    (record,) = desk.records()
+    assert (record.patients_since, record.since["roc_auc"].low > 0.8) == (89, True)
+    cohort = merged_cohort(lineage, lineage.generations.begin(lineage.cases.log_end))
+    assert (len(cohort.train), cohort.train.n_groups, cohort.train.classes) == (179, 178, [0, 1, 2])
