@@ -37,10 +37,9 @@ def text_lines(content: bytes, source: str) -> Iterator[str]:
     # A rough count first, so that far too large a table is refused before it is parsed.
     rows, cells = content.count(b"\n"), max(content.count(mark) for mark in b",;\t")
     limits.check_shape(rows - 1, cells // max(rows, content.count(b"\r"), 1), source)
-    # Tables are not prose: judge by the header, forgive symbols, and offer few encodings.
-    decoding = charset_normalizer.from_bytes(
-        content, steps=1, threshold=1, cp_isolation=_ENCODINGS
-    ).best()
+    # Tables are not prose: judge by the header, forgive symbols, offer few, and favour UTF-8.
+    found = charset_normalizer.from_bytes(content, steps=1, threshold=1, cp_isolation=_ENCODINGS)
+    decoding = min(found, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
     if decoding is None:
         raise InputError(f"{source} is not a table. Save it as CSV (UTF-8), xlsx or Parquet.")
     lines = io.TextIOWrapper(io.BytesIO(content), encoding=decoding.encoding, newline="")

@@ -14,6 +14,7 @@ from automed.assessment.held_out import HeldOut
 from automed.assessment.intervals import Z
 from automed.data.dataset import Label
 from automed.metrics import Predictions
+from automed.reporting.wording import class_name
 
 FEWEST_OF_A_CLASS = 10
 MARGIN = 0.05  # In AUC.
@@ -48,7 +49,7 @@ def judge(candidate: HeldOut, rival: np.ndarray, classes: list[Label], new_share
         # Folds depend on each other only as far as the compared patients trained the other folds.
         lead = difference(candidate, current, inflation=1 + new_share)
     if lead is None:
-        counts = ", ".join(f"{count} {name}" for name, count in patients.items())
+        counts = ", ".join(f"{class_name(name)}: {count}" for name, count in patients.items())
         reason = (
             f"Too few new patients to compare ({counts}): each class needs {FEWEST_OF_A_CLASS}."
         )

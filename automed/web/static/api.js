@@ -8,7 +8,9 @@ function askForToken() {
     $("token-dialog").oncancel = (event) => event.preventDefault();
     $("token-form").onsubmit = (event) => {
       event.preventDefault();
-      sessionStorage.token = $("token").value.replace(/[^ -~]/g, "").trim();
+      sessionStorage.token = $("token")
+        .value.replace(/[^ -~]/g, "")
+        .trim();
       $("token").value = "";
       $("token-dialog").close();
       asking = null;
@@ -27,12 +29,16 @@ export async function send(method, path, body) {
   if (sessionStorage.token) headers.Authorization = `Bearer ${sessionStorage.token}`;
   const request = { method, headers, body: isFile ? body : JSON.stringify(body) };
   const response = await fetch(`/api/${path}`, request).catch(() => {
-    throw new Error("The server does not answer. Check that automed serve is running, and try again.");
+    throw new Error(
+      "The server does not answer. Check that automed serve is running, and try again.",
+    );
   });
   if (response.status === 401) return askForToken().then(() => send(method, path, body));
   if (response.ok) return response;
   const answer = await response.json().catch(() => ({}));
-  throw new Error(answer.detail ?? `The server failed (${response.status}). Its terminal says why.`);
+  throw new Error(
+    answer.detail ?? `The server failed (${response.status}). Its terminal says why.`,
+  );
 }
 
 export const call = async (method, path, body) => (await send(method, path, body)).json();

@@ -1,7 +1,7 @@
 // The list of saved cases, where a diagnosis is confirmed or corrected.
 import { call, send } from "./api.js";
 import { $, diagnosisOptions, download, element, fill, hint, reporting, table } from "./dom.js";
-import { className, counted, percent, when } from "./wording.js";
+import { counted, percent, probabilityHeading, when } from "./wording.js";
 
 const PAGE = 50;
 const KNOWN = "This code, image or set of values is in the current model's training or test data.";
@@ -14,12 +14,26 @@ export function startCases(model, onChange) {
   const show = reporting("cases-problem", async () => {
     const mine = (asked += 1);
     const filters = { patient: $("case-search").value, unconfirmed: $("unconfirmed").checked };
-    const { total, cases, known } = await call("GET", `cases?${new URLSearchParams({ ...filters, offset, limit: PAGE })}`);
+    const { total, cases, known } = await call(
+      "GET",
+      `cases?${new URLSearchParams({ ...filters, offset, limit: PAGE })}`,
+    );
     if (mine !== asked) return;
-    const shown = model.positive === null ? "Probability" : `Risk of ${className(model.positive)}`;
-    const headings = ["Case", "Patient", "Saved", shown, "Called", "Generation", "Confirmed diagnosis", "Remove"];
+    const headings = [
+      "Case",
+      "Patient",
+      "Saved",
+      probabilityHeading(model),
+      "Called",
+      "Generation",
+      "Confirmed diagnosis",
+      "Remove",
+    ];
     const rows = cases.map((each) => row(each, known.includes(each.id)));
-    fill($("case-rows"), rows.length ? table(headings, rows) : hint("No case is saved, or none matches."));
+    fill(
+      $("case-rows"),
+      rows.length ? table(headings, rows) : hint("No case is saved, or none matches."),
+    );
     $("case-count").textContent = counted(total, "case");
     $("newer").disabled = offset === 0;
     $("older").disabled = offset + PAGE >= total;
@@ -27,7 +41,11 @@ export function startCases(model, onChange) {
 
   function row(each, isKnown) {
     const { id, patient, saved, probabilities, called, generation, warning } = each;
-    const select = element("select", { ariaLabel: `Diagnosis of case ${id}` }, diagnosisOptions(model.classes, each.diagnosis));
+    const select = element(
+      "select",
+      { ariaLabel: `Diagnosis of case ${id}` },
+      diagnosisOptions(model.classes, each.diagnosis),
+    );
     select.onchange = reporting("cases-problem", async () => {
       $("case-changed").textContent = "";
       try {
@@ -38,16 +56,26 @@ export function startCases(model, onChange) {
       $("case-changed").textContent = `The diagnosis of case ${id} is saved.`;
       onChange();
     });
-    const remove = element("button", { ariaLabel: `Delete case ${id}`, className: "quiet" }, "Delete");
+    const remove = element(
+      "button",
+      { ariaLabel: `Delete case ${id}`, className: "quiet" },
+      "Delete",
+    );
     remove.onclick = reporting("cases-problem", async () => {
-      if (!confirm(`Delete case ${id} of patient ${patient ?? "unknown"}? This cannot be undone.`)) return;
+      if (!confirm(`Delete case ${id} of patient ${patient ?? "unknown"}? This cannot be undone.`))
+        return;
       await send("DELETE", `cases/${id}`);
       onChange();
       await show();
     });
-    const flag = warning && element("span", { className: "tag caution", title: warning }, "unusual");
+    const flag =
+      warning && element("span", { className: "tag caution", title: warning }, "unusual");
     const risk = [percent(probabilities[model.positive ?? called]), " ", flag];
-    const code = [patient ?? "–", " ", isKnown && element("span", { className: "tag", title: KNOWN }, "not new")];
+    const code = [
+      patient ?? "–",
+      " ",
+      isKnown && element("span", { className: "tag", title: KNOWN }, "not new"),
+    ];
     return [id, code, when(saved), risk, called, generation, select, remove];
   }
 

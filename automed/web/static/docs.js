@@ -16,7 +16,9 @@ function typeOf(schema = {}) {
 }
 
 function bodyOf({ content = {} }) {
-  const kinds = Object.entries(content).map(([kind, { schema }]) => (schema?.$ref || schema?.type ? typeOf(schema) : kind));
+  const kinds = Object.entries(content).map(([kind, { schema }]) =>
+    schema?.$ref || schema?.type ? typeOf(schema) : kind,
+  );
   return kinds.flatMap((each) => [" or ", each]).slice(1);
 }
 
@@ -24,10 +26,20 @@ function card(id, title, description = "", headings, rows) {
   const parts = description.replaceAll("``", "`").split("`");
   const text = parts.map((part, at) => (at % 2 ? element("code", {}, part) : part));
   const heading = element("h2", {}, element("code", {}, title));
-  return element("section", { id, className: "card" }, heading, element("p", {}, text), table(headings, rows));
+  return element(
+    "section",
+    { id, className: "card" },
+    heading,
+    element("p", {}, text),
+    table(headings, rows),
+  );
 }
 
-function route(path, method, { operationId, description, parameters = [], requestBody, responses }) {
+function route(
+  path,
+  method,
+  { operationId, description, parameters = [], requestBody, responses },
+) {
   const rows = parameters.map((each) => [`${each.name} (${each.in})`, typeOf(each.schema)]);
   if (requestBody) rows.push(["body", bodyOf(requestBody)]);
   for (const [status, answer] of Object.entries(responses)) {
@@ -37,7 +49,11 @@ function route(path, method, { operationId, description, parameters = [], reques
 }
 
 function shape([name, { description, properties }]) {
-  const rows = Object.entries(properties).map(([key, each]) => [key, typeOf(each), each.description]);
+  const rows = Object.entries(properties).map(([key, each]) => [
+    key,
+    typeOf(each),
+    each.description,
+  ]);
   return card(name, name, description, ["Field", "Type", "Meaning"], rows);
 }
 

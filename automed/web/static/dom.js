@@ -13,12 +13,26 @@ export const fill = (parent, ...children) => parent.replaceChildren(...present(c
 
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
+/** A column's name, which may wrap after its underscores and dots. */
+export const wrapping = (name) => name.split(/(?<=[_.])/).map((part) => [part, element("wbr")]);
+
 export const hint = (...children) => element("p", { className: "hint" }, children);
 
 export function table(headings, rows) {
   const head = headings.map((heading) => element("th", { scope: "col" }, heading));
-  const body = rows.map((cells) => element("tr", {}, cells.map((cell) => element("td", {}, cell))));
-  return element("table", {}, element("thead", {}, element("tr", {}, head)), element("tbody", {}, body));
+  const body = rows.map((cells) =>
+    element(
+      "tr",
+      {},
+      cells.map((cell) => element("td", {}, cell)),
+    ),
+  );
+  return element(
+    "table",
+    {},
+    element("thead", {}, element("tr", {}, head)),
+    element("tbody", {}, body),
+  );
 }
 
 export const diagnosisOptions = (classes, chosen) => [
@@ -27,14 +41,16 @@ export const diagnosisOptions = (classes, chosen) => [
 ];
 
 /** A handler whose failure is shown in the element with that id. */
-export const reporting = (id, action) => async (...given) => {
-  $(id).textContent = "";
-  try {
-    await action(...given);
-  } catch (error) {
-    $(id).textContent = error.message;
-  }
-};
+export const reporting =
+  (id, action) =>
+  async (...given) => {
+    $(id).textContent = "";
+    try {
+      await action(...given);
+    } catch (error) {
+      $(id).textContent = error.message;
+    }
+  };
 
 /** Call `action` with each file that is dropped on the page or chosen, even the same one again. */
 export function onFile(input, action) {

@@ -1,5 +1,5 @@
 // The fields that a model needs beside any image.
-import { $, element, fill } from "./dom.js";
+import { $, element, fill, wrapping } from "./dom.js";
 import { number } from "./wording.js";
 
 const MANY = 16;
@@ -8,7 +8,9 @@ const LONGEST_LIST = 30;
 function control({ name, kind, range, categories }, at) {
   if (kind === "date") return [element("input", { type: "date" })];
   if (kind === "number") {
-    return [element("input", { inputMode: "decimal", placeholder: range.map(number).join(" to ") })];
+    return [
+      element("input", { inputMode: "decimal", placeholder: range.map(number).join(" to ") }),
+    ];
   }
   // Text with suggestions, as a new patient may have a category that training lacked.
   const options = categories.map((each) => new Option(each));
@@ -21,7 +23,12 @@ function control({ name, kind, range, categories }, at) {
 export function startForm(model, onChange) {
   const fields = model.fields.map((field, at) => {
     const [input, ...rest] = control(field, at);
-    const label = element("label", { className: "field" }, element("span", {}, field.name), input);
+    const label = element(
+      "label",
+      { className: "field" },
+      element("span", {}, wrapping(field.name)),
+      input,
+    );
     return { name: field.name, input, shown: element("div", {}, label, rest) };
   });
 
@@ -36,7 +43,10 @@ export function startForm(model, onChange) {
     changed();
   }
 
-  fill($("fields"), fields.map(({ shown }) => shown));
+  fill(
+    $("fields"),
+    fields.map(({ shown }) => shown),
+  );
   $("values").hidden = false;
   $("fields").oninput = changed;
   $("field-search").hidden = fields.length <= MANY;
@@ -46,7 +56,10 @@ export function startForm(model, onChange) {
   };
   // A row copied from a spreadsheet fills the fields from here on.
   $("fields").onpaste = (event) => {
-    const cells = event.clipboardData.getData("text").replace(/\r?\n$/, "").split("\t");
+    const cells = event.clipboardData
+      .getData("text")
+      .replace(/\r?\n$/, "")
+      .split("\t");
     if (cells.length < 2) return;
     event.preventDefault();
     const first = fields.findIndex(({ input }) => input === event.target);

@@ -31,7 +31,8 @@ export function listen(viewer, isDrawing) {
   }
 
   canvas.onpointerdown = (event) => {
-    const isPalm = event.pointerType === "touch" && [...pressed.values()].some((each) => each.isPen);
+    const isPalm =
+      event.pointerType === "touch" && [...pressed.values()].some((each) => each.isPen);
     if (!viewer.image || isPalm) return;
     const isPen = event.pointerType === "pen";
     if (isPen) pressed.clear();

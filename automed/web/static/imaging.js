@@ -26,7 +26,8 @@ export function startImaging(model, onChange, onNewImage) {
     viewer.show(image);
     $("drop-hint").hidden = Boolean(image);
     $("spacing").value = ""; // Another image's must never be used by mistake.
-    $("spacing-row").hidden = !needs.spacing || (needs.spacing === "millimetres" && Boolean(stated));
+    $("spacing-row").hidden =
+      !needs.spacing || (needs.spacing === "millimetres" && Boolean(stated));
     $("spacing-help").textContent = spacingHelp(needs, stated);
   }
 
@@ -48,7 +49,11 @@ export function startImaging(model, onChange, onNewImage) {
   function findings() {
     if (!content) throw new Error("Open an image first.");
     const step = Math.ceil(viewer.points.length / MOST_POINTS);
-    return { image: content, outline: viewer.points.filter((_, at) => at % step === 0), spacing: spacing() };
+    return {
+      image: content,
+      outline: viewer.points.filter((_, at) => at % step === 0),
+      spacing: spacing(),
+    };
   }
 
   $("imaging").hidden = false;
@@ -75,7 +80,9 @@ function spacing() {
 
 function spacingHelp(needs, stated) {
   if (needs.spacing !== "typed") return "In millimetres, for a file that does not state it.";
-  const range = needs.spacing_range ? `, which ran from ${needs.spacing_range.map(number).join(" to ")}` : "";
+  const range = needs.spacing_range
+    ? `, which ran from ${needs.spacing_range.map(number).join(" to ")}`
+    : "";
   const own = stated ? ` This file states ${number(stated[0])} mm.` : "";
   return `In the unit of the training column ${needs.spacing_column}${range}.${own}`;
 }

@@ -12,7 +12,12 @@ const METRICS = {
   accuracy: "Accuracy",
   brier: "Brier score",
 };
-const STATES = { training: "training", accepted: "earlier", rejected: "did not take over", failed: "failed" };
+const STATES = {
+  training: "training",
+  accepted: "earlier",
+  rejected: "did not take over",
+  failed: "failed",
+};
 
 export function showModel(model) {
   const { estimate, generation, patients } = model;
@@ -27,8 +32,11 @@ export function showModel(model) {
     $("about"),
     element("h2", {}, `Generation ${generation}, the current model`),
     element("p", {}, `It is ${model.description}.`),
-    element("div", { className: "scroll" },
-      table(Object.values(METRICS), [Object.keys(METRICS).map((name) => interval(estimate[name]))])),
+    element(
+      "div",
+      { className: "scroll" },
+      table(Object.values(METRICS), [Object.keys(METRICS).map((name) => interval(estimate[name]))]),
+    ),
     hint(
       `Estimated on ${counted(patients, "patient")}, with 95% intervals. The figures and the risks hold ` +
         "for patients like those, among whom the classes were about as common.",
@@ -37,17 +45,36 @@ export function showModel(model) {
 }
 
 export const showGenerations = reporting("problem", async () => {
-  const rows = (await call("GET", "generations")).reverse().map((each) => [
-    each.number,
-    element("span", { className: `tag ${each.current ? "current" : ""}` }, each.current ? "current" : STATES[each.state]),
-    when(each.started),
-    each.patients,
-    interval(each.estimate?.roc_auc),
-    each.patients_since,
-    interval(each.since?.roc_auc),
-    element("div", { className: "reason" }, each.verdict && `Against generation ${each.rival}. ${each.verdict.reason}`),
-  ]);
-  const headings = ["Generation", "State", "Started", "Patients", "AUC", "Later patients", "AUC on those", "Why"];
+  const rows = (await call("GET", "generations"))
+    .reverse()
+    .map((each) => [
+      each.number,
+      element(
+        "span",
+        { className: `tag ${each.current ? "current" : ""}` },
+        each.current ? "current" : STATES[each.state],
+      ),
+      when(each.started),
+      each.patients,
+      interval(each.estimate?.roc_auc),
+      each.patients_since,
+      interval(each.since?.roc_auc),
+      element(
+        "div",
+        { className: "reason" },
+        each.verdict && `Against generation ${each.rival}. ${each.verdict.reason}`,
+      ),
+    ]);
+  const headings = [
+    "Generation",
+    "State",
+    "Started",
+    "Patients",
+    "AUC",
+    "Later patients",
+    "AUC on those",
+    "Why",
+  ];
   fill($("generation-rows"), table(headings, rows));
 });
 
@@ -55,7 +82,8 @@ export function showStatus(model, { generation, generations, retraining, newly_c
   let plan = `${newly_confirmed} of ${every} newly confirmed patients until the next retraining.`;
   if (retraining) plan = `Generation ${generations} is being trained.`;
   if (every === null) plan = "This model is frozen: saved cases do not retrain it.";
-  if (model.fine_tuned) plan = "A fine-tuned network is not retrained here: run automed finetune on all images.";
+  if (model.fine_tuned)
+    plan = "A fine-tuned network is not retrained here: run automed finetune on all images.";
   const text = `Generation ${generation} is answering. ${plan}`;
   if ($("status").textContent !== text) $("status").textContent = text; // A screen reader says each change.
 }

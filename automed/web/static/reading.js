@@ -36,7 +36,9 @@ export function startReading(model, modelOf, onSaved) {
     const mine = version;
     const findings = Object.assign({}, ...inputs.map((each) => each.findings()));
     fill($("result"), hint("Measuring…"));
-    const reading = await call("POST", "predict", findings).finally(() => mine === version && clearResult());
+    const reading = await call("POST", "predict", findings).finally(
+      () => mine === version && clearResult(),
+    );
     const current = await modelOf(reading.generation);
     if (mine !== version) return;
     predicted = findings;

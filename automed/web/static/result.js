@@ -1,6 +1,6 @@
 // A prediction, and what drove it.
-import { $, element, fill, hint } from "./dom.js";
-import { className, counted, number, percent } from "./wording.js";
+import { $, element, fill, hint, wrapping } from "./dom.js";
+import { className, counted, day, number, percent } from "./wording.js";
 
 const place = (share) => `${100 * share}%`;
 const part = (name, style) => element("span", { className: name, style });
@@ -11,7 +11,10 @@ export function clearResult() {
 }
 
 export function showResult(model, reading) {
-  const warning = reading.warning && [element("strong", {}, "Treat with caution"), `: ${reading.warning}.`];
+  const warning = reading.warning && [
+    element("strong", {}, "Treat with caution"),
+    `: ${reading.warning}.`,
+  ];
   fill(
     $("result"),
     warning && element("p", { id: "warning", className: "caution" }, warning),
@@ -22,12 +25,20 @@ export function showResult(model, reading) {
 }
 
 function headline(probability, words) {
-  return element("p", { className: "headline" }, element("strong", { id: "risk" }, percent(probability)), words);
+  return element(
+    "p",
+    { className: "headline" },
+    element("strong", { id: "risk" }, percent(probability)),
+    words,
+  );
 }
 
 function twoClasses(model, { risk, called }) {
   const side = called === model.positive ? "at or above" : "below";
-  const marks = [part("bar", { width: place(risk) }), part("mark", { left: place(model.threshold) })];
+  const marks = [
+    part("bar", { width: place(risk) }),
+    part("mark", { left: place(model.threshold) }),
+  ];
   return [
     headline(risk, ` risk of ${className(model.positive)}`),
     element("div", { className: `track ${called === model.positive ? "raised" : ""}` }, marks),
@@ -45,7 +56,11 @@ function severalClasses({ probabilities, called }) {
   const rows = Object.entries(probabilities)
     .sort(([, a], [, b]) => b - a)
     .map(([name, share]) => byClass(name, [part("bar", { width: place(share) })], percent(share)));
-  const words = [" for ", element("span", { id: "called" }, className(called)), ", the likeliest class"];
+  const words = [
+    " for ",
+    element("span", { id: "called" }, className(called)),
+    ", the likeliest class",
+  ];
   return [headline(probabilities[called], words), element("div", { className: "classes" }, rows)];
 }
 
@@ -55,11 +70,14 @@ function byClass(name, marks, text) {
 }
 
 function drivers(model, reading) {
-  if (model.fine_tuned) return hint("A fine-tuned network reads pixels, so it has no features to show.");
-  if (!reading.drivers.length) return hint("No feature moved this prediction by half a point or more.");
+  if (model.fine_tuned)
+    return hint("A fine-tuned network reads pixels, so it has no features to show.");
+  if (!reading.drivers.length)
+    return hint("No feature moved this prediction by half a point or more.");
   const watched = className(model.positive ?? reading.called);
+  const isDate = (name) => model.fields.some((each) => each.name === name && each.kind === "date");
   return [
-    reading.drivers.map(driver),
+    reading.drivers.map((each) => driver(each, isDate(each.feature) ? day : number)),
     hint(
       `Points are how far the probability of ${watched} lies above or below what it would be if this ` +
         "feature, and those that go with it, were typical of the training cohort. They do not add up, " +
@@ -69,10 +87,13 @@ function drivers(model, reading) {
   ];
 }
 
-function driver({ feature, companions, effect, value, percentile, ranges, shares }) {
+function driver({ feature, companions, effect, value, percentile, ranges, shares }, written) {
   const points = `${effect > 0 ? "+" : "−"}${Math.abs(100 * effect).toFixed(1)} points`;
-  const facts = percentile === null ? value : `${number(value)}, percentile ${Math.round(percentile)}`;
-  const others = companions.length ? `, together with ${counted(companions.length, "related feature")}` : "";
+  const facts =
+    percentile === null ? value : `${written(value)}, percentile ${Math.round(percentile)}`;
+  const others = companions.length
+    ? `, together with ${counted(companions.length, "related feature")}`
+    : "";
   const rows = Object.entries(shares).map(([name, share]) =>
     byClass(name, [part("bar", { width: place(share) })], `${Math.round(100 * share)}% have it`),
   );
@@ -82,21 +103,26 @@ function driver({ feature, companions, effect, value, percentile, ranges, shares
     element(
       "div",
       { className: "row" },
-      element("strong", { className: "grow" }, feature),
+      element("strong", { className: "grow" }, wrapping(feature)),
       element("span", { className: effect > 0 ? "up" : "down" }, points),
     ),
     element("p", { className: "hint", title: companions.join("\n") }, facts, others),
-    element("div", { className: "classes" }, rows, spreads(ranges, value)),
+    element("div", { className: "classes" }, rows, spreads(ranges, value, written)),
   );
 }
 
-function spreads(ranges, value) {
+function spreads(ranges, value, written) {
   const all = [value, ...Object.values(ranges).flat()];
   const [least, most] = [Math.min(...all), Math.max(...all)];
   const share = (each) => (each - least) / (most - least || 1);
-  const span = (name, low, high) => part(name, { left: place(share(low)), width: place(share(high) - share(low)) });
+  const span = (name, low, high) =>
+    part(name, { left: place(share(low)), width: place(share(high) - share(low)) });
   return Object.entries(ranges).map(([name, [p5, p25, median, p75, p95]]) => {
-    const marks = [span("bar wide", p5, p95), span("bar", p25, p75), part("mark", { left: place(share(value)) })];
-    return byClass(name, marks, `median ${number(median)}`);
+    const marks = [
+      span("bar wide", p5, p95),
+      span("bar", p25, p75),
+      part("mark", { left: place(share(value)) }),
+    ];
+    return byClass(name, marks, `median ${written(median)}`);
   });
 }

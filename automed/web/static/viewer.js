@@ -45,7 +45,9 @@ export class Viewer {
   zoom(factor, at = this.size.map((side) => side / 2)) {
     if (!this.image) return;
     const scale = Math.max(this.#fitted / 2, Math.min(this.#scale * factor, MOST_ZOOM));
-    this.#offset = at.map((place, axis) => place - ((place - this.#offset[axis]) * scale) / this.#scale);
+    this.#offset = at.map(
+      (place, axis) => place - ((place - this.#offset[axis]) * scale) / this.#scale,
+    );
     this.#scale = scale;
     this.draw();
   }
@@ -90,14 +92,25 @@ export class Viewer {
     if (!this.image) return;
     const pen = this.canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.drawImage(this.image, ...this.#offset, this.image.width * this.#scale, this.image.height * this.#scale);
-    Object.assign(pen, { strokeStyle: OUTLINE, fillStyle: OUTLINE, lineWidth: 2, lineJoin: "round" });
+    pen.drawImage(
+      this.image,
+      ...this.#offset,
+      this.image.width * this.#scale,
+      this.image.height * this.#scale,
+    );
+    Object.assign(pen, {
+      strokeStyle: OUTLINE,
+      fillStyle: OUTLINE,
+      lineWidth: 2,
+      lineJoin: "round",
+    });
     const places = this.points.map((point) => this.toCanvas(point));
     pen.beginPath();
     for (const place of places) pen.lineTo(...place);
     pen.closePath();
     pen.stroke();
-    for (const [x, y] of places.length < 40 ? places : places.slice(-1)) pen.fillRect(x - 3, y - 3, 6, 6);
+    for (const [x, y] of places.length < 40 ? places : places.slice(-1))
+      pen.fillRect(x - 3, y - 3, 6, 6);
     if (this.aim) {
       pen.fillRect(this.aim[0] - 9, this.aim[1] - 0.5, 18, 1);
       pen.fillRect(this.aim[0] - 0.5, this.aim[1] - 9, 1, 18);

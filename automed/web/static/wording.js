@@ -12,11 +12,18 @@ export function number(value) {
 
 export function interval(figure) {
   if (!figure) return "–";
-  return `${figure.value.toFixed(2)} (${figure.low.toFixed(2)}–${figure.high.toFixed(2)})`;
+  return `${figure.value.toFixed(3)} (${figure.low.toFixed(3)}–${figure.high.toFixed(3)})`;
 }
 
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const counted = (count, noun) =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 export const className = (name) => (/^-?\d+$/.test(name) ? `class ${name}` : name);
 
-export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+export const probabilityHeading = ({ positive }) =>
+  positive ? `Risk of ${className(positive)}` : "Probability";
+
+export const day = (since1970) => new Date(since1970 * 864e5).toISOString().slice(0, 10);
+
+export const when = (time) =>
+  new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
