@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from automed.errors import InputError
     from automed.tuning.estimator import AutoMedClassifier
+    from automed.workflows.finetune import finetune
     from automed.workflows.search import search
 
 __version__ = "0.1.0"
-__all__ = ["AutoMedClassifier", "InputError", "search"]
+__all__ = ["AutoMedClassifier", "InputError", "finetune", "search"]
 
 # Loaded on first use, so that `automed --help` does not wait for scikit-learn.
 _PUBLIC = {
     "AutoMedClassifier": "automed.tuning.estimator:AutoMedClassifier",
     "InputError": "automed.errors:InputError",
+    "finetune": "automed.workflows.finetune:finetune",
     "search": "automed.workflows.search:search",
     "selection": "automed.selection",
 }

@@ -11,6 +11,8 @@ from typing import Self
 
 import numpy as np
 
+from automed.errors import InputError
+
 
 @dataclass(frozen=True)
 class Predictions:
@@ -142,6 +144,11 @@ TITLES |= {"roc_auc": "AUC", "ppv": "PPV", "npv": "NPV"}
 
 # Sensitivity and its kin are absent: calling everyone ill would win.
 SEARCH_METRICS = ("roc_auc", "average_precision", "accuracy", "balanced_accuracy", "f1", "brier")
+
+
+def check_search_metric(metric: str) -> None:
+    if metric not in SEARCH_METRICS:
+        raise InputError(f"Unknown metric '{metric}'. Use {', '.join(SEARCH_METRICS)}.")
 
 
 def selection_score(

@@ -4,11 +4,15 @@ import os
 import signal
 import threading
 import time
-from concurrent.futures import Executor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
+from typing import Any, TypeVar
 
 import loky
 import psutil
 
+Result = TypeVar("Result")
 _ENVIRONMENT = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
@@ -28,6 +32,18 @@ def process_pool(n_jobs: int) -> Executor:
     return loky.ProcessPoolExecutor(
         process_count(n_jobs), initializer=_follow, initargs=(os.getpid(),), env=_ENVIRONMENT
     )
+
+
+def in_order(
+    pool: Executor, task: Callable[[Any], Result], items: Iterable, ahead: int
+) -> Iterator[Result]:
+    """``pool.map`` with few items queued: memory stays flat, and Ctrl-C does not wait for all."""
+    queued: deque[Future[Result]] = deque()
+    for item in items:
+        queued.append(pool.submit(task, item))
+        if len(queued) >= ahead:
+            yield queued.popleft().result()
+    yield from (future.result() for future in queued)
 
 
 def _follow(parent_id: int) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import automed.tracking  # noqa: F401  Turns telemetry off before any test imports MLflow.
 
@@ -88,3 +89,36 @@ def wait_until():
             time.sleep(0.01)
 
     return wait
+
+
+@pytest.fixture(scope="session")
+def make_slides():
+    """A manifest of colour images, two a patient. The ill patients' are redder."""
+
+    def make(folder, patients=20, seed=0, prefix="PT"):
+        random, rows = np.random.default_rng(seed), []
+        folder.mkdir(exist_ok=True)
+        for number in range(2 * patients):
+            ill, name = number // 2 % 2, f"{prefix}-{number:03}x.png"
+            pixels = random.integers(60, 150, (40, 56, 3)) + np.array([70 * ill, 0, 0])
+            Image.fromarray(pixels.astype(np.uint8)).save(folder / name)
+            rows.append((name, f"{prefix}{number // 2:04}", "malignant" if ill else "benign"))
+        manifest = folder / f"{prefix}.csv"
+        pd.DataFrame(rows, columns=["image", "patient", "diagnosis"]).to_csv(manifest, index=False)
+        return manifest
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny_backbone(tmp_path_factory):
+    """The folder of a real ResNet with random weights, small enough to train in a second."""
+    import torch
+    from transformers import ResNetConfig, ResNetModel
+
+    torch.manual_seed(0)
+    sizes = {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [1, 1]}
+    config = ResNetConfig(layer_type="basic", downsample_in_first_stage=True, **sizes)
+    folder = tmp_path_factory.mktemp("Backbones") / "Tiny"
+    ResNetModel(config).save_pretrained(folder)
+    return folder

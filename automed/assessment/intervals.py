@@ -54,14 +54,20 @@ def bootstrap_weights(held_out: HeldOut) -> np.ndarray:
     return patient_weights(held_out.groups, draws)
 
 
-def estimate(held_out: HeldOut, cross_validated: bool | None = None) -> Estimate:
-    """Every metric with its interval. Predictions from several folds count as cross-validated."""
+def estimate(
+    held_out: HeldOut, cross_validated: bool | None = None, shares: np.ndarray | None = None
+) -> Estimate:
+    """Every metric with its interval. Predictions from several folds count as cross-validated.
+
+    ``shares`` says how much each row counts.
+    """
     if cross_validated is None:
         cross_validated = len(np.unique(held_out.folds)) > 1
-    weights = bootstrap_weights(held_out)
+    shares = np.ones(len(held_out.rows)) if shares is None else shares
+    weights = bootstrap_weights(held_out) * shares
     intervals: Estimate = dict.fromkeys(METRICS)
     for metric in METRICS:
-        value = float(held_out.measure(metric)[0].clip(0, 1))
+        value = float(held_out.measure(metric, shares[None])[0].clip(0, 1))
         if np.isnan(value):
             continue
         patients = _patients_behind(held_out, metric, value)

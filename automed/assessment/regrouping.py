@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from automed.assessment.held_out import HeldOut
+from automed.assessment.intervals import Estimate, estimate
 from automed.metrics import Predictions
 from automed.steps.links import from_shares
 
@@ -38,6 +39,18 @@ def by_patient(held_out: HeldOut) -> HeldOut:
     else:
         predictions = Predictions.of(true.argmax(axis=1), risks)
     return HeldOut(kept[:, 1], kept[:, 0], kept[:, 1], predictions)
+
+
+def patient_shares(held_out: HeldOut) -> np.ndarray:
+    return 1 / np.bincount(held_out.groups)[held_out.groups]
+
+
+def patient_level(held_out: HeldOut) -> Estimate:
+    """Every patient counts once, as in pathology studies: accuracy is the mean of their shares of
+    right images. The metrics that rank use each patient's mean risk."""
+    ranked = estimate(by_patient(held_out))
+    counted = estimate(held_out, shares=patient_shares(held_out))
+    return counted | {metric: ranked[metric] for metric in ("roc_auc", "average_precision")}
 
 
 def by_repeat(held_out: HeldOut, folds: np.ndarray) -> list[HeldOut]:

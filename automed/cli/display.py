@@ -3,12 +3,15 @@
 import shlex
 import subprocess
 import sys
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
 from automed.workflows.observer import Observer
+
+if TYPE_CHECKING:
+    from automed.results.folder import ResultsFolder
 
 console = Console(markup=False, highlight=False, emoji=False)
 
@@ -48,6 +51,20 @@ class Display(Observer):
                 self._bars.remove_task(self._stage[1])
             self._stage = stage, self._bars.add_task(stage, note=note)
         self._bars.update(self._stage[1], completed=done, total=total, note=note)
+
+
+def show_result(folder: "ResultsFolder") -> None:
+    from automed.reporting.terminal import search_screen
+
+    console.print(search_screen(folder))
+    console.print(f"Report: {folder.report_path}", soft_wrap=True)
+    suggest(
+        ["report", folder.path],
+        ["predict", folder.model_path, "new.csv", "--out", "predictions.csv"],
+        ["serve", folder.path],
+        ["leaderboard"],
+        ["ui"],
+    )
 
 
 def suggest(*commands: list[object]) -> None:

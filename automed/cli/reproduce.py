@@ -44,6 +44,10 @@ def reproduce(
     grid: Annotated[
         int | None, Option(help="Settings to try from each of the paper's grids.")
     ] = None,
+    backbone: flags.Backbone = None,
+    epochs: flags.Epochs = None,
+    policies: flags.Policies = None,
+    sampler: flags.Sampler = None,
     trials: Annotated[
         int | None, Option(help="Pipelines that automed's search tries in each study.")
     ] = None,

@@ -1,6 +1,5 @@
 """``search`` and ``datasets``."""
 
-from pathlib import Path
 from time import time as now
 from typing import Annotated
 
@@ -22,12 +21,10 @@ def search(
     sheet: flags.Sheet = None,
     join: flags.Join = None,
     on: flags.On = None,
-    site: Annotated[str | None, Option(help="The column that names the hospital.")] = None,
-    test: Annotated[Path | None, Option(help="An external cohort, scored once at the end.")] = None,
-    test_site: Annotated[str | None, Option(help="The site to hold out as that cohort.")] = None,
-    test_ids: Annotated[
-        str | None, Option(help="'distinct': equal ids in the two cohorts are different people.")
-    ] = None,
+    site: flags.Site = None,
+    test: flags.Test = None,
+    test_site: flags.TestSite = None,
+    test_ids: flags.TestIds = None,
     features: flags.Features = None,
     data: flags.Data = None,
     image: flags.Image = None,
@@ -48,7 +45,7 @@ def search(
         list[str] | None, Option(help="A column with a reader's score, to compare with.")
     ] = None,
     metric: Annotated[str, Option(help="What trials are ranked by.")] = "roc_auc",
-    threshold: Annotated[str, Option(help="youden, a risk, or sensitivity=0.95.")] = "youden",
+    threshold: flags.Threshold = "youden",
     trials: flags.Trials = None,
     time: Annotated[float | None, Option(help="Seconds for the whole command.")] = None,
     folds: Annotated[int, Option(help="Outer folds.")] = 5,
@@ -59,12 +56,11 @@ def search(
     trial_timeout: Annotated[float, Option(help="Seconds after which a trial fails.")] = 600,
     out: flags.OutFolder = None,
     upload_artifacts: flags.UploadArtifacts = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Show what was understood; stop.")] = False,
+    dry_run: flags.DryRun = False,
 ) -> None:
     """Search for a model, estimate how it will do on new patients, and export it."""
     started = now()
-    from automed.cli.display import Display, console, suggest
-    from automed.reporting.terminal import search_screen
+    from automed.cli.display import Display, show_result
     from automed.workflows.options import SearchOptions
     from automed.workflows.search import SearchResult, search_dataset
 
@@ -72,25 +68,17 @@ def search(
     with Display() as display:
         result = search_dataset(dataset, options, display, started)
     if isinstance(result, SearchResult):
-        console.print(search_screen(result.folder))
-        console.print(f"Report: {result.folder.report_path}", soft_wrap=True)
-        suggest(
-            ["report", result.path],
-            ["predict", result.folder.model_path, "new.csv", "--out", "predictions.csv"],
-            ["export", result.path, "--single", "--out", "single.pkl"],
-            ["leaderboard"],
-            ["ui"],
-        )
+        show_result(result.folder)
 
 
 def datasets() -> None:
     """List the data sets and image feature sets that have names."""
     from automed.data.builtin import BUILT_IN
-    from automed.imaging.feature_set import FEATURE_SETS
+    from automed.imaging.feature_set import SET_NAMES
     from automed.imaging.manifest import COHORTS
 
     for heading, named in (("Built in", BUILT_IN), ("Public, with --data DOWNLOAD", COHORTS)):
         print(f"{heading}:")
         for name, description in named.items():
             print(f"  {name:16}{description}")
-    print(f"Feature sets: {', '.join(FEATURE_SETS)}")
+    print(f"Feature sets: {SET_NAMES}")

@@ -1,11 +1,11 @@
 """The settings of an extraction, as a table and an exported model remember them."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from typing import Self
 
 from automed.errors import InputError
-from automed.imaging.feature_set import FeatureSet, feature_set
+from automed.imaging.feature_set import FeatureSet, feature_set, usual_name
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,13 @@ class Extractor:
         front: str | None = None,
     ) -> Self:
         """``features`` names one set, or several with commas between them."""
-        names = dict.fromkeys(name.strip().lower() for name in features.split(","))
+        names = dict.fromkeys(map(usual_name, features.split(",")))
         sets = tuple((name, feature_set(name).version) for name in names)
         return cls(sets, image or "image", mask, spacing, up, front)
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self) | {"sets": dict(self.sets)}, ensure_ascii=False)
+        settings = {field.name: getattr(self, field.name) for field in fields(Extractor)}
+        return json.dumps(settings | {"sets": dict(self.sets)}, ensure_ascii=False)
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -50,11 +51,16 @@ class Extractor:
 
     def feature_sets(self) -> list[FeatureSet]:
         """The sets, provided that they are still defined as they were."""
-        for name, version in self.sets:
-            if (current := feature_set(name).version) != version:
+        sets = [self._feature_set(name) for name, _ in self.sets]
+        for (name, version), current in zip(self.sets, sets, strict=True):
+            if current.version != version:
                 raise InputError(
                     f"The model was trained on version {version} of the {name} features, and this "
-                    f"automed computes version {current}. Extract and search again, or install "
-                    "the automed that made the model."
+                    f"automed computes version {current.version}. Extract and search again, or "
+                    f"install the {'weights and ' if current.batches else ''}automed that made the "
+                    "model."
                 )
-        return [feature_set(name) for name, _ in self.sets]
+        return sets
+
+    def _feature_set(self, name: str) -> FeatureSet:
+        return feature_set(name)

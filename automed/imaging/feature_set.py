@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from automed.errors import InputError
 
@@ -24,6 +24,13 @@ FEATURE_SETS = {
     "cranial": "automed.imaging.cranial:CRANIAL",
     "cranial-paper": "automed.imaging.cranial:CRANIAL_PAPER",
 }
+BACKBONES = {
+    "resnet18": "microsoft/resnet-18",
+    "resnet50": "microsoft/resnet-50",
+    "dinov2": "facebook/dinov2-small",
+}
+_ANY_BACKBONE = "hf:"
+SET_NAMES = ", ".join([*FEATURE_SETS, *BACKBONES, f"{_ANY_BACKBONE}NAME"])
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,13 @@ class Case:
     spacing: float | None = None  # The side of a pixel, from a manifest column.
     up: str | None = None  # The axes of a surface scan as the user typed them; None if not given.
     front: str | None = None
+
+
+class Batches(NamedTuple):
+    """The same features for several samples at once, as networks are much faster that way."""
+
+    prepare: Callable[[Any], np.ndarray]  # Small, as several wait in memory.
+    run: Callable[[list[np.ndarray]], list[dict[str, float]]]
 
 
 @dataclass(frozen=True)
@@ -52,11 +66,33 @@ class FeatureSet(Generic[Sample]):
     features: Callable[[Sample], dict[str, float]]  # Same keys, same order, for every sample.
     draw: Callable[[Sample, Axes], None]  # One tile of the preview.
     content: Callable[[Sample], np.ndarray]  # Decoded pixels or points; equal ones mark copies.
+    batches: Batches | None = None
 
 
 def feature_set(name: str) -> FeatureSet:
-    if name not in FEATURE_SETS:
-        raise InputError(
-            f"There is no feature set {name!r}. Choose from {', '.join(FEATURE_SETS)}."
-        )
-    return resolve_name(FEATURE_SETS[name])
+    if name in FEATURE_SETS:
+        return resolve_name(FEATURE_SETS[name])
+    if source := backbone_source(name):
+        return resolve_name("automed.imaging.networks.embedding:embedding_set")(name, source)
+    raise InputError(f"There is no feature set {name!r}. Choose from {SET_NAMES}.")
+
+
+def backbone_source(name: str) -> str | None:
+    """The Hugging Face name or the folder behind a set's name, if it is a network's."""
+    return (
+        name.removeprefix(_ANY_BACKBONE) if name.startswith(_ANY_BACKBONE) else BACKBONES.get(name)
+    )
+
+
+def usual_name(typed: str) -> str:
+    """A folder's path is made whole, so that a model finds it from any working folder.
+
+    >>> usual_name(" DINOv2"), usual_name("HF:Owner/Model")
+    ('dinov2', 'hf:Owner/Model')
+    """
+    name = typed.strip()
+    if not name.lower().startswith(_ANY_BACKBONE):
+        return name.lower()
+    source = name[len(_ANY_BACKBONE) :].strip()
+    folder = Path(source).expanduser()
+    return _ANY_BACKBONE + (folder.resolve().as_posix() if source and folder.is_dir() else source)

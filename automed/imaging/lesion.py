@@ -25,6 +25,7 @@ class Lesion:
     image: np.ndarray
     mask: np.ndarray | None = None  # None takes the whole image.
     spacing: tuple[float, float] | None = None  # Between rows, between columns.
+    colour: np.ndarray | None = None  # The image as RGB, for networks, if its file has channels.
 
     def __post_init__(self) -> None:
         if self.mask is not None and self.mask.shape != self.image.shape:
@@ -73,7 +74,10 @@ def load_lesion(case: Case) -> Lesion:
         mask = polygon_mask(case.mask, image.shape)
     elif case.mask:
         mask = read_mask(case.mask)
-    return Lesion(image, mask, (case.spacing, case.spacing) if case.spacing else picture.spacing)
+    spacing = (case.spacing, case.spacing) if case.spacing else picture.spacing
+    return Lesion(
+        image, mask, spacing, picture.pixels[..., :3] if picture.pixels.ndim == 3 else None
+    )
 
 
 def draw_lesion(lesion: Lesion, axes: Axes) -> None:

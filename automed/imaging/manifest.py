@@ -26,14 +26,23 @@ class Manifest:
 
 _CBIS_DDSM = "https://www.cancerimagingarchive.net/collection/cbis-ddsm/"
 _DDTI = "http://cimalab.unal.edu.co/applications/thyroid/"
+_BREAKHIS = (
+    "https://web.inf.ufpr.br/vri/databases/breast-cancer-histopathological-database-breakhis/"
+)
+_MAGNIFIED = {"40x": 1995, "100x": 2081, "200x": 2013, "400x": 1820}
 
 # Name: description, address of the download, loader.
 _COHORTS = {
     "ddti": ("Thyroid ultrasound with outlines and TI-RADS grades", _DDTI, "ddti:nodules"),
     "cbis-ddsm": ("Mammography crops of calcifications", _CBIS_DDSM, "cbis_ddsm:calcifications"),
     "cbis-ddsm-mass": ("Mammography crops of masses", _CBIS_DDSM, "cbis_ddsm:masses"),
+    "breakhis": ("Breast pathology; --target subtype for 8 classes", _BREAKHIS, "breakhis:slides"),
+} | {
+    f"breakhis-{times}": (f"Only its {times.upper()} images", _BREAKHIS, f"breakhis:at_{times}")
+    for times in _MAGNIFIED
 }
-_ROWS = {"ddti": 459, "cbis-ddsm": 1872, "cbis-ddsm-mass": 1696}
+_ROWS = {"ddti": 459, "cbis-ddsm": 1872, "cbis-ddsm-mass": 1696, "breakhis": 7909}
+_ROWS |= {f"breakhis-{times}": rows for times, rows in _MAGNIFIED.items()}
 COHORTS = {name: description for name, (description, _, _) in _COHORTS.items()}
 
 

@@ -102,7 +102,7 @@ class Paper(_Data):
     dataset: str | None = None
     most_rows: int = 5000
     features: str = "radiomics"
-    space: str
+    space: str | None = None  # None for a paper that trains networks.
     grid: int = 1
     settings: dict[str, Value] = {}
     copies: Copies | None = None
@@ -114,7 +114,6 @@ class Paper(_Data):
     chose: list[str] = []
     protocols: list[Protocol]
     leak_free: str
-    stand_in_learner: str | None = None
     ours: str | None = None
     notes: list[str] = []
 

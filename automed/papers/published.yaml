@@ -46,3 +46,11 @@
   name: ResNet with AutoAugment (Wang et al.)
   protocol: one 6:2:2 split by image; policies chosen on the test set
   metrics: {accuracy: 0.9894}
+- dataset: breakhis
+  name: Chhipa et al. (WACV 2023)
+  protocol: &apart patients kept apart; accuracy at patient level
+  metrics: {accuracy: 0.9215}
+- dataset: breakhis
+  name: ImageNet ResNet-50 (Chhipa et al.)
+  protocol: *apart
+  metrics: {accuracy: 0.9033}

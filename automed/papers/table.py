@@ -7,7 +7,8 @@ import pandas as pd
 from pydantic import BaseModel
 
 from automed.assessment.held_out import HeldOut
-from automed.assessment.intervals import CROSS_VALIDATION_INFLATION, Interval, estimate, wilson
+from automed.assessment.intervals import Interval, estimate
+from automed.assessment.regrouping import patient_shares
 from automed.metrics import TITLES
 from automed.papers.paper import MAIN, Model, Paper
 from automed.papers.plan import Outcomes
@@ -105,13 +106,9 @@ def _line(
 def _value(held_out: HeldOut, metric: str) -> float:
     if metric != PATIENT_ACCURACY:
         return float(held_out.measure(metric)[0])
-    share_of_patient = 1 / np.bincount(held_out.groups)[held_out.groups]
-    return float(held_out.measure("accuracy", share_of_patient[None])[0].clip(0, 1))
+    return float(held_out.measure("accuracy", patient_shares(held_out)[None])[0].clip(0, 1))
 
 
 def _intervals(held_out: HeldOut) -> dict[str, Interval | None]:
-    inflation = CROSS_VALIDATION_INFLATION if len(np.unique(held_out.folds)) > 1 else 1
-    patients = len(np.unique(held_out.groups)) / inflation
-    return estimate(held_out) | {
-        PATIENT_ACCURACY: wilson(_value(held_out, PATIENT_ACCURACY), patients)
-    }
+    by_patient = estimate(held_out, shares=patient_shares(held_out))
+    return estimate(held_out) | {PATIENT_ACCURACY: by_patient["accuracy"]}

@@ -59,7 +59,7 @@ class Evidence:
     @cached_property
     def selected(self) -> pd.DataFrame:
         """By feature, most selected first, and by outer fold in which a selector was used."""
-        shares = self.folder.by_column("selected")
+        shares = self.folder.table("selected")
         if shares is None:
             return pd.DataFrame()
         shares = shares.dropna(axis=1).loc[self._by_correlation]  # Which then settles ties.

@@ -16,6 +16,8 @@ from automed.reporting.sections import (
     methods,
     performance,
     search,
+    training,
+    training_methods,
     verdict,
 )
 from automed.results.folder import ResultsFolder
@@ -32,6 +34,15 @@ _SECTIONS = {
     "What mattered in the search": search.search,
     "Cohort": cohort.cohort,
     "Methods": methods.methods,
+}
+_TRAINING_SECTIONS = {
+    "Verdict": verdict.verdict,
+    "Performance": performance.performance,
+    "External test": performance.external_test,
+    "Training": training.training,
+    "The augmentation policy": training.policy,
+    "Cohort": cohort.cohort,
+    "Methods": training_methods.training_methods,
 }
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent / "templates"),
@@ -70,14 +81,15 @@ def notebook_summary(folder: ResultsFolder) -> str:
     blocks: list[Block] = [
         block for block in verdict.verdict(evidence) if not isinstance(block, Figure)
     ]
-    blocks.append(performance.metrics_table(evidence.held_out, evidence.summary.estimate))
+    blocks.append(performance.metrics_table(evidence, evidence.held_out, evidence.summary.estimate))
     blocks += comparisons.signature(evidence)
     blocks += [f"The report is {folder.report_path}.", wording.DISCLAIMER]
     return _TEMPLATES.get_template("blocks.html").render(blocks=blocks)
 
 
 def _write_page(evidence: Evidence) -> list[Block]:
-    sections = {title: list(section(evidence)) for title, section in _SECTIONS.items()}
+    wanted = _TRAINING_SECTIONS if evidence.header.training else _SECTIONS
+    sections = {title: list(section(evidence)) for title, section in wanted.items()}
     page = _TEMPLATES.get_template("report.html").render(
         summary=evidence.summary,
         started=evidence.header.started,

@@ -13,6 +13,7 @@ from automed.reporting.leaderboard import Row, search_rows
 from automed.reporting.wording import (
     beats_chance,
     cautions,
+    counted,
     figure_text,
     findings,
     headline,
@@ -69,7 +70,7 @@ def _search_parts(folder: ResultsFolder) -> Iterator[RenderableType]:
     summary, header = folder.summary, folder.header
     yield Text(f"\n{summary.dataset}: {summary.validation}, with 95% intervals", "bold")
     if positive := header.understanding.positive_line():
-        cut = f" Called from a risk of {summary.threshold:.3f}, chosen on training rows."
+        cut = f" Called from a risk of {summary.threshold:.3f}, chosen without the held-out rows."
         yield Text(positive + cut)
     yield from (Text(line, "yellow") for line in cautions(summary, uses_now(header, summary)))
     yield _metrics(summary)
@@ -88,19 +89,23 @@ def _search_parts(folder: ResultsFolder) -> Iterator[RenderableType]:
     if not beats_chance(summary.estimate):
         yield Text(headline(summary), "yellow")
     yield from map(Text, findings(summary))
-    yield Text(
-        f"{summary.trials:,} trials ({summary.failed_trials:,} failed) in {summary.seconds:.0f} s."
-    )
+    trials = counted(summary.trials, "trial")
+    yield Text(f"{trials} ({summary.failed_trials:,} failed) in {summary.seconds:.0f} s.")
 
 
 def _metrics(summary: Summary) -> Table:
+    estimates = {"Estimate": summary.estimate}
+    if summary.patient_level and summary.groups < summary.rows:
+        estimates = {"Per image": summary.estimate, "Per patient": summary.patient_level}
+    if summary.test:
+        estimates[f"External test ({summary.test.groups:,} patients)"] = summary.test.estimate
+
     def cells(metric: str) -> list[str]:
-        estimates = [summary.estimate, *([summary.test.estimate] if summary.test else [])]
-        return [TITLES[metric], *(figure_text(estimate[metric]) for estimate in estimates)]
+        return [TITLES[metric], *(figure_text(each[metric]) for each in estimates.values())]
 
     metrics = list(summary.estimate)
-    if summary.test:
-        table = plain_table("", "Estimate", f"External test ({summary.test.groups:,} patients)")
+    if len(estimates) > 1:
+        table = plain_table("", *estimates)
         rows = [cells(metric) for metric in metrics]
     else:
         table, half = plain_table("", "Estimate", "", "Estimate"), len(metrics) // 2

@@ -110,7 +110,8 @@ def _against(rival: Comparison, rows: int, subject: str = "It") -> str:
     if rival.lead is None or auc is None:
         return f"{subject} could not be compared with {name}, for want of a class."
     verdict = {1: "was better than", 0: "was not shown to be better than", -1: "was worse than"}
-    where = f" on the {rival.rows:,} rows with a reading" if rival.rows < rows else ""
+    where = f" on the {rival.rows:,} rows with a reading"
+    where = where if rival.key.startswith("comparator:") and rival.rows < rows else ""
     text = (
         f"{subject} {verdict[rival.lead.sign]} {name}, which had an AUC of {auc.value:.3f}{where}: "
         f"difference {rival.lead}."

@@ -24,6 +24,7 @@ from automed.results import storage
 from automed.results.predictor import Predictor, load_model, prediction_columns
 from automed.results.summary import FORMAT, Header, Recipe, Summary, Tracked, split_view
 from automed.results.trial_file import TrialFile
+from automed.training.task import Trained
 from automed.tuning.space import Space
 from automed.tuning.trial import trial_table
 
@@ -31,7 +32,7 @@ Stored = TypeVar("Stored", bound=BaseModel)
 _INDEX = WORKING / "searches"
 _OUTPUTS = (
     *("summary.json", "model.pkl", "report.html", "trials.csv", "predictions.csv"),
-    *("test_predictions.csv", "failures.csv", "signature.csv"),
+    *("test_predictions.csv", "failures.csv", "signature.csv", "split.csv"),
 )
 
 
@@ -43,6 +44,8 @@ class ResultsFolder:
         self.record = path / "record"
         self.model_path = path / "model.pkl"
         self.report_path = path / "report.html"
+        self.network_path = self.record / "network"
+        self.scratch = self.record / "unfinished"  # Crops and checkpoints, removed at the end.
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -147,15 +150,22 @@ class ResultsFolder:
     def write_recipe(self, model: str, recipe: Recipe) -> None:
         _write(self.record / "recipes" / f"{model}.json", recipe)
 
-    def write_by_column(self, name: str, table: pd.DataFrame) -> None:
-        """A figure for each feature (the rows) in each outer fold (the columns)."""
+    def write_table(self, name: str, table: pd.DataFrame) -> None:
+        """Into the record, with its index."""
         storage.write_parquet(
             self.record / f"{name}.parquet", table.rename(columns=str).reset_index()
         )
 
-    def by_column(self, name: str) -> pd.DataFrame | None:
+    def table(self, name: str) -> pd.DataFrame | None:
         path = self.record / f"{name}.parquet"
         return pd.read_parquet(path).set_index("index") if path.is_file() else None
+
+    def write_network(self, trained: Trained) -> None:
+        for name, content in trained.network.files.items():
+            write_bytes(self.network_path / name, content)
+        self.write_table("epochs", pd.DataFrame(trained.epochs))
+        if trained.policy:
+            self.write_table("policy", trained.policy.table())
 
     def write_summary(self, summary: Summary) -> None:
         _write(self.path / "summary.json", summary)

@@ -11,11 +11,14 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
+from automed.assessment.intervals import Estimate
+from automed.data import extracted
 from automed.data.dataset import Label
 from automed.data.schema import Schema
 from automed.errors import InputError
 from automed.files import write_bytes
-from automed.imaging.extractor import Extractor
+from automed.imaging.extraction import Extractor, extract
+from automed.imaging.manifest import Manifest
 from automed.metrics import call
 from automed.steps.preparation import Encoder
 
@@ -41,6 +44,8 @@ def library_versions(names: tuple[str, ...] = _LIBRARIES) -> dict[str, str]:
 @dataclass(frozen=True)
 class Predictor:
     """Predicts from a raw table, matching columns by name. For research: not a medical device.
+
+    An image model also takes a table with the paths of images and masks.
 
     ``estimate`` maps each metric to its nested ``value``, ``low`` and ``high``. It is ``None`` for
     a trial that was picked by hand, which has no estimate.
@@ -84,7 +89,15 @@ class Predictor:
     def _conform(self, table: pd.DataFrame, source: str) -> pd.DataFrame:
         if not isinstance(table, pd.DataFrame):
             raise InputError("Give the model a pandas DataFrame: it finds its columns by name.")
+        if self.extractor and self.extractor.image in table and not self._has_features(table):
+            table = _measured(table, self.extractor, source)
         return self.schema.conform(table, source)
+
+    def _has_features(self, table: pd.DataFrame) -> bool:
+        assert self.extractor is not None
+        return all(
+            extracted.views([name], list(map(str, table))) for name, _ in self.extractor.sets
+        )
 
     def _probabilities(self, features: pd.DataFrame) -> np.ndarray:
         return self.learner.predict_proba(self.encoder.transform(features))
@@ -93,6 +106,19 @@ class Predictor:
         # The fields travel as sealed bytes, so that they are checked before they are opened.
         fields = pickle.dumps(vars(self))
         return restore, (FORMAT, self.versions, hashlib.sha256(fields).hexdigest(), fields)
+
+
+def _measured(table: pd.DataFrame, extractor: Extractor, source: str) -> pd.DataFrame:
+    """A table that lists images, by paths from the working folder, with their features."""
+    rows = table.set_axis(range(1, len(table) + 1)).rename(columns=str)
+    extraction = extract(Manifest(source, rows, Path()), extractor)
+    if extraction.failures:
+        raise InputError(f"{source}: {extraction.failures[0]}")
+    return extraction.table
+
+
+def plain_estimate(estimate: Estimate | None) -> dict[str, Any] | None:
+    return estimate and {name: each and each.model_dump() for name, each in estimate.items()}
 
 
 def prediction_columns(

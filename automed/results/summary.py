@@ -1,7 +1,7 @@
 """The JSON files of a results folder."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -10,6 +10,7 @@ from automed.assessment.intervals import Estimate
 from automed.data.dataset import Label
 from automed.data.understanding import Understanding
 from automed.results.formula import Formula
+from automed.training.settings import Training
 
 FORMAT = 1
 
@@ -30,19 +31,6 @@ class Settings(BaseModel):
     view: tuple[str, ...] = ()
     comparator: tuple[str, ...] = ()
     max_features: int | None = Field(None, ge=1)
-
-
-class Training(BaseModel):
-    """The options that decide a fine-tuning's result, as its flags name them."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    augment: Literal["none", "manual", "auto"] = "manual"
-    backbone: str = "resnet18"
-    epochs: int = Field(30, ge=1)
-    learning_rate: float = Field(1e-4, gt=0, lt=1)
-    policies: int = Field(48, ge=1)
-    sampler: Literal["tpe", "ppo", "random"] = "tpe"
 
 
 def split_view(given: str) -> tuple[str, str]:
@@ -128,6 +116,7 @@ class Summary(BaseModel):
     estimate: Estimate
     baseline: Estimate | None = None
     best_single: Estimate | None = None
+    patient_level: Estimate | None = None
     test: Subset | None = None
     sites: dict[str, Subset] = {}
     comparisons: list[Comparison] = []

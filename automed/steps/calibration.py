@@ -33,12 +33,24 @@ class Calibration:
             errors = np.exp(logarithms) - targets
             return -np.sum(targets * logarithms), np.r_[np.sum(errors * scores), errors.sum(axis=0)]
 
-        bounds = [(0.05, None), *[(None, None)] * n_classes]
+        # A class that these rows lack would get an offset at which it is never called.
+        offset = (None, None) if len(np.unique(labels)) == n_classes else (0, 0)
+        bounds = [(0.05, None), *[offset] * n_classes]
         best = minimize(loss, np.r_[1, np.zeros(n_classes)], jac=True, bounds=bounds).x
         return cls(float(best[0]), best[1:])
 
     def apply(self, probabilities: np.ndarray) -> np.ndarray:
         return softmax(self.slope * log_scores(probabilities, _FLOOR) + self.offsets, axis=1)
+
+
+@dataclass(frozen=True)
+class CalibratedColumns:
+    """The learner of a model whose first columns already are the classes' probabilities."""
+
+    calibration: Calibration
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return self.calibration.apply(X[:, : len(self.calibration.offsets)])
 
 
 @dataclass(frozen=True)
@@ -59,6 +71,12 @@ class ThresholdRule:
                 f"--threshold {rule} is unclear. Give youden, a risk like 0.3, or sensitivity=0.95."
             )
         return cls(fixed=float(number)) if number == text else cls(sensitivity=float(number))
+
+    def check(self, n_classes: int) -> None:
+        if n_classes > 2 and self != ThresholdRule():
+            raise InputError(
+                "--threshold needs two classes; of three or more the likeliest is called."
+            )
 
     def choose(self, probabilities: np.ndarray, labels: np.ndarray) -> float | None:
         """The lowest risk that is called positive; ``None`` for three or more classes."""

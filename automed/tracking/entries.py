@@ -8,6 +8,8 @@ import math
 import re
 import time
 
+from mlflow.entities import Metric
+
 from automed.assessment.intervals import Estimate
 from automed.papers.published import Published
 from automed.results.folder import ResultsFolder
@@ -28,22 +30,37 @@ def search_entry(folder: ResultsFolder) -> Entry:
         "patients": understood.patients,
         "features": understood.features,
     }
+    method, settings = header.settings.space, header.settings.model_dump(exclude_none=True)
+    if header.training:
+        method = f"finetune, augment {header.training.augment}"
+        settings = header.settings.model_dump(include={"metric", "seed", "threshold"})
+        settings |= header.training.model_dump()
     return Entry(
         key=header.search_id,
-        name=f"automed ({header.settings.space}, seed {header.settings.seed})",
+        name=f"automed ({method}, seed {header.settings.seed})",
         started=started,
         ended=time.time(),
-        params=header.settings.model_dump(exclude_none=True) | sizes,
+        params=settings | sizes,
         metrics=_search_metrics(folder.summary) if folder.is_finished else {},
         tags={"kind": "search", FOLDER: str(folder.path.resolve())},
     )
+
+
+def learning_curves(folder: ResultsFolder) -> list[Metric]:
+    """The same points each time, which MLflow then stores once."""
+    epochs, at = folder.table("epochs"), round(folder.header.started.timestamp() * 1000)
+    return [
+        Metric(name, abs(row[name]), at, row["epoch"])
+        for row in ([] if epochs is None else epochs.to_dict("records"))
+        for name in ("training_loss", "validation_loss", "validation_score")
+    ]
 
 
 def trial_entry(trial: Trial, parent: str, view: str | None) -> Entry:
     scores = {"score": trial.score} | trial.metrics
     tags = {
         PARENT: parent,
-        "kind": "stack" if trial.is_stack else "pipeline",
+        "kind": trial.kind,
         "fold": trial.study.removeprefix("fold-"),
         "view": view,
         "trial": str(trial.number),
@@ -85,6 +102,7 @@ def _search_metrics(summary: Summary) -> dict[str, float]:
         _flat(summary.estimate)
         | _flat(summary.baseline, "baseline_")
         | _flat(summary.best_single, "best_single_")
+        | _flat(summary.patient_level, "patient_")
         | _flat(summary.test.estimate if summary.test else None, "test_")
         | {"trials": summary.trials, "failed_trials": summary.failed_trials}
     )

@@ -27,6 +27,6 @@ def find_run(run_id: str) -> tuple[ResultsFolder, int | None]:
         raise unknown from None
     if folder.header.search_id != search[KEY]:
         raise InputError(f"{folder.path} no longer holds the search of run {run_id}.")
-    if PARENT in tags and (tags["fold"] != FINAL or "view" in tags):
+    if PARENT in tags and not folder.header.training and (tags["fold"] != FINAL or "view" in tags):
         raise InputError(f"Run {run_id} served an estimate. Choose fold '{FINAL}' and no view.")
-    return folder, int(tags["trial"]) if PARENT in tags else None
+    return folder, int(tags["trial"]) if tags.get("fold") == FINAL else None

@@ -5,7 +5,7 @@ import time
 from automed.papers.published import published_on
 from automed.results.folder import ResultsFolder
 from automed.results.summary import Tracked
-from automed.tracking.entries import reference_entry, search_entry, trial_entry
+from automed.tracking.entries import learning_curves, reference_entry, search_entry, trial_entry
 from automed.tracking.model import log_model
 from automed.tracking.store import KEY, PARENT, Store
 
@@ -36,6 +36,7 @@ def replay(store: Store, folder: ResultsFolder, upload_artifacts: bool) -> None:
             _log_artifacts(store, run_id, folder)
         if parent.info.status == "RUNNING":
             store.client.set_tag(run_id, "protocol", folder.summary.validation)
+            store.client.log_batch(run_id, learning_curves(folder))
             store.complete(parent, search_entry(folder))
     uri = str(store.location)
     folder.write_tracked(Tracked(uri=uri, experiment_id=experiment.experiment_id, run_id=run_id))

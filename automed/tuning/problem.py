@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from automed.data.splits import assign_folds, splits_of
-from automed.errors import InputError
-from automed.metrics import SEARCH_METRICS
+from automed.metrics import check_search_metric
 from automed.tuning.space import Space
 
 FINAL = "final"
@@ -42,8 +41,7 @@ class Problem:
     views: dict[str, np.ndarray] = field(default_factory=dict)  # Column sets that a trial may use.
 
     def __post_init__(self) -> None:
-        if self.metric not in SEARCH_METRICS:
-            raise InputError(f"Unknown metric '{self.metric}'. Use {', '.join(SEARCH_METRICS)}.")
+        check_search_metric(self.metric)
 
     @cached_property
     def n_classes(self) -> int:

@@ -10,10 +10,12 @@ import pandas as pd
 from automed.steps.recipe import describe
 from automed.steps.registry import META_TITLES
 
+POLICY = "policy"  # The study of augmentation policies.
+
 
 @dataclass(frozen=True)
 class Trial:
-    """A pipeline or a stack, scored on a study's validation rows.
+    """A pipeline, stack, policy or network, scored on a study's validation rows.
 
     ``score`` serves to choose among trials. It is never an estimate of how the choice will do.
     """
@@ -39,7 +41,18 @@ class Trial:
         return "meta" in self.params
 
     @property
+    def kind(self) -> str:
+        if self.study == POLICY:
+            return POLICY
+        return "network" if "backbone" in self.params else "stack" if self.is_stack else "pipeline"
+
+    @property
     def description(self) -> str:
+        if self.kind == POLICY:
+            names = [value for key, value in self.params.items() if key.endswith(".operation")]
+            return "; ".join(map(" + ".join, zip(names[::2], names[1::2], strict=True)))
+        if self.kind == "network":
+            return "{backbone}, fine-tuned with --augment {augment}".format_map(self.params)
         if not self.is_stack:
             return describe(self.params)
         if self.params["share"] < 0.005:
@@ -52,7 +65,7 @@ def trial_table(trials: Iterable[Trial]) -> pd.DataFrame:
         {
             "study": trial.study,
             "trial": trial.number,
-            "kind": "stack" if trial.is_stack else "pipeline",
+            "kind": trial.kind,
             "state": "failed" if trial.error else "complete",
             "description": trial.description,
             "selection_score": np.nan if trial.error else abs(trial.score),

@@ -10,8 +10,9 @@ from automed.data.builtin import BUILT_IN, TARGET
 from automed.data.extracted import EXTRACTION
 from automed.data.loading import Cohort, find_target, load_cohort
 from automed.data.names import match_names
+from automed.imaging.cases import Row, manifest_rows
 from automed.imaging.extraction import Extractor, Failure
-from automed.imaging.manifest import COHORTS, is_whole_cohort, open_manifest
+from automed.imaging.manifest import COHORTS, Manifest, is_whole_cohort, open_manifest
 from automed.workflows.extract import extractor_for, measure
 from automed.workflows.observer import Observer
 from automed.workflows.options import CohortOptions
@@ -27,6 +28,16 @@ class Opened:
     public: str | None
     extractor: Extractor | None
     failures: list[Failure] = field(default_factory=list)
+    roots: tuple[Path, ...] = ()  # Where the training and the test images' paths start.
+
+    def image_rows(self) -> list[Row]:
+        """The manifest row behind each training row, and then behind each test row."""
+        assert self.extractor is not None
+        rows = []
+        for data, root in zip((self.cohort.train, self.cohort.test), self.roots, strict=True):
+            if data is not None and data.carried is not None:
+                rows += manifest_rows(Manifest(data.name, data.carried, root), self.extractor)
+        return rows
 
 
 def open_cohort(
@@ -42,7 +53,7 @@ def open_cohort(
         and name not in BUILT_IN
         and (options.features or name in COHORTS or Path(name).is_dir())
     ):
-        opened = _from_images(name, options, observer)
+        opened = open_images(name, options, observer)
     else:
         cohort = load_cohort(source, options)
         is_public = name in BUILT_IN and cohort.understanding.target == TARGET
@@ -55,7 +66,7 @@ def open_cohort(
     return opened
 
 
-def _from_images(source: str, options: CohortOptions, observer: Observer) -> Opened:
+def open_images(source: str, options: CohortOptions, observer: Observer) -> Opened:
     manifest = open_manifest(source, options.data, options.sheet)
     is_usual = options.target in (None, manifest.target)
     known = {"target": manifest.target, "id": manifest.id}
@@ -67,6 +78,7 @@ def _from_images(source: str, options: CohortOptions, observer: Observer) -> Ope
 
     extraction = measure(manifest, extractor_for(options), options.n_jobs, observer)
     table, failures, test = extraction.table, extraction.failures, None
+    external = manifest
     if options.test:
         external = open_manifest(str(options.test))
         measured = measure(external, extraction.extractor, options.n_jobs, observer)
@@ -75,8 +87,9 @@ def _from_images(source: str, options: CohortOptions, observer: Observer) -> Ope
         is_test = manifest.test[table.index]
         table, test = table[~is_test], table[is_test] if is_test.any() else None
     cohort = load_cohort(table, options.model_copy(update={"test": None}), test, manifest.name)
+    roots = manifest.root, external.root
     is_public = is_usual and is_whole_cohort(source, len(extraction.table))
-    return Opened(cohort, source if is_public else None, extraction.extractor, failures)
+    return Opened(cohort, source if is_public else None, extraction.extractor, failures, roots)
 
 
 def _remembered_extractor(cohort: Cohort) -> Extractor | None:

@@ -12,11 +12,12 @@ from automed.data.dataset import Dataset
 from automed.errors import InputError
 from automed.imaging.extractor import Extractor
 from automed.results.folder import ResultsFolder, check_not_a_result
-from automed.results.predictor import Predictor
+from automed.results.predictor import Predictor, plain_estimate
 from automed.steps.calibration import ThresholdRule
 from automed.steps.preparation import Encoder
 from automed.tuning.problem import FINAL, Problem
 from automed.tuning.workspace import Model, Workspace, members_of
+from automed.workflows.network_record import network_predictor
 
 
 def export(source: str, out: Path, single: bool = False, trial: int | None = None) -> Predictor:
@@ -40,6 +41,10 @@ def export(source: str, out: Path, single: bool = False, trial: int | None = Non
 
 
 def _refit(folder: ResultsFolder, single: bool, number: int | None) -> Predictor:
+    if folder.header.training:
+        if single or number:
+            raise InputError(f"{folder.path} holds one network. Leave out --single and --trial.")
+        return network_predictor(folder, folder.summary.estimate)
     trials = {trial.number: trial for trial in folder.trials if trial.study == FINAL}
     estimate = None
     if number is None:
@@ -78,7 +83,7 @@ def predictor_of(
         classes=data.classes,
         threshold=model.threshold(ThresholdRule.parse(header.settings.threshold)),
         description=model.description,
-        estimate=estimate and {name: each and each.model_dump() for name, each in estimate.items()},
+        estimate=plain_estimate(estimate),
         id_column=header.understanding.id_column,
         extractor=Extractor.from_json(header.extractor) if header.extractor else None,
     )

@@ -30,7 +30,7 @@ def record(
     folder.write_held_out(data, scored.held_out)
     if cohort.test is not None:
         folder.write_held_out(cohort.test, scored.test, test=True)
-    folder.write_by_column("selected", pd.DataFrame(nested.selected, list(data.features.columns)))
+    folder.write_table("selected", pd.DataFrame(nested.selected, list(data.features.columns)))
     _write_recipes(folder, final)
     trials = folder.trial_table()
     write_csv(folder.path / "trials.csv", trials)

@@ -1,6 +1,7 @@
 """Turning any learner's held-out predictions into the files of a results folder."""
 
 import re
+import time
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,11 +16,13 @@ from automed.assessment.intervals import Estimate, estimate
 from automed.assessment.nested import BASELINE, BEST_SINGLE, STABLE_PATIENTS, WINNER
 from automed.data.dataset import Dataset
 from automed.data.splits import patients_per_class
+from automed.reporting.report import write_report
 from automed.results.folder import ResultsFolder
 from automed.results.predictor import library_versions
 from automed.results.storage import data_digest, digest, rows_digest
 from automed.results.summary import Comparison, Header, Settings, Subset, Summary
 from automed.workflows.cohort import Opened
+from automed.workflows.observer import Observer
 
 _LIBRARIES = (
     *("automed", "numpy", "scipy", "pandas", "numba", "scikit-learn", "imbalanced-learn"),
@@ -50,6 +53,7 @@ def new_header(opened: Opened, settings: Settings, *method: object) -> Header:
 def folder_for(header: Header, out: Path | None) -> ResultsFolder:
     """The default is named for the data and settings, so the same command finds it again."""
     name = re.sub(r"[^\w.-]+", "-", header.dataset)[:60]
+    name += f"-finetune-{header.training.augment}" if header.training else ""
     return ResultsFolder(out or Path("results") / f"{name}-{header.fingerprint[:8]}")
 
 
@@ -77,6 +81,17 @@ def summarise(
         }
         | facts
     )
+
+
+def conclude(folder: ResultsFolder, summary: Summary, observer: Observer, started: float) -> None:
+    """Write the report, and last the summary, which marks the folder as finished."""
+    try:
+        write_report(folder, summary)
+    except OSError:
+        raise
+    except Exception as error:  # A figure must not cost the user a finished search.
+        observer.warn(f"The report could not be written ({type(error).__name__}: {error}).")
+    folder.write_summary(summary.model_copy(update={"seconds": time.time() - started}))
 
 
 def _external(models: dict[str, HeldOut]) -> Subset:

@@ -21,8 +21,8 @@ _MOST_FEATURES = 50
 def report(path: Path, observer: Observer) -> ResultsFolder:
     folder = ResultsFolder.open(path)
     evidence = Evidence(folder, folder.summary)
-    if folder.by_column("importance") is None and evidence.trials:
-        folder.write_by_column("importance", _importance(evidence, observer))
+    if folder.table("importance") is None and evidence.trials and not folder.header.training:
+        folder.write_table("importance", _importance(evidence, observer))
     if lacking := write_report_files(folder):
         observer.warn(
             f"No installed font has every character in {listing(lacking)}. Use the SVG files, or "

@@ -1,5 +1,6 @@
 """``automed reproduce``: a paper's method under its own protocol and leak-free, beside a search."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +17,14 @@ from automed.reporting.report import write_report
 from automed.results.folder import ResultsFolder
 from automed.results.storage import digest
 from automed.tracking.reproduction import track_reproduction
+from automed.training.settings import Training
 from automed.tuning.space import load_space
 from automed.workflows.cohort import Opened
+from automed.workflows.finetune import training_of
 from automed.workflows.observer import Observer
 from automed.workflows.recording import folder_for, new_header
 from automed.workflows.reproduce_data import ReproduceOptions, is_papers_own, open_for, resolved
+from automed.workflows.reproduce_network import NetworkRuns
 from automed.workflows.reproduce_notes import notes_on
 from automed.workflows.reproduce_rows import Material, run_all
 from automed.workflows.search import search_cohort
@@ -33,6 +37,8 @@ def reproduce_paper(
 ) -> tuple[ResultsFolder, Reproduction]:
     """Search first, since the search's folder fixes the folds. Whatever is finished is kept."""
     paper = _adjusted(load_paper(name), options)
+    training = None if paper.space else training_of(options)
+    paper = paper.model_copy(update={"features": training.backbone}) if training else paper
     options = resolved(paper, options)
     opened = open_for(paper, options, observer)
     is_own = is_papers_own(paper, opened)
@@ -44,16 +50,28 @@ def reproduce_paper(
         opened, options.model_copy(update={"out": out}), observer, started
     ).folder
 
-    method = paper.model_dump(), load_space(paper.space).model_dump(), __version__
+    method = (
+        paper.model_dump(),
+        (training or load_space(str(paper.space))).model_dump(),
+        __version__,
+    )
     fingerprint = digest(folder.header.fingerprint, method)
     with folder.claim(folder.header):
         if _stored(folder).get("fingerprint") == fingerprint:
             reproduction = Reproduction.model_validate(_stored(folder))
+        elif training:
+            runs = NetworkRuns(
+                paper, training, opened, folder, fingerprint, options.n_jobs, observer
+            )
+            outcomes = runs.outcomes()
+            reproduction = _tabulated(material, None, outcomes, folder, is_own, fingerprint)
+            reproduction.notes[-1:-1] = runs.notes(outcomes)
         else:
             rows = material.rows(options.n_jobs, observer)
             outcomes = _run(paper, rows, folder.folds()[0], options.n_jobs, observer)
             reproduction = _tabulated(material, rows, outcomes, folder, is_own, fingerprint)
         _write(folder, reproduction)
+        shutil.rmtree(folder.scratch, ignore_errors=True)
         track_reproduction(folder, reproduction, options.upload_artifacts)
     return folder, reproduction
 
@@ -64,6 +82,9 @@ def _adjusted(paper: Paper, options: ReproduceOptions) -> Paper:
         raise InputError(f"The protocol of {paper.name} is not a random split. Leave out --splits.")
     if options.grid and paper.grid == 1:
         raise InputError(f"{paper.name} searches no grid of settings. Leave out --grid.")
+    for_networks = options.model_dump(include=set(Training.model_fields), exclude_none=True)
+    if paper.space and for_networks:
+        raise InputError(f"{paper.name} trains no network. Leave out --{min(for_networks)}.")
     main = main.model_copy(update={"splits": options.splits or main.splits})
     changed = {"protocols": [main, *others], "grid": options.grid or paper.grid}
     return paper.model_copy(update=changed)
@@ -98,7 +119,7 @@ def _run(paper: Paper, rows: Rows, folds: np.ndarray, n_jobs: int, observer: Obs
 
 def _tabulated(
     material: Material,
-    rows: Rows,
+    rows: Rows | None,
     outcomes: Outcomes,
     folder: ResultsFolder,
     is_own: bool,
@@ -106,13 +127,14 @@ def _tabulated(
 ) -> Reproduction:
     paper, data = material.paper, material.data
     search = folder.held_out(test=material.test is not None)[WINNER]
+    search = search.take(search.folds <= len(outcomes.leak_free))
     reproduction = Reproduction(
         fingerprint=fingerprint,
         paper=paper.name,
         title=f"{paper.title} on {data.name}{'' if is_own else ', a stand-in'}",
         comparable=is_own,
         leaky=paper.protocols[0].leaks(patients_repeat=data.n_groups < len(data)),
-        method="Stand-in learner" if paper.stand_in_learner else "The paper's method",
+        method="The paper's method",
         lines=table_lines(paper, outcomes, search, str(data.positive) if is_own else None),
         notes=[],
     )

@@ -13,6 +13,7 @@ from automed.data.names import listing
 from automed.errors import InputError
 from automed.imaging.manifest import COHORTS, open_manifest
 from automed.papers.paper import Paper
+from automed.training.settings import Sampler
 from automed.workflows.cohort import Opened, open_cohort
 from automed.workflows.observer import Observer
 from automed.workflows.options import SearchOptions
@@ -26,6 +27,10 @@ class ReproduceOptions(SearchOptions):
     normal: str | None = None
     splits: int | None = Field(None, ge=1)
     grid: int | None = Field(None, ge=1)
+    backbone: str | None = None
+    epochs: int | None = Field(None, ge=1)
+    policies: int | None = Field(None, ge=1)
+    sampler: Sampler | None = None
 
 
 def resolved(paper: Paper, options: ReproduceOptions) -> ReproduceOptions:
@@ -36,11 +41,17 @@ def resolved(paper: Paper, options: ReproduceOptions) -> ReproduceOptions:
         dataset, data = cohort or str(data), data if cohort else None
     if dataset is None and paper.dataset not in BUILT_IN:
         download = f"the folder of the {paper.dataset} download, or " if paper.dataset else ""
+        other = "table or manifest, such as wdbc," if paper.space else "manifest of images"
         raise InputError(
             f"{paper.name} needs --data, as its data ({paper.studied}) are not shipped. "
-            f"Give {download}any table or manifest as a stand-in, such as --data wdbc."
+            f"Give {download}any {other} as a stand-in."
         )
     options = options.model_copy(update={"dataset": dataset or paper.dataset, "data": data})
+    if paper.space is None and not _holds_images(options):
+        raise InputError(
+            f"{paper.name} trains networks, and {options.dataset} lists no images. Give a manifest "
+            "(with --image COLUMN), a folder of images, or the breakhis download."
+        )
     if options.features is None and _holds_images(options):
         return options.model_copy(update={"features": paper.features})
     return options
@@ -48,7 +59,11 @@ def resolved(paper: Paper, options: ReproduceOptions) -> ReproduceOptions:
 
 def _cohort_in(folder: Path) -> str | None:
     """The public cohort that the folder is a download of."""
-    marks = {"cbis-ddsm": "calc_case_description_*.csv", "ddti": "[0-9]*.xml"}
+    marks = {
+        "cbis-ddsm": "calc_case_description_*.csv",
+        "ddti": "[0-9]*.xml",
+        "breakhis": "SOB_*.png",
+    }
     for name, pattern in marks.items():
         if folder.is_dir() and any(folder.rglob(pattern)):
             return name

@@ -13,7 +13,11 @@ from automed.workflows.reproduce_rows import Material
 
 
 def notes_on(
-    reproduction: Reproduction, material: Material, rows: Rows, outcomes: Outcomes, search: Summary
+    reproduction: Reproduction,
+    material: Material,
+    rows: Rows | None,
+    outcomes: Outcomes,
+    search: Summary,
 ) -> Iterator[str]:
     paper, data = material.paper, material.data
     if not reproduction.comparable:
@@ -21,13 +25,11 @@ def notes_on(
             f"Stand-in: these figures are from {data.name}, and the paper's from {paper.studied}. "
             "They show what the protocol is worth here, and neither confirm nor refute the paper."
         )
-    if paper.stand_in_learner:
-        yield paper.stand_in_learner
     if reproduction.comparable:
         yield from place_in_spread(paper, reproduction.lines)
     yield from choices(paper, outcomes, list(data.features.columns))
     yield from _columns(reproduction, material, outcomes, search)
-    if paper.copies:
+    if paper.copies and rows:
         yield _copies(material, rows, outcomes)
     if data.features.shape[1] < search.features:
         yield f"The paper's method had its nine indices, and the search {search.features} features."

@@ -10,8 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from automed.assessment.nested import nested_problem
 from automed.data.dataset import Dataset
-from automed.imaging.cases import Row, manifest_rows
-from automed.imaging.manifest import open_manifest
+from automed.imaging.cases import Row
 from automed.papers.copies import copies_of_each, measure_copies, rarer_class, with_copies
 from automed.papers.paper import Paper
 from automed.papers.plan import Rows
@@ -68,12 +67,12 @@ class Material:
         nine = _nine_columns(data) if paper.copies else []
         if nine:
             data = replace(data, features=data.features[nine], views={})
-        scans = _scans(data, opened, options) if nine and options.features else None
+        scans = opened.image_rows()[: len(data)] if nine and options.features else None
         return cls(paper, data, test, scans, options.seed)
 
     def problem(self) -> Problem:
         """The data's rows, followed by the official test rows."""
-        data, space = self.data, load_space(self.paper.space).adapted(len(self.data))
+        data, space = self.data, load_space(str(self.paper.space)).adapted(len(self.data))
         problem = nested_problem(data, np.empty((0, len(data))), space, "accuracy", self.seed)
         if self.test is None:
             return problem
@@ -105,10 +104,3 @@ def _nine_columns(data: Dataset) -> list[str]:
         if set(columns) <= set(data.features.columns):
             return columns
     return []
-
-
-def _scans(data: Dataset, opened: Opened, options: ReproduceOptions) -> list[Row]:
-    assert opened.extractor is not None and data.carried is not None
-    manifest = open_manifest(str(options.dataset), options.data, options.sheet)
-    by_file = {row.file: row for row in manifest_rows(manifest, opened.extractor)}
-    return [by_file[file.strip()] for file in data.carried[opened.extractor.image]]

@@ -14,6 +14,8 @@ from automed.papers.rows import without_outliers
 from automed.papers.table import table_lines
 from automed.tuning.space import load_space
 
+ON_TABLES = [name for name in PAPERS if load_paper(name).space]
+
 
 def rows_of(paper, problem):
     if paper.copies:
@@ -32,7 +34,7 @@ def figures(paper, problem):
     return {(line.model, line.metric, line.label): line for line in lines}
 
 
-@pytest.mark.parametrize("name", PAPERS)
+@pytest.mark.parametrize("name", ON_TABLES)
 def test_each_model_is_in_its_space_and_its_figures_are_found(name):
     paper = load_paper(name)
     space = load_space(paper.space)
@@ -43,7 +45,7 @@ def test_each_model_is_in_its_space_and_its_figures_are_found(name):
     assert set(paper.shown[0].figures(None)) <= set(paper.metrics)
 
 
-@pytest.mark.parametrize("name", PAPERS)
+@pytest.mark.parametrize("name", ON_TABLES)
 def test_leak_free_models_learn_nothing_from_held_out_patients(name, small, random):
     labels, groups = np.repeat(np.arange(36) % 3 == 0, 2).astype(int), np.repeat(np.arange(36), 2)
     paper, problem = small(name, random.normal(size=(72, 4)) + labels[:, None], labels, groups)
@@ -71,16 +73,6 @@ def test_copies_on_both_sides_make_noise_look_learnable(small, random):
     assert stack.own[0] > 0.9
     assert lines["Random-forest stack", "accuracy", "copies in one fold"].own[0] < 0.72
     assert lines["Random-forest stack", "roc_auc", MAIN].leak_free.low < 0.5
-
-
-def test_a_split_by_image_recognises_patients(small, random):
-    groups = np.repeat(np.arange(40), 6)
-    X = random.normal(size=(40, 10))[groups] + 0.1 * random.normal(size=(240, 10))
-    lines = figures(*small("resnet-autoaugment", X, groups % 2, groups))
-    for metric in ("accuracy", "patient_accuracy"):
-        line = lines["Stand-in SVM", metric, MAIN]
-        assert min(line.own) > 0.95
-        assert line.leak_free.value < 0.7
 
 
 def test_selecting_before_leave_one_out_flatters_noise(small, random):

@@ -1,19 +1,20 @@
 title: ResNet with AutoAugment (Wang et al.)
 studied: BreaKHis, 7,909 images
-space: resnet-autoaugment-stand-in
-stand_in_learner: No network is trained and nothing is augmented. An SVM on the features stands in
-  for the ResNet, and its settings for the policies, so only the protocol is the paper's.
-grid: 8
-most_rows: 10000
+dataset: breakhis
+most_rows: 100000
 metrics: [accuracy, patient_accuracy, sensitivity, roc_auc]
+compared_on: [accuracy, patient_accuracy, sensitivity, roc_auc]
 models:
-  - {name: Stand-in SVM, reported: ResNet with AutoAugment (Wang et al.)}
+  - {name: AutoAugment, steps: {augment: auto}, reported: ResNet with AutoAugment (Wang et al.)}
+  - {name: Manual augmentation, steps: {augment: manual}}
+  - {name: No augmentation, steps: {augment: none}}
 protocols:
-  - description: one random 6:2:2 split by image, with settings chosen on the test set
+  - description: a random 6:2:2 split by image, with the five policies chosen on the test set
     test_share: 0.2
-    validation_share: 0.25
-    splits: 10
     settings_on: test
-leak_free: the same 6:2:2 split by patient, with settings chosen on the validation part
+leak_free: a 6:2:2 split by patient, with the policies chosen on the validation part
+ours: the network's depth and training, and a linear layer on the frozen network in place of a
+  small AlexNet for each policy
 notes:
-  - The paper does not say whether its accuracy is by image or by patient.
+  - The paper puts its accuracy about 0.008 above manual augmentation and 0.015 above none. It does
+    not say whether that is by image or by patient.

@@ -18,9 +18,12 @@ _DEMOGRAPHIC = {"age", "sex", "gender", "年龄", "性别"}
 
 def cohort(evidence: Evidence) -> Iterator[Block]:
     data = evidence.data
-    names = sorted(evidence.leading_features, key=lambda n: not _DEMOGRAPHIC & {*words(n).split()})
+    leading = [] if evidence.header.training else evidence.leading_features
+    names = sorted(leading, key=lambda n: not _DEMOGRAPHIC & {*words(n).split()})
     shown = names[:_FEATURES_SHOWN]
-    caption = "Median [quartiles], or rows (% of those with a value)."
+    caption = (
+        "Median [quartiles], or rows (% of those with a value)." if names else "Counts by class."
+    )
     if len(shown) < len(names):
         caption += (
             f" The {len(shown)} leading features of {len(names):,}; automed report lists all."

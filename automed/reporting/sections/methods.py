@@ -17,6 +17,7 @@ from automed.steps.recipe import step_of
 from automed.steps.registry import META_TITLES
 from automed.tuning.problem import FINAL
 
+INTERVALS = "The 95% intervals are Wilson's, at an effective size from a bootstrap of patients."
 _STEPS = {
     "fences": "outlier handling",
     "selector": "feature selection",
@@ -27,17 +28,17 @@ _STEPS = {
 
 
 def methods(evidence: Evidence) -> Iterator[Block]:
-    for paragraph in (_data, _modelling, _assessment, _provenance):
+    for paragraph in (data, _modelling, _assessment, provenance):
         yield " ".join(paragraph(evidence))
 
 
-def _data(evidence: Evidence) -> Iterator[str]:
+def data(evidence: Evidence) -> Iterator[str]:
     seen = evidence.header.understanding
     counts = ", ".join(f"{rows:,} {class_name(name)}" for name, rows in seen.class_counts.items())
-    yield (
-        f"We analysed {seen.rows:,} rows ({counts}) from {seen.patients:,} patients, with "
-        f"{counted(seen.features, 'candidate feature')}."
+    features = (
+        "" if evidence.header.training else f", with {counted(seen.features, 'candidate feature')}"
     )
+    yield f"We analysed {seen.rows:,} rows ({counts}) from {seen.patients:,} patients{features}."
     if seen.positive is not None:
         yield f"The positive class was {seen.positive}."
     if seen.unlabelled_rows:
@@ -79,24 +80,21 @@ def _modelling(evidence: Evidence) -> Iterator[str]:
         metas = {META_TITLES[trial.params["meta"]] for trial in evidence.trials if trial.is_stack}
         yield f"The best pipelines were combined ({_sorted(metas)}) and Platt-calibrated."
     yield f"The final model, fitted on all rows, was {summary.winner}."
-    yield _threshold(evidence)
+    yield threshold(evidence, "cross-validated training rows")
 
 
-def _threshold(evidence: Evidence) -> str:
-    threshold, rule = (
-        evidence.summary.threshold,
-        ThresholdRule.parse(evidence.header.settings.threshold),
-    )
-    if threshold is None:
+def threshold(evidence: Evidence, rows: str) -> str:
+    risk, rule = evidence.summary.threshold, ThresholdRule.parse(evidence.header.settings.threshold)
+    if risk is None:
         return "The likeliest class was called."
     if rule.fixed is not None:
-        return f"The threshold was fixed at a risk of {threshold:g}."
+        return f"The threshold was fixed at a risk of {risk:g}."
     aim = (
         f"reach a sensitivity of {rule.sensitivity:g}"
         if rule.sensitivity
         else "maximise Youden's index"
     )
-    return f"Its threshold, {threshold:.3f}, was set to {aim} in cross-validated training rows."
+    return f"Its threshold, {risk:.3f}, was set to {aim} in {rows}."
 
 
 def _assessment(evidence: Evidence) -> Iterator[str]:
@@ -105,7 +103,7 @@ def _assessment(evidence: Evidence) -> Iterator[str]:
         f"Performance was estimated by {summary.validation}, stratified by class: the whole "
         "search, with calibration and threshold, was rerun without each set of held-out patients."
     )
-    yield "The 95% intervals are Wilson's, at an effective size from a bootstrap of patients."
+    yield INTERVALS
     if evidence.folder.folds().max() > 0 or summary.repeats:
         yield (
             "AUC and average precision are means over the outer folds and the other metrics are "
@@ -123,14 +121,18 @@ def _assessment(evidence: Evidence) -> Iterator[str]:
         yield f"The {name} view ({columns}) had a search of its own, with the same settings."
     if evidence.header.settings.comparator:
         yield "No comparator was a feature."
-    if test := summary.test:
+    yield from external(evidence)
+
+
+def external(evidence: Evidence) -> Iterator[str]:
+    if test := evidence.summary.test:
         yield (
             f"The final model was then scored on {test.rows:,} rows from {test.groups:,} external "
             "patients, where AUCs were compared by DeLong's test, clustered by patient."
         )
 
 
-def _provenance(evidence: Evidence) -> Iterator[str]:
+def provenance(evidence: Evidence) -> Iterator[str]:
     summary, settings = evidence.summary, evidence.header.settings
     yield uses_text(uses_now(evidence.header, summary)) + " That count includes this one."
     limit = f" and a limit of {settings.time:g} seconds" if settings.time else ""

@@ -11,7 +11,7 @@ from automed.assessment import curves
 from automed.assessment.held_out import HeldOut
 from automed.assessment.intervals import Estimate, estimate
 from automed.assessment.nested import WINNER
-from automed.assessment.regrouping import against_the_rest, by_patient
+from automed.assessment.regrouping import against_the_rest, by_patient, patient_level
 from automed.metrics import METRICS, TITLES
 from automed.reporting import charts
 from automed.reporting.blocks import Block, Figure, Table
@@ -70,7 +70,7 @@ def _assessed(
     evidence: Evidence, models: dict[str, HeldOut], figures: Estimate, prefix: str
 ) -> Iterator[Block]:
     winner, classes = models[WINNER], evidence.classes
-    yield metrics_table(models, figures, prefix)
+    yield metrics_table(evidence, models, figures, prefix)
     yield _confusion(evidence, winner, prefix)
     if len(classes) == 2:
         own = [_Series("automed", winner, 1)]
@@ -89,13 +89,19 @@ def _assessed(
         yield _decision_curve(own, prefix)
 
 
-def metrics_table(models: dict[str, HeldOut], figures: Estimate, prefix: str = "") -> Table:
+def metrics_table(
+    evidence: Evidence, models: dict[str, HeldOut], figures: Estimate, prefix: str = ""
+) -> Table:
     winner = models[WINNER]
     columns, caption = {"Estimate": figures}, "Estimates with 95% intervals."
     n_classes = winner.predictions.probabilities.shape[1]
     if n_classes > 2:
         caption += " All but accuracy are means over the classes, one against the rest."
-    if len(np.unique(winner.groups)) < len(np.unique(winner.rows)):
+    patients_repeat = len(np.unique(winner.groups)) < len(np.unique(winner.rows))
+    if patients_repeat and evidence.header.training:
+        columns = {"Per image": figures, "Per patient": patient_level(winner)}
+        caption += " Per patient, each counts once, and AUC ranks their mean risks."
+    elif patients_repeat:
         columns = {"Per row": figures, "Per patient": estimate(by_patient(winner))}
         caption += " A patient's risk is the mean over their rows"
         caption += "." if n_classes > 2 else ", and one positive row makes them positive."
@@ -115,7 +121,7 @@ def _roc(series: list[_Series], prefix: str) -> Figure:
     ]
     drawn.append(Line("", [0, 1], [0, 1], ":"))
     chart = charts.lines(drawn, "1 - specificity", "Sensitivity", "lower right", **_UNIT)
-    mean = "" if prefix else ", averaged over the folds"
+    mean = "" if series[0].held_out.folds.max() == 1 else ", averaged over the folds"
     return Figure(prefix + "roc", f"ROC curve (AUC){mean}. The diagonal is guessing.", chart)
 
 
@@ -178,7 +184,11 @@ def _confusion(evidence: Evidence, winner: HeldOut, prefix: str) -> Figure:
     caption = "Confusion matrix, in rows"
     caption += ", averaged over the repeats." if np.bincount(winner.rows).max() > 1 else "."
     if threshold is not None:
-        caption += "" if prefix else " Each fold set its own threshold on its training rows."
+        caption += (
+            ""
+            if winner.folds.max() == 1
+            else " Each fold set its own threshold on its training rows."
+        )
         caption += f" The final model's threshold ({rule}) is a risk of {threshold:.3f}."
     chart = charts.matrix(curves.confusion(winner), evidence.classes)
     return Figure(prefix + "confusion", caption, chart)

@@ -1,0 +1,1 @@
+"""Pretrained networks. Only ``backbone`` and ``device`` import torch."""

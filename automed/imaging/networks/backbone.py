@@ -1,0 +1,119 @@
+"""A pretrained image model, from 8-bit pixels to one vector an image."""
+
+import inspect
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+from torch import nn
+from torch.nn.functional import interpolate, layer_norm
+
+from automed.errors import InputError, brief
+from automed.files import read_json, write_json
+from automed.imaging.networks.device import best_device, has_bfloat16, threads
+from automed.imaging.networks.hub import PREPROCESSING
+
+_IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+
+transformers.logging.set_verbosity_error()  # Or each load lists the classifier that it leaves out.
+transformers.logging.disable_progress_bar()
+
+
+class Backbone(nn.Module):
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.model = _pretrained(folder)
+        stated = read_json(folder / PREPROCESSING) if (folder / PREPROCESSING).is_file() else {}
+        self._scaling = {key: stated.get(key) or usual for key, usual in _IMAGENET.items()}
+        self._mean, self._spread = (255 * torch.tensor(each) for each in self._scaling.values())
+        takes = inspect.signature(_image_part(self.model).forward).parameters
+        self._any_size = {name: True for name in ["interpolate_pos_encoding"] if name in takes}
+        self.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, crops: Sequence[np.ndarray], with_middle: bool = False) -> torch.Tensor:
+        """The last layer, pooled; then the middle one, which knows texture better, if wanted."""
+        device = self.model.device
+        pixels = torch.from_numpy(np.stack(crops)).to(device)
+        scaled = pixels[..., :3].float().sub_(self._mean.to(device)).div_(self._spread.to(device))
+        images = scaled.to(self.model.dtype).permute(0, 3, 1, 2)
+        found = _image_part(self.model)(images, output_hidden_states=with_middle, **self._any_size)
+        layers = [found.last_hidden_state]
+        if with_middle:
+            middle = found.hidden_states[len(found.hidden_states) // 2]
+            # A transformer normalises only its last layer, and a few tokens dwarf the others.
+            layers.append(layer_norm(middle, middle.shape[2:]) if middle.ndim == 3 else middle)
+        outline = pixels[:, None, :, :, 3] / 255 if pixels.shape[3] == 4 else None
+        return torch.cat([part for each in layers for part in _pooled(each.float(), outline)], 1)
+
+    def save(self, folder: Path) -> None:
+        """In Hugging Face's own layout, which later versions of transformers go on reading."""
+        self.model.save_pretrained(folder)
+        write_json(folder / PREPROCESSING, self._scaling)
+
+
+class Frozen:
+    """A backbone that only predicts, made as fast as the hardware allows."""
+
+    def __init__(self, folder: Path) -> None:
+        self._backbone = Backbone(folder).eval()
+        _fold_batch_norms(self._backbone)
+        device = best_device()
+        if device.type == "cpu" and has_bfloat16(device):
+            self._backbone.bfloat16()
+        self._backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def embed(self, crops: Sequence[np.ndarray], with_middle: bool = False) -> np.ndarray:
+        # Callers run batches side by side, so that no value depends on the number of cores.
+        with threads(1), torch.inference_mode():
+            return self._backbone(crops, with_middle).cpu().numpy()
+
+
+def _pooled(states: torch.Tensor, outline: torch.Tensor | None) -> list[torch.Tensor]:
+    """Any class token, and the mean over places: inside the outline and around it, if given."""
+    if states.ndim == 4:
+        side, token, places = states.shape[2], [], states.flatten(2).mT
+    else:  # Any tokens that are not patches come first.
+        side = math.isqrt(states.shape[1])
+        token, places = [states[:, 0]] * (states.shape[1] > side**2), states[:, -(side**2) :]
+    if outline is None:
+        return [*token, places.mean(dim=1)]
+    inside = interpolate(outline, (side, side), mode="area").flatten(2)
+    shares = torch.cat([inside, 1 - inside], dim=1) + 1e-6
+    return [*token, (shares @ places / shares.sum(dim=2, keepdim=True)).flatten(1)]
+
+
+def _pretrained(folder: Path) -> transformers.PreTrainedModel:
+    try:
+        model, loading = transformers.AutoModel.from_pretrained(
+            folder,
+            dtype=torch.float32,
+            output_loading_info=True,
+            trust_remote_code=False,
+            use_safetensors=True,
+        )
+    except Exception as error:  # A damaged file or an unknown architecture raises nearly any type.
+        raise InputError(
+            f"The model in {folder} does not load ({brief(error)}). Download it again, or choose "
+            "another."
+        ) from None
+    untrained = [name for name in loading["missing_keys"] if "pooler" not in name]
+    if untrained or _image_part(model).main_input_name != "pixel_values":
+        raise InputError(
+            f"{folder} holds no whole image model. Choose one, such as hf:microsoft/resnet-18."
+        )
+    return model
+
+
+def _image_part(model: transformers.PreTrainedModel) -> transformers.PreTrainedModel:
+    return getattr(model, "vision_model", model)
+
+
+def _fold_batch_norms(network: nn.Module) -> None:
+    for layer in list(network.modules()):
+        convolution, norm = (getattr(layer, n, None) for n in ("convolution", "normalization"))
+        if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+            layer.convolution = nn.utils.fuse_conv_bn_eval(convolution, norm)
+            layer.normalization = nn.Identity()

@@ -1,0 +1,46 @@
+"""What a network sees of a case."""
+
+import numpy as np
+from PIL import Image
+
+from automed.imaging.lesion import Lesion, bounding_box
+
+SIDE = 224
+_MARGIN = 0.25  # Of the lesion's longer side, on every side.
+_WINDOW = (0.5, 99.5)
+
+
+def crop(lesion: Lesion) -> np.ndarray:
+    """8-bit RGB: a square around the lesion, black beyond the image, or else the whole image."""
+    height, width = lesion.image.shape
+    top, left, bottom, right = (
+        (0, 0, height, width) if lesion.mask is None else _square(lesion.mask)
+    )
+    pixels = lesion.image if lesion.colour is None else lesion.colour
+    inside = pixels[max(top, 0) : bottom, max(left, 0) : right]
+    if not (pixels.dtype == np.uint8 or (pixels.min() >= 0 and 1 < pixels.max() <= 255)):
+        low, high = np.percentile(inside, _WINDOW)
+        inside = (inside - low) * (255 / max(high - low, 1e-12))
+    if inside.dtype != np.uint8:
+        inside = inside.clip(0, 255).round().astype(np.uint8)
+    square = Image.new("RGB", (right - left, bottom - top))
+    square.paste(Image.fromarray(inside), (max(-left, 0), max(-top, 0)))
+    return np.asarray(square.resize((SIDE, SIDE), Image.Resampling.BICUBIC))
+
+
+def outlined_crop(lesion: Lesion) -> np.ndarray:
+    """The crop with, if there is a mask, the lesion's share of each pixel as a fourth channel."""
+    if lesion.mask is None:
+        return crop(lesion)
+    top, left, bottom, right = _square(lesion.mask)
+    mask = Image.fromarray(lesion.mask).crop((left, top, right, bottom)).convert("L")
+    return np.dstack(
+        [crop(lesion), np.asarray(mask.resize((SIDE, SIDE), Image.Resampling.BILINEAR))]
+    )
+
+
+def _square(mask: np.ndarray) -> tuple[int, int, int, int]:
+    spans = bounding_box(mask)
+    side = round(max(span.stop - span.start for span in spans) * (1 + 2 * _MARGIN))
+    top, left = (int(span.start + span.stop - side) // 2 for span in spans)
+    return top, left, top + side, left + side

@@ -1,0 +1,90 @@
+"""A fine-tuned network as an extractor. ``model.pkl`` refers to this module by name."""
+
+from __future__ import annotations
+
+import hashlib
+import tempfile
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from scipy.special import softmax
+
+from automed.imaging.extractor import Extractor
+from automed.imaging.feature_set import Batches, FeatureSet
+from automed.imaging.networks.crops import crop
+from automed.imaging.networks.embedding import LOADING, network_set
+from automed.imaging.networks.hub import need_deep_extra
+
+if TYPE_CHECKING:
+    from automed.imaging.networks.backbone import Frozen
+
+HEAD = "head.safetensors"
+_NAME = "network"
+
+
+@dataclass(frozen=True)
+class TunedNetwork:
+    """The files of a saved backbone, and of its head: none depends on the device that trained it.
+
+    The head has the class layer (``weight``, ``bias``) and the ``centre`` and ``spread`` of the
+    training images' embeddings.
+    """
+
+    files: dict[str, bytes] = field(repr=False)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        return cls({path.name: path.read_bytes() for path in sorted(folder.iterdir())})
+
+    def outputs(self, crops: list[np.ndarray]) -> list[dict[str, float]]:
+        """Each class's uncalibrated probability, then the distance from the training images."""
+        with LOADING:
+            backbone, head = self._loaded
+        return [_outputs(vector.astype(float), head) for vector in backbone.embed(crops)]
+
+    @cached_property
+    def features(self) -> FeatureSet:
+        need_deep_extra()
+        digest = hashlib.sha256()
+        for content in self.files.values():
+            digest.update(content)
+        return network_set(_NAME, int(digest.hexdigest()[:8], 16), Batches(crop, self.outputs))
+
+    @cached_property
+    def _loaded(self) -> tuple[Frozen, dict[str, np.ndarray]]:
+        from safetensors.numpy import load
+
+        from automed.imaging.networks.backbone import Frozen
+
+        # Windows cannot delete a file whose weights are still mapped into memory.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            for name, content in self.files.items():
+                Path(folder, name).write_bytes(content)
+            return Frozen(Path(folder)), load(self.files[HEAD])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.files,)
+
+
+def _outputs(embedding: np.ndarray, head: dict[str, np.ndarray]) -> dict[str, float]:
+    probabilities = softmax(head["weight"] @ embedding + head["bias"])
+    distance = np.sqrt(np.mean(np.square((embedding - head["centre"]) / head["spread"])))
+    named = {f"class_{at}": value for at, value in enumerate(probabilities.tolist())}
+    return named | {"distance": float(distance)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TunedExtractor(Extractor):
+    network: TunedNetwork
+
+    @classmethod
+    def of(cls, network: TunedNetwork, reading: Extractor) -> Self:
+        """It reads the manifest columns that ``reading`` does."""
+        sets = ((network.features.name, network.features.version),)
+        return cls(sets, reading.image, reading.mask, network=network)
+
+    def _feature_set(self, name: str) -> FeatureSet:
+        return self.network.features

@@ -1,0 +1,96 @@
+"""How a network was trained: its learning curves, and the policy that augmented its images."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from automed.metrics import TITLES
+from automed.reporting import charts
+from automed.reporting.blocks import Block, Figure, Table
+from automed.reporting.charts import Line
+from automed.reporting.drawing import FULL, Chart
+from automed.reporting.evidence import Evidence
+from automed.training.operations import Chance
+from automed.training.policy import SUB_POLICIES, Policy, Step, applied
+from automed.tuning.trial import POLICY
+
+_TILE = 96
+
+
+def training(evidence: Evidence) -> Iterator[Block]:
+    epochs, metric = evidence.folder.table("epochs"), TITLES[evidence.header.settings.metric]
+    assert epochs is not None
+    kept = epochs.loc[epochs["validation_loss"].idxmin()]
+    yield (
+        f"The network of epoch {kept['epoch']:.0f} of {len(epochs)} was kept. The figures in this "
+        "section made that choice, so they are optimistic: do not report them as performance."
+    )
+    losses = {"Training": "training_loss", "Validation, calibrated": "validation_loss"}
+    yield Figure("loss", "Learning curves.", _curves(epochs, losses, kept, "Cross-entropy"))
+    scores = _curves(epochs.abs(), {"Validation": "validation_score"}, kept, metric)
+    yield Figure("validation-score", f"{metric} on the validation patients.", scores)
+    yield Table("epochs", "Each epoch.", epochs, 0)
+
+
+def policy(evidence: Evidence) -> Iterator[Block]:
+    table = evidence.folder.table("policy")
+    if table is None:
+        return
+    chosen = Policy.from_table(table).sub_policies
+    caption = (
+        f"The {len(chosen)} sub-policies, each with both of its steps applied to the test card at "
+        "the top. The numbers are a step's probability and its magnitude (0 to 9)."
+    )
+    yield Figure("policy", caption, _sheet(chosen))
+    yield Table("policy", caption, table, 0)
+    scores = np.array([trial.score for trial in evidence.trials if trial.study == POLICY])
+    tried = np.arange(1, len(scores) + 1)
+    drawn = [Line("Best so far", tried, abs(np.maximum.accumulate(scores)))]
+    drawn.append(Line("Each policy", tried, abs(scores), "-"))
+    y = f"Selection score ({TITLES[evidence.header.settings.metric]})"
+    caption = (
+        "The search. Scores are a linear layer's on the frozen network, on validation patients."
+    )
+    yield Figure("policy-search", caption, charts.lines(drawn, "Policies tried", y, width=FULL))
+
+
+def _curves(epochs: pd.DataFrame, columns: dict[str, str], kept: pd.Series, y: str) -> Chart:
+    drawn = [Line(name, epochs["epoch"], epochs[column]) for name, column in columns.items()]
+    values = epochs[list(columns.values())].to_numpy()
+    drawn.append(Line("Kept", [kept["epoch"]] * 2, [values.min(), values.max()], ":"))
+    return charts.lines(drawn, "Epoch", y, xticks=epochs["epoch"][:: 1 + len(epochs) // 10])
+
+
+def _sheet(sub_policies: Sequence[Sequence[Step]]) -> Chart:
+    rows, card = 1 + len(sub_policies) // SUB_POLICIES, _test_card()
+
+    tiles = dict(enumerate(sub_policies, SUB_POLICIES)) | {SUB_POLICIES // 2: []}
+
+    def draw(ax: Any) -> None:
+        ax.set_axis_off()
+        chance = Chance(np.random.default_rng(0), lambda: np.rot90(card))
+        for place, steps in tiles.items():
+            row, column = divmod(place, SUB_POLICIES)
+            left, top = column * 1.6 + 0.3, row * 1.45
+            extent = left, left + 1, top + 1, top
+            ax.imshow(applied(steps, card, chance), extent=extent, interpolation="none")
+            text = "\n".join(map(_step_text, steps)) or "test card"
+            ax.text(left + 0.5, top + 1.04, text, ha="center", va="top", size=7)
+        ax.set(xlim=(0, SUB_POLICIES * 1.6), ylim=(rows * 1.45, 0))
+
+    return Chart(draw, FULL, 1.3 * rows)
+
+
+def _step_text(step: Step) -> str:
+    return f"{step.operation} {step.probability / 10:g}, {step.magnitude}"
+
+
+def _test_card() -> np.ndarray:
+    """Drawn, since the report shows no patient's image."""
+    y, x = np.mgrid[:_TILE, :_TILE] / _TILE
+    card = np.dstack([90 + 130 * x, 70 + 110 * y, 190 - 60 * x])
+    card[(x * 6 % 1 < 0.1) | (y * 6 % 1 < 0.1)] = 225
+    card[np.hypot(x - 0.42, (y - 0.45) * 1.4) < 0.24] = 95, 45, 120
+    return card.astype(np.uint8)

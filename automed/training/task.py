@@ -1,0 +1,56 @@
+"""What one fine-tuning learns from, and what comes of it."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from automed.imaging.measuring import BATCH, named
+from automed.imaging.networks.tuned import TunedNetwork
+from automed.processes import in_order
+from automed.training.images import CropFile, batches
+from automed.training.policy import Policy
+from automed.training.settings import Epoch
+
+
+@dataclass(frozen=True)
+class Task:
+    """``train`` and ``validation`` are positions in ``crops`` and ``labels``."""
+
+    crops: CropFile
+    labels: np.ndarray
+    train: np.ndarray
+    validation: np.ndarray
+    metric: str
+    seed: int
+    jobs: int
+
+    def random(self, *purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, *purpose])
+
+    def outputs(self, network: TunedNetwork, rows: np.ndarray) -> pd.DataFrame:
+        """As the exported model will compute them, under the names of its columns."""
+
+        def run(batch: np.ndarray) -> list[dict[str, float]]:
+            return network.outputs([self.crops[row] for row in batch])
+
+        with ThreadPoolExecutor(self.jobs) as pool:
+            results = in_order(pool, run, batches(rows, BATCH), self.jobs + 1)
+            return pd.DataFrame(named(network.features, one) for batch in results for one in batch)
+
+
+@dataclass(frozen=True)
+class Trained:
+    network: TunedNetwork
+    epochs: list[Epoch]
+    policy: Policy | None
+
+
+def linear_probe(embeddings: np.ndarray, labels: np.ndarray) -> Pipeline:
+    """Logistic regression, held as firmly whatever the width of the embedding."""
+    learner = LogisticRegression(C=8 / embeddings.shape[1], max_iter=500)
+    return make_pipeline(StandardScaler(), learner).fit(embeddings, labels)

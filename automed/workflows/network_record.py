@@ -1,0 +1,120 @@
+"""From a trained network to the files of a results folder, and from those to its model."""
+
+import time
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from automed.assessment.held_out import BASELINE, WINNER, HeldOut
+from automed.assessment.intervals import Estimate
+from automed.assessment.regrouping import patient_level
+from automed.data.loading import Cohort
+from automed.data.schema import Schema
+from automed.data.splits import TEST, VALIDATION
+from automed.files import write_csv
+from automed.imaging.extractor import Extractor
+from automed.imaging.networks.tuned import TunedExtractor, TunedNetwork
+from automed.results.folder import ResultsFolder
+from automed.results.predictor import Predictor, library_versions, plain_estimate
+from automed.results.summary import Summary
+from automed.results.usage import note_use
+from automed.steps.calibration import CalibratedColumns, Calibration, ThresholdRule
+from automed.steps.preparation import Encoder
+from automed.training.settings import best_of
+from automed.training.task import Task, Trained, linear_probe
+from automed.tuning.problem import FINAL
+from automed.tuning.trial import Trial
+from automed.workflows.recording import summarise
+
+
+def record_network(
+    folder: ResultsFolder, cohort: Cohort, parts: np.ndarray, task: Task, trained: Trained
+) -> Summary:
+    """Write everything but the report and the summary, which is returned."""
+    data, external = cohort.train, cohort.test
+    tables = [part.features.to_numpy() for part in (data, external) if part]
+    embeddings = np.vstack(tables)
+    outputs = task.outputs(trained.network, np.arange(len(embeddings)))
+    folder.write_network(trained)
+    folder.write_table("outputs", outputs.iloc[: len(data)].assign(part=parts))
+    trial = _logged(folder, trained)
+
+    with threadpool_limits(1):
+        frozen = linear_probe(embeddings[task.train], data.labels[task.train])
+        raw = {WINNER: outputs.to_numpy(), BASELINE: frozen.predict_proba(embeddings)}
+    held_out, tested, thresholds = {}, {}, {}
+    rows = np.flatnonzero(parts == TEST)
+    for name, scores in raw.items():
+        learner, threshold = _decision(
+            folder, scores[task.validation], data.labels[task.validation]
+        )
+        risks, thresholds[name] = learner.predict_proba(scores), threshold
+        held_out[name] = HeldOut.of(data, rows, risks[rows], threshold)
+        if external:
+            every = np.arange(len(external))
+            tested[name] = HeldOut.of(external, every, risks[len(data) :], threshold)
+    folder.write_held_out(data, held_out)
+    if external:
+        folder.write_held_out(external, tested, test=True)
+    trials = folder.trial_table()
+    write_csv(folder.path / "trials.csv", trials)
+    summary = summarise(
+        data,
+        held_out,
+        tested or None,
+        validation=f"6:2:2 split by patient, {len(np.unique(data.groups[rows])):,} test patients",
+        patient_level=patient_level(held_out[WINNER]),
+        trials=len(trials),
+        failed_trials=0,
+        uses=note_use(folder.header),
+        threshold=thresholds[WINNER],
+        winner=trial.description,
+        seconds=0,
+    )
+    summary.versions |= library_versions(("torch", "transformers"))
+    network_predictor(folder, summary.estimate).save(folder.model_path)
+    return summary
+
+
+def network_predictor(folder: ResultsFolder, estimate: Estimate) -> Predictor:
+    """The model, from the record's weights and from what they gave for the validation rows."""
+    header, data, outputs = folder.header, folder.data(), folder.table("outputs")
+    assert outputs is not None and header.extractor is not None
+    parts = outputs.pop("part").to_numpy()
+    at = parts == VALIDATION
+    learner, threshold = _decision(folder, outputs.to_numpy()[at], data.labels[at])
+    network = TunedNetwork.read(folder.network_path)
+    return Predictor(
+        schema=Schema.learn(outputs[parts != TEST]),
+        encoder=Encoder.of(outputs),
+        learner=learner,
+        classes=data.classes,
+        threshold=threshold,
+        description=next(trial.description for trial in folder.trials if trial.study == FINAL),
+        estimate=plain_estimate(estimate),
+        id_column=header.understanding.id_column,
+        extractor=TunedExtractor.of(network, Extractor.from_json(header.extractor)),
+    )
+
+
+def _decision(
+    folder: ResultsFolder, scores: np.ndarray, labels: np.ndarray
+) -> tuple[CalibratedColumns, float | None]:
+    """Calibration and threshold from the validation rows, whose first columns are the classes'."""
+    header = folder.header
+    n_classes = len(header.understanding.class_counts)
+    learner = CalibratedColumns(Calibration.fit(scores[:, :n_classes], labels))
+    rule = ThresholdRule.parse(header.settings.threshold)
+    return learner, rule.choose(learner.predict_proba(scores), labels)
+
+
+def _logged(folder: ResultsFolder, trained: Trained) -> Trial:
+    training, best = folder.header.training, best_of(trained.epochs)
+    assert training is not None
+    params = training.model_dump(include={"backbone", "augment", "learning_rate"})
+    seconds = sum(epoch.seconds for epoch in trained.epochs)
+    note = f"epoch {best.epoch} of {len(trained.epochs)}"
+    trial = Trial(FINAL, 0, params, seconds, time.time(), [best.validation_score], note=note)
+    if not any(logged.study == FINAL for logged in folder.trials):
+        folder.trials.append(trial)
+    return trial

@@ -1,0 +1,165 @@
+import shutil
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from automed.errors import InputError
+from automed.imaging.extraction import Extractor, case_features, extract, sample_features
+from automed.imaging.feature_set import Case, feature_set
+from automed.imaging.lesion import Lesion
+from automed.imaging.manifest import open_manifest
+from automed.imaging.networks import hub
+from automed.imaging.networks.crops import SIDE, crop, outlined_crop
+
+BOX = "[[12, 10], [40, 10], [40, 30], [12, 30]]"
+
+
+@pytest.fixture
+def slides(tmp_path, make_slides):
+    path = make_slides(tmp_path, patients=6)
+    pd.read_csv(path).assign(mask=BOX).to_csv(path, index=False)
+    return path
+
+
+def smooth_picture():
+    coarse = np.random.default_rng(0).integers(0, 256, (14, 14, 3), dtype=np.uint8)
+    return np.asarray(Image.fromarray(coarse).resize((SIDE, SIDE), Image.Resampling.BICUBIC))
+
+
+def test_the_crop_is_a_square_with_a_margin_and_black_beyond_the_image():
+    mask = np.zeros((100, 200), bool)
+    mask[:20, 80:160] = True
+    pixels = outlined_crop(Lesion(np.full((100, 200), 200.0), mask))
+    inside = pixels[..., 3] > 127
+    assert inside.any(axis=0).mean() == pytest.approx(80 / 120, abs=0.01)
+    assert inside.any(axis=1).mean() == pytest.approx(20 / 120, abs=0.01)
+    assert pixels[:85, :, :3].max() == 0
+    assert pixels[100:, :, :3].min() == 200
+
+
+def test_deep_images_are_windowed_and_eight_bit_ones_are_left_alone():
+    ramp = np.tile(np.linspace(100, 150, SIDE).round(), (SIDE, 1))
+    assert np.array_equal(crop(Lesion(ramp))[..., 0], ramp)
+    deep = crop(Lesion(ramp * 200))
+    assert (deep.min(), deep.max()) == (0, 255)
+    assert np.array_equal(deep, crop(Lesion(ramp * 200 - 21000)))
+
+
+@pytest.mark.parametrize(
+    ("name", "source"), [("resnet18", "microsoft/resnet-18"), ("dinov2", "facebook/dinov2-small")]
+)
+def test_a_pretrained_embedding_matches_plain_transformers(name, source):
+    import torch
+    from transformers import AutoModel
+
+    pixels = smooth_picture()
+    ours = sample_features(feature_set(name), Lesion(pixels.mean(axis=2), colour=pixels))
+    scaled = (pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    with torch.no_grad():
+        images = torch.tensor(scaled).float().permute(2, 0, 1)[None]
+        theirs = AutoModel.from_pretrained(source)(images).pooler_output.flatten().numpy()
+    first = np.array(list(ours.values()))[: len(theirs)]
+    assert np.linalg.norm(first - theirs) < 0.05 * np.linalg.norm(theirs)
+
+
+def test_an_outline_gives_a_mean_inside_and_one_around(tiny_backbone):
+    features, mask = feature_set(f"hf:{tiny_backbone}"), np.zeros((300, 300), bool)
+    mask[50:250, 50:250] = True
+
+    def halves(inside, around):
+        lesion = Lesion(np.where(mask, inside, around).astype(float), mask)
+        return np.reshape(list(sample_features(features, lesion).values())[:32], (2, 16))
+
+    inside, around = np.abs(halves(250, 100) - halves(10, 100)).sum(axis=1)
+    assert inside > 3 * around
+
+
+def test_sets_combine_and_a_row_gets_the_same_values_alone_in_a_batch_or_from_the_cache(
+    slides, tiny_backbone, tmp_path
+):
+    (slides.parent / "PT-003x.png").write_bytes(b"\x89PNG\r\n\x1a\n broken")
+    extractor = Extractor.create(f"HF:{tiny_backbone}, thyroid")
+    first = extract(open_manifest(str(slides)), extractor, cache=tmp_path / "cache")
+    assert [(failure.row, failure.file) for failure in first.failures] == [(5, "PT-003x.png")]
+    assert first.table.filter(like="Tiny.").shape == (11, 48)
+    assert first.table.filter(like="thyroid.").shape == (11, 77)
+
+    case = Case((slides.parent / "PT-009x.png").read_bytes(), BOX)
+    digest, alone = case_features(first.extractor, case)
+    assert first.table.loc[11, "automed_image_digest"] == digest
+    assert first.table.loc[11, list(alone)].tolist() == pytest.approx(list(alone.values()), 1e-5)
+    for settings in ({"cache": tmp_path / "cache"}, {"jobs": 2}):
+        again = extract(open_manifest(str(slides)), extractor, **settings)
+        pd.testing.assert_frame_equal(again.table, first.table)
+
+
+def test_other_weights_never_feed_an_old_model(tiny_backbone, tmp_path):
+    folder = shutil.copytree(tiny_backbone, tmp_path / "own")
+    extractor = Extractor.create(f"hf:{folder}")
+    with (folder / "model.safetensors").open("r+b") as file:
+        file.seek(-1, 2)
+        file.write(b"\x01")
+    hub.weights_number.cache_clear()
+    with pytest.raises(InputError, match="install the weights"):
+        extractor.feature_sets()
+
+
+def test_a_folder_without_a_whole_model_is_refused_once(slides, tiny_backbone, tmp_path):
+    with pytest.raises(InputError, match="holds no model"):
+        Extractor.create(f"hf:{tmp_path}")
+    folder = shutil.copytree(tiny_backbone, tmp_path / "cut")
+    (folder / "model.safetensors").write_bytes(b"cut short")
+    with pytest.raises(InputError, match=r"^The model in .* does not load"):
+        extract(open_manifest(str(slides)), Extractor.create(f"hf:{folder}"))
+
+
+class _EmptyHub(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(404)
+        self.send_header("X-Error-Code", "RepoNotFound")
+        self.end_headers()
+
+
+@pytest.mark.parametrize(
+    ("state", "message"),
+    [
+        ("closed", "could not be downloaded"),
+        ("silent", "could not be downloaded"),
+        ("empty", "neither a folder nor a model"),
+    ],
+)
+def test_no_hub_or_no_such_model_gives_a_clear_error(state, message, run, slides, tmp_path):
+    with HTTPServer(("127.0.0.1", 0), _EmptyHub) as server:
+        if state == "empty":
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+        elif state == "closed":
+            server.server_close()
+        env = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "NO_PROXY": "127.0.0.1"}
+        env["HF_HUB_CACHE"] = str(tmp_path / "hub")
+        arguments = "extract", slides, "--features", "resnet50", "--out", "table.csv"
+        done = run(tmp_path, *arguments, status=2, env=env)
+        if state == "empty":
+            server.shutdown()
+    assert "microsoft/resnet-50" in done.stderr
+    assert message in done.stderr
+
+
+def test_the_core_runs_without_torch_and_names_the_extra(slides, tmp_path):
+    script = (
+        "import sys, automed.workflows.export, automed.workflows.reproduce\n"
+        "assert 'torch' not in sys.modules\n"
+        "sys.modules['transformers'] = None\n"
+        "from automed.cli import main; main()"
+    )
+    arguments = ["finetune", "--dataset", str(slides), "--target", "diagnosis"]
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 2
+    assert 'pip install ".[deep]"' in done.stderr
