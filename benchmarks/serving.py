@@ -28,12 +28,12 @@ def ultrasound_manifest() -> Path:
     return next((DATA / "breast-ultrasound").glob("*.xlsx"))
 
 
-def _ultrasound_findings() -> Iterator[dict[str, Any]]:
-    """Each lesion with its published mask as an outline, to within half a pixel."""
+def _ultrasound_findings(within: float) -> Iterator[dict[str, Any]]:
+    """Each lesion with its published mask as an outline, to within that many pixels."""
     folder = ultrasound_manifest().parent / "images_and_masks"
     for row in pd.read_excel(ultrasound_manifest()).dropna(subset=ULTRASOUND["mask"]).itertuples():
         mask = np.pad(read_mask(folder / row.Mask_tumor_filename), 1)
-        outline = approximate_polygon(max(find_contours(mask), key=len), 0.5)[:, ::-1] - 1
+        outline = approximate_polygon(max(find_contours(mask), key=len), within)[:, ::-1] - 1
         image = (folder / row.Image_filename).read_bytes()
         yield findings(image, outline.tolist(), spacing=row.Pixel_size)
 
@@ -52,6 +52,21 @@ def _spread(times: list[float]) -> dict[str, float]:
 
 def _one_at_a_time(server: Server, bodies: list[dict[str, Any]]) -> dict[str, Any]:
     return _spread([_timed(server, "predict", json=body) for body in bodies])
+
+
+def _rough_outlines(server: Server, bodies: list[dict[str, Any]]) -> dict[str, Any]:
+    """How far the risk moves when a reader clicks a few points in place of following the margin."""
+    rough = list(_ultrasound_findings(within=3))
+    before, after = (
+        pd.DataFrame(server.client.post("predict", json=body).json() for body in each)
+        for each in (bodies, rough)
+    )
+    return {
+        "points": np.median([len(body["outline"]) for body in rough]),
+        "median_shift": (after["risk"] - before["risk"]).abs().median(),
+        "other_class": after["called"].ne(before["called"]).mean(),
+        "flagged": after["warning"].ne("").mean(),
+    }
 
 
 def _at_once(server: Server, bodies: list[dict[str, Any]]) -> dict[str, Any]:
@@ -89,9 +104,9 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as temporary, chdir(temporary):
         automed.search(ultrasound_manifest(), out="ultrasound", **ULTRASOUND)
-        images = list(_ultrasound_findings())
+        images = list(_ultrasound_findings(within=0.5))
         with served(Path(), "ultrasound", "--every", 1) as server:
-            for measure in (_one_at_a_time, _at_once, _while_retraining):
+            for measure in (_one_at_a_time, _rough_outlines, _at_once, _while_retraining):
                 once("ultrasound", measure, server, images)
 
         automed.search("wdbc", out="wdbc")

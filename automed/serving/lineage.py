@@ -62,7 +62,7 @@ class Lineage:
 
     @cached_property
     def is_fine_tuned(self) -> bool:
-        return getattr(self.root.header, "training", None) is not None
+        return self.root.header.training is not None
 
     def rows(self, number: int, test: bool = False) -> Rows:
         folder = self.folder(number)

@@ -81,7 +81,11 @@ def _warn_if_replaced(path: Path, observer: Observer) -> None:
     if path != folder.model_path or not folder.is_finished:
         return
     study = root_of(folder.path)
-    current, number = current_folder(study)
+    try:
+        current, number = current_folder(study)
+    except InputError as error:  # The model that was asked for does not need the cases.
+        observer.warn(str(error))
+        return
     if not current.path.samefile(folder.path):
         observer.warn(
             f"{path} is not the current model of {study}: generation {number} is. Give the folder "

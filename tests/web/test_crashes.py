@@ -12,7 +12,8 @@ from benchmarks.reading_page import served
 def test_kill_9_loses_no_acknowledged_case_and_the_retraining_goes_on(
     tmp_path, unpack, make_cohort, wait_until
 ):
-    unpack(tmp_path)
+    quick = "classifier: {logistic: {C: {low: 0.1, high: 10.0}}}"
+    (unpack(tmp_path) / "study" / "record" / "space.yaml").write_text(quick, encoding="utf-8")
     trials = tmp_path / "study" / "generations" / "2" / "record" / "trials.jsonl"
     new, acknowledged = make_cohort(3, seed=1, prefix="NEW").fillna(50).to_dict("records"), []
 

@@ -92,6 +92,11 @@ def test_an_unusable_image_or_outline_is_answered_with_its_cause(server, body, m
     assert message in answer.json()["detail"]
 
 
+def test_an_uploaded_manifest_never_makes_the_server_open_its_files(server, working):
+    answer = server.client.post("predict/table", content=(working / "manifest.csv").read_bytes())
+    assert "lacks columns that the model needs" in answer.json()["detail"]
+
+
 def test_noise_is_flagged_and_a_lesion_is_not(server):
     noise = np.random.default_rng(0).integers(256, size=(96, 96), dtype=np.uint8)
     Image.fromarray(noise).save(file := io.BytesIO(), "PNG")

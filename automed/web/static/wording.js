@@ -10,9 +10,10 @@ export function number(value) {
   return String(Math.abs(value) >= 1000 ? Math.round(value) : Number(value.toPrecision(3)));
 }
 
+/** The word joiners keep a line from breaking at the dash. */
 export function interval(figure) {
   if (!figure) return "–";
-  return `${figure.value.toFixed(3)} (${figure.low.toFixed(3)}–${figure.high.toFixed(3)})`;
+  return `${figure.value.toFixed(3)} (${figure.low.toFixed(3)}\u2060–\u2060${figure.high.toFixed(3)})`;
 }
 
 export const counted = (count, noun) =>
