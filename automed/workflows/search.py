@@ -16,9 +16,7 @@ from automed.data.understanding import Understanding
 from automed.errors import InputError
 from automed.papers.published import published_on
 from automed.reporting.drawing import warm_up
-from automed.reporting.report import write_report
-from automed.results.folder import ResultsFolder
-from automed.results.summary import Header, Summary
+from automed.results.summary import Header
 from automed.steps.calibration import ThresholdRule
 from automed.tracking.writer import tracking
 from automed.tuning.coordinator import Budget
@@ -30,7 +28,7 @@ from automed.workflows.extract import write_failures
 from automed.workflows.finishing import record
 from automed.workflows.observer import Observer
 from automed.workflows.options import SearchOptions
-from automed.workflows.recording import folder_for, new_header
+from automed.workflows.recording import conclude, folder_for, new_header
 from automed.workflows.result import SearchResult
 from automed.workflows.rivals import Rivals, open_without_comparators
 from automed.workflows.studies import Studies
@@ -99,8 +97,7 @@ def search_cohort(
         with warm_up():
             nested, scored = studies.run(folder, rivals)
         summary = record(folder, cohort, nested, scored, started)
-        _report(folder, summary, observer)
-        folder.write_summary(summary.model_copy(update={"seconds": time.time() - started}))
+        conclude(folder, summary, observer, started)
     return SearchResult(folder.path)
 
 
@@ -121,15 +118,6 @@ def _space(options: SearchOptions) -> Space:
     if options.space != SIGNATURE:
         raise InputError("--max-features needs --space signature.")
     return at_most(space, options.max_features)
-
-
-def _report(folder: ResultsFolder, summary: Summary, observer: Observer) -> None:
-    try:
-        write_report(folder, summary)
-    except OSError:
-        raise
-    except Exception as error:  # A figure must not cost the user a finished search.
-        observer.warn(f"The report could not be written ({type(error).__name__}: {error}).")
 
 
 def _wrap_up_seconds(cohort: Cohort) -> float:

@@ -41,7 +41,9 @@ def test_kill_9_loses_no_acknowledged_case_and_the_retraining_goes_on(
     with served(tmp_path, "study", "--jobs", 1) as server:
         kept = server.client.get("cases", params={"limit": 1000}).json()["cases"]
         assert set(acknowledged) <= {case["patient"] for case in kept}
-        wait_until(lambda: Lineage(tmp_path / "study").generations.all()[-1].state != "training")
+        # Only files are watched until then: the retraining gives way to whatever else is busy.
+        wait_until((trials.parent / "tracked.json").is_file)
+        wait_until(lambda: not server.client.get("status").json()["retraining"])
         _, second = server.client.get("generations").json()
     assert (second["state"], second["patients"]) == ("rejected", 23)
     assert trials.read_bytes().startswith(finished)
