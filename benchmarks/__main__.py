@@ -6,7 +6,17 @@ import sys
 # Before NumPy loads. The peers' process inherits it.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
-from benchmarks import accuracy, command, growth, honesty, selectors, summary, trials
+from benchmarks import (
+    accuracy,
+    command,
+    growth,
+    honesty,
+    safeguards,
+    selectors,
+    serving,
+    summary,
+    trials,
+)
 
 PARTS = {
     "peers": lambda: accuracy.run_peers("check", "30"),
@@ -19,6 +29,8 @@ PARTS = {
     "growth": growth.main,
     "large": growth.large_table,
     "command": command.main,
+    "serving": serving.main,
+    "safeguards": safeguards.main,
     "summary": summary.main,
 }
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from automed.imaging.measuring import BATCH, named
 from automed.imaging.networks.tuned import TunedNetwork
@@ -15,6 +15,8 @@ from automed.processes import in_order
 from automed.training.images import CropFile, batches
 from automed.training.policy import Policy
 from automed.training.settings import Epoch
+
+_MOST_DEVIATIONS = 5
 
 
 @dataclass(frozen=True)
@@ -53,4 +55,6 @@ class Trained:
 def linear_probe(embeddings: np.ndarray, labels: np.ndarray) -> Pipeline:
     """Logistic regression, held as firmly whatever the width of the embedding."""
     learner = LogisticRegression(C=8 / embeddings.shape[1], max_iter=500)
-    return make_pipeline(StandardScaler(), learner).fit(embeddings, labels)
+    # A channel that is all but dead in training can be thousands of deviations out in a new image.
+    tamed = FunctionTransformer(lambda scaled: scaled.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS))
+    return make_pipeline(StandardScaler(), tamed, learner).fit(embeddings, labels)

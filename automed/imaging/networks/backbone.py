@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -62,7 +63,7 @@ class Frozen:
         _fold_batch_norms(self._backbone)
         device = best_device()
         if device.type == "cpu" and has_bfloat16(device):
-            self._backbone.bfloat16()
+            _to_bfloat16(self._backbone.model)
         self._backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def embed(self, crops: Sequence[np.ndarray], with_middle: bool = False) -> np.ndarray:
@@ -109,6 +110,15 @@ def _pretrained(folder: Path) -> transformers.PreTrainedModel:
 
 def _image_part(model: transformers.PreTrainedModel) -> transformers.PreTrainedModel:
     return getattr(model, "vision_model", model)
+
+
+def _to_bfloat16(model: Any) -> None:
+    if getattr(model.config, "layer_type", None) != "bottleneck":
+        model.bfloat16()
+        return
+    # Rounding in the stem and first stage moves ResNet-50's embedding by a tenth of its spread.
+    rest = model.encoder.stages[1:].bfloat16()
+    rest[0].register_forward_pre_hook(lambda _, inputs: (inputs[0].bfloat16(),))
 
 
 def _fold_batch_norms(network: nn.Module) -> None:

@@ -66,7 +66,8 @@ def _curves(epochs: pd.DataFrame, columns: dict[str, str], kept: pd.Series, y: s
 def _sheet(sub_policies: Sequence[Sequence[Step]]) -> Chart:
     rows, card = 1 + len(sub_policies) // SUB_POLICIES, _test_card()
 
-    tiles = dict(enumerate(sub_policies, SUB_POLICIES)) | {SUB_POLICIES // 2: []}
+    tiles = dict(enumerate(sub_policies, SUB_POLICIES))
+    tiles[SUB_POLICIES // 2] = []
 
     def draw(ax: Any) -> None:
         ax.set_axis_off()
