@@ -140,7 +140,7 @@ def main(part: str, folder: str = "") -> None:
     ledger, cores = Ledger(f"networks-{part}"), process_count(-1)
     if part == "memory":
         for command in ("extract", "finetune"):
-            for images in (200, 2000):
+            for images in (200, 2000, 6000):
                 ledger.once(memory, command=command, images=images)
         return
     manifest, bfloat16 = lesions(folder), part == "speed"

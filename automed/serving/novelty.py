@@ -4,32 +4,13 @@ import numpy as np
 import pandas as pd
 
 from automed.data.dataset import Dataset
+from automed.data.distance import Distance
 from automed.data.names import listing
 from automed.data.schema import Schema
 from automed.data.splits import assign_folds, splits_of
 
-_RIDGE = 0.3  # Added to each direction's variance, or the emptiest directions would decide.
 _USUAL_SHARE = 0.99
 _DISTANT = "as a whole unlike the training cases"
-
-
-class Distance:
-    """Mahalanobis' distance from the training rows, shrunk so that it works on wide tables."""
-
-    def __init__(self, values: np.ndarray) -> None:
-        table = pd.DataFrame(values)
-        spread = table.std().to_numpy()
-        self._centre, self._spread = table.mean().to_numpy(), np.where(spread > 0, spread, np.nan)
-        _, sizes, self._axes = np.linalg.svd(self._scaled(values), full_matrices=False)
-        variances = sizes**2 / len(values)
-        self._discounts = variances / (variances + _RIDGE)
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        scaled = self._scaled(values)
-        return (scaled**2).sum(axis=1) - (scaled @ self._axes.T) ** 2 @ self._discounts
-
-    def _scaled(self, values: np.ndarray) -> np.ndarray:
-        return np.nan_to_num((values - self._centre) / self._spread).clip(-1e6, 1e6)
 
 
 class Novelty:
@@ -38,10 +19,10 @@ class Novelty:
         gaps = training.features.isna().sum(axis=1)
         self._usual_gaps = max(gaps.quantile(_USUAL_SHARE), len(schema.columns) / 2)
         values = self._numbers(training.features)
-        self._distance = Distance(values)
+        self._distance = Distance.fit(values)
         # A training row is nearer than a new one would be, so the limits come from held-out rows.
         splits = splits_of(assign_folds(training.labels, training.groups, 5, seed=0))
-        self._usual_distance = _usual([Distance(values[r])(values[held]) for r, held in splits])
+        self._usual_distance = _usual([Distance.fit(values[r])(values[held]) for r, held in splits])
         # Among a thousand features, an ordinary patient often has one far outside the range.
         frames = [(training.features.iloc[r], training.features.iloc[held]) for r, held in splits]
         self._usual_far = _usual([Schema.learn(r).far(held).sum(axis=1) for r, held in frames])

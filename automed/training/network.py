@@ -1,13 +1,15 @@
 """A backbone with a class layer, and one pass of its training."""
 
+import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+from safetensors.numpy import save_file
 from torch import nn
 
+from automed.data.distance import Distance
 from automed.imaging.networks.backbone import Backbone
 from automed.imaging.networks.crops import SIDE
 from automed.imaging.networks.device import best_device, has_bfloat16
@@ -57,15 +59,15 @@ class Network(nn.Module):
     def save(self, folder: Path, usual: Iterable[list[np.ndarray]]) -> None:
         """``usual`` are training crops, by which an unusual image will be known."""
         self.eval()
-        embeddings = torch.cat([self._embed(crops) for crops in usual])
-        spread = embeddings.std(dim=0)
-        head = dict(self.head.state_dict(), centre=embeddings.mean(dim=0))
-        head["spread"] = spread + spread.mean() / 10 + 1e-9  # Some channels are all but dead.
+        embeddings = torch.cat([self._embed(crops, with_middle=True) for crops in usual])
+        head = {name: values.cpu().numpy() for name, values in self.head.state_dict().items()}
+        head |= vars(Distance.fit(embeddings.cpu().double().numpy()))
+        shutil.rmtree(folder, ignore_errors=True)  # Whatever a killed run left of it.
         self.backbone.save(folder)
-        save_file({name: values.cpu() for name, values in head.items()}, folder / HEAD)
+        save_file({name: np.ascontiguousarray(each) for name, each in head.items()}, folder / HEAD)
 
-    def _embed(self, crops: list[np.ndarray]) -> torch.Tensor:
+    def _embed(self, crops: list[np.ndarray], with_middle: bool = False) -> torch.Tensor:
         if not has_bfloat16(self.device):
-            return self.backbone(crops)
+            return self.backbone(crops, with_middle)
         with torch.autocast(self.device.type, torch.bfloat16):
-            return self.backbone(crops)
+            return self.backbone(crops, with_middle)

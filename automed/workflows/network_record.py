@@ -84,8 +84,10 @@ def network_predictor(folder: ResultsFolder, estimate: Estimate) -> Predictor:
     at = parts == VALIDATION
     learner, threshold = _decision(folder, outputs.to_numpy()[at], data.labels[at])
     network = TunedNetwork.read(folder.network_path)
+    schema = Schema.learn(outputs[parts != TEST])
+    schema.ranges.update({name: [0.0, 1.0] for name in outputs.columns[: len(data.classes)]})
     return Predictor(
-        schema=Schema.learn(outputs[parts != TEST]),
+        schema=schema,
         encoder=Encoder.of(outputs),
         learner=learner,
         classes=data.classes,

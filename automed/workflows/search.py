@@ -70,8 +70,7 @@ def search_cohort(
     """
     cohort, threshold = opened.cohort, ThresholdRule.parse(options.threshold)
     data, rivals = cohort.train, Rivals.of(cohort, options)
-    if len(data.classes) > 2 and threshold != ThresholdRule():
-        raise InputError("--threshold needs two classes; of three or more the likeliest is called.")
+    threshold.check(len(data.classes))
     space = (space or _space(options)).adapted(*data.features.shape)
     folds = outer_folds(data, options.folds, options.repeats, options.seed)
     budget = Budget.of(space, options.trials, options.time, started - _wrap_up_seconds(cohort))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy.special import softmax
 
+from automed.data.distance import Distance
 from automed.imaging.extractor import Extractor
 from automed.imaging.feature_set import Batches, FeatureSet
 from automed.imaging.networks.crops import crop
@@ -29,8 +30,7 @@ _NAME = "network"
 class TunedNetwork:
     """The files of a saved backbone, and of its head: none depends on the device that trained it.
 
-    The head has the class layer (``weight``, ``bias``) and the ``centre`` and ``spread`` of the
-    training images' embeddings.
+    The head has the class layer (``weight``, ``bias``) and the fields of a ``Distance``.
     """
 
     files: dict[str, bytes] = field(repr=False)
@@ -43,7 +43,8 @@ class TunedNetwork:
         """Each class's uncalibrated probability, then the distance from the training images."""
         with LOADING:
             backbone, head = self._loaded
-        return [_outputs(vector.astype(float), head) for vector in backbone.embed(crops)]
+        vectors = backbone.embed(crops, with_middle=True).astype(float)
+        return [_outputs(vector, head) for vector in vectors]
 
     @cached_property
     def features(self) -> FeatureSet:
@@ -70,10 +71,11 @@ class TunedNetwork:
 
 
 def _outputs(embedding: np.ndarray, head: dict[str, np.ndarray]) -> dict[str, float]:
-    probabilities = softmax(head["weight"] @ embedding + head["bias"])
-    distance = np.sqrt(np.mean(np.square((embedding - head["centre"]) / head["spread"])))
+    last_layer = embedding[: head["weight"].shape[1]]
+    probabilities = softmax(head["weight"] @ last_layer + head["bias"])
+    distance = Distance(**{each.name: head[each.name] for each in fields(Distance)})
     named = {f"class_{at}": value for at, value in enumerate(probabilities.tolist())}
-    return named | {"distance": float(distance)}
+    return named | {"distance": float(distance(embedding[None])[0])}
 
 
 @dataclass(frozen=True, kw_only=True)
