@@ -17,16 +17,15 @@ import automed
 from automed.training.policy import Policy
 from automed.training.policy_search import search_policies
 from benchmarks.ledger import RESULTS, Ledger
-from benchmarks.networks import IMAGE, MASK, TARGET, use_bfloat16
+from benchmarks.networks import IMAGE, MASK, TARGET
 
 SEEDS = range(5)
 BUDGETS = (48, 200, 600)
 _WANTED = {"rotate": 2, "contrast": 7, "cutout": 5}
 
 
-def finetune(manifest: Path, augment: str, seed: int, bfloat16: bool) -> dict[str, float]:
-    use_bfloat16(bfloat16)
-    out = Path(f"{augment}-{seed}-{'bfloat16' if bfloat16 else 'float32'}")
+def finetune(manifest: Path, augment: str, seed: int) -> dict[str, float]:
+    out = Path(f"{augment}-{seed}")
     columns = {"image": IMAGE, "mask": MASK, "target": TARGET}
     result = automed.finetune(manifest, augment=augment, seed=seed, out=out, **columns)
     seconds, summary = result.trials.groupby("kind")["seconds"].sum(), result.summary
@@ -78,12 +77,11 @@ def main(part: str, folder: str = "") -> None:
         return
     manifest, work = next(Path(folder).resolve().glob("*.xlsx")), RESULTS / "finetune"
     work.mkdir(exist_ok=True)
-    cases = [(seed, augment, True) for seed in SEEDS for augment in ("none", "manual", "auto")]
     with contextlib.chdir(work):
-        for seed, augment, bfloat16 in cases + [(seed, "none", False) for seed in SEEDS]:
-            ledger.once(partial(finetune, manifest), augment=augment, seed=seed, bfloat16=bfloat16)
+        for seed, augment in product(SEEDS, ("none", "manual", "auto")):
+            ledger.once(partial(finetune, manifest), augment=augment, seed=seed)
     table = ledger.table().drop(columns="seed")
-    print(table.groupby(["bfloat16", "augment"]).agg(["mean", "sem"]).round(3).to_string())
+    print(table.groupby("augment").agg(["mean", "sem"]).round(3).to_string())
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 python -m benchmarks.networks speed BREAST_ULTRASOUND_FOLDER
 python -m benchmarks.networks speed-float32 BREAST_ULTRASOUND_FOLDER
+python -m benchmarks.networks precision BREAST_ULTRASOUND_FOLDER
 python -m benchmarks.networks memory
 """
 
@@ -10,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +21,7 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 from transformers import AutoModel, AutoModelForImageClassification
 
-from automed.data.splits import assign_folds, splits_of
+from automed.data.splits import TRAIN, assign_folds, splits_of, three_parts
 from automed.imaging.cases import manifest_rows
 from automed.imaging.extraction import Extractor, extract
 from automed.imaging.feature_set import BACKBONES
@@ -28,9 +30,10 @@ from automed.imaging.networks import backbone, embedding
 from automed.imaging.networks.hub import backbone_folder
 from automed.processes import process_count
 from automed.training import network
+from automed.training.finetuning import Finetuning
 from automed.training.images import CropFile, batches
-from automed.training.settings import BATCH
-from automed.training.task import linear_probe
+from automed.training.settings import BATCH, Training
+from automed.training.task import Task, linear_probe
 from benchmarks.ledger import Ledger
 from benchmarks.usage import usage
 
@@ -120,6 +123,20 @@ def embedding_auc(manifest: Manifest, name: str, bfloat16: bool) -> dict[str, fl
     return {"auc": np.mean(aucs)}
 
 
+def training_auc(manifest: Manifest, seed: int, bfloat16: bool) -> dict[str, float]:
+    """The mean over epochs, on two fifths of the patients: one early-stopped test is too noisy."""
+    use_bfloat16(bfloat16)
+    labels, cores = 1 * (manifest.table[TARGET] == "malignant").to_numpy(), process_count(-1)
+    trains = three_parts(labels, np.arange(len(labels)), seed) == TRAIN
+    with tempfile.TemporaryDirectory() as folder:
+        crops = CropFile(Path(folder) / "crops")
+        list(crops.write(manifest_rows(manifest, Extractor.create("resnet18", IMAGE, MASK)), cores))
+        rows = np.flatnonzero(trains), np.flatnonzero(~trains)
+        task = Task(crops, labels, *rows, "roc_auc", seed, cores)
+        trained = Finetuning(task, Training(epochs=7), Path(folder), [], lambda *_: None).run()
+    return {"auc": np.mean([epoch.validation_score for epoch in trained.epochs[2:]])}
+
+
 def memory(command: str, images: int) -> dict[str, float]:
     """Generated images of BreaKHis's size."""
     with tempfile.TemporaryDirectory() as folder:
@@ -144,6 +161,10 @@ def main(part: str, folder: str = "") -> None:
                 ledger.once(memory, command=command, images=images)
         return
     manifest, bfloat16 = lesions(folder), part == "speed"
+    if part == "precision":
+        for seed, wanted in product(range(8), (True, False)):
+            ledger.once(partial(training_auc, manifest), seed=seed, bfloat16=wanted)
+        return
     for name, job in [*((name, "embedding") for name in BACKBONES), ("resnet18", "training")]:
         ledger.once(partial(speed, manifest), name=name, job=job, bfloat16=bfloat16, cores=cores)
     for name, wanted in ((n, w) for n in BACKBONES for w in (True, False) if bfloat16):
