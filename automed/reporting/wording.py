@@ -7,6 +7,7 @@ from automed.assessment.nested import BASELINE, STABLE_PATIENTS, WINNER
 from automed.data.dataset import Label
 from automed.results.summary import Comparison, Summary, Uses
 
+_PLAIN = "plain logistic regression"
 DISCLAIMER = "automed is for research. It is not a medical device, and nor is this model."
 
 
@@ -57,11 +58,12 @@ def headline(summary: Summary) -> str:
 
 def findings(summary: Summary) -> Iterator[str]:
     """How the model fared against each rival, in the folds and on the external test."""
-    yield from (_against(each, summary.rows) for each in summary.comparisons)
+    plain = "logistic regression on the frozen network" if summary.patient_level else _PLAIN
+    yield from (_against(each, summary.rows, plain) for each in summary.comparisons)
     if test := summary.test:
         chance = "" if beats_chance(test.estimate) else ", which is not shown to beat chance"
         yield f"On {test.groups:,} external test patients it had {_auc(test.estimate)}{chance}."
-        yield from (_against(each, test.rows, "There, it") for each in test.comparisons)
+        yield from (_against(each, test.rows, plain, "There, it") for each in test.comparisons)
     if aucs := [repeat["roc_auc"] for repeat in summary.repeats if "roc_auc" in repeat]:
         yield (
             f"Over {len(aucs)} repeats of the folds the AUC ran from {min(aucs):.3f} to "
@@ -103,8 +105,8 @@ def _auc(estimate: Estimate) -> str:
     return f"an AUC of {auc.value:.3f} (95% interval {auc.low:.3f} to {auc.high:.3f})"
 
 
-def _against(rival: Comparison, rows: int, subject: str = "It") -> str:
-    name = "plain logistic regression" if rival.key == BASELINE else title_of(rival.key)
+def _against(rival: Comparison, rows: int, baseline: str, subject: str = "It") -> str:
+    name = baseline if rival.key == BASELINE else title_of(rival.key)
     name = f"a model of the {name}" if rival.key.startswith("view:") else name
     auc = rival.estimate["roc_auc"]
     if rival.lead is None or auc is None:

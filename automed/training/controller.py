@@ -9,7 +9,7 @@ from optuna.trial import FrozenTrial
 from torch import nn
 from torch.distributions import Categorical
 
-from automed.imaging.networks.device import threads
+from automed.imaging.networks.device import running
 
 _EMBEDDING, _HIDDEN = 32, 100
 _POLICIES_AN_UPDATE, _PASSES = 8, 4
@@ -63,7 +63,7 @@ class ControllerSampler(optuna.samplers.RandomSampler):
 
     def sample_relative(self, study: optuna.Study, *_: Any) -> dict[str, Any]:
         finished = study.get_trials(deepcopy=False, states=[optuna.trial.TrialState.COMPLETE])
-        with threads(1):
+        with running(1):
             if len(finished) >= self._heard + _POLICIES_AN_UPDATE:
                 self._learn(finished[self._heard :])
                 self._heard = len(finished)

@@ -1,6 +1,7 @@
 """Training with early stopping, which goes on from its last checkpoint after a kill."""
 
 import copy
+import io
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,8 +11,8 @@ import numpy as np
 import torch
 
 from automed.errors import InputError
-from automed.files import replacing
-from automed.imaging.networks.device import threads
+from automed.files import write_bytes
+from automed.imaging.networks.device import running
 from automed.metrics import Predictions, selection_score
 from automed.steps.calibration import Calibration
 from automed.training.images import batches
@@ -34,7 +35,7 @@ def train(
     """Write the network of the best epoch to ``work/network``."""
     checkpoint, next_save = work / "checkpoint.pt", 0.0
     epochs, best = _resume(network, checkpoint)
-    with threads(task.jobs):
+    with running(task.jobs):
         while len(epochs) < most and not _has_stalled(epochs):
             epochs.append(_epoch(network, task, augment, epochs, progress))
             if best_of(epochs) is epochs[-1]:
@@ -88,8 +89,9 @@ def _plain(task: Task, rows: np.ndarray) -> Iterator[list[np.ndarray]]:
 
 def _save(network: Network, path: Path, epochs: list[Epoch], best: dict[str, Any]) -> None:
     state = {"weights": network.state_dict(), "optimiser": network.optimiser.state_dict()}
-    with replacing(path) as temporary, temporary.open("wb") as file:
-        torch.save(state | {"epochs": [vars(epoch) for epoch in epochs], "best": best}, file)
+    content = io.BytesIO()  # Writing for itself, torch would disguise a full disk.
+    torch.save(state | {"epochs": [vars(epoch) for epoch in epochs], "best": best}, content)
+    write_bytes(path, content.getvalue())
 
 
 def _resume(network: Network, path: Path) -> tuple[list[Epoch], dict[str, Any]]:

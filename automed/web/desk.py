@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from automed.assessment.held_out import WINNER
 from automed.data.cells import TEXT
 from automed.data.labels import Classes
 from automed.data.names import listing
@@ -86,7 +87,7 @@ class Desk:
             classes=self.lineage.classes,
             positive=None if summary.positive is None else str(summary.positive),
             threshold=reader.model.threshold,
-            patients=summary.groups,
+            patients=len(np.unique(reader.folder.held_out()[WINNER].groups)),
             estimate=summary.estimate,
             cautions=[*doubt, *cautions(summary, summary.uses)],
             fine_tuned=self.lineage.is_fine_tuned,

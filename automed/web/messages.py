@@ -73,7 +73,7 @@ class ImageNeeds(BaseModel):
 
 
 class Model(BaseModel):
-    """``estimate`` is the cross-validated one, with 95% intervals."""
+    """``estimate`` has 95% intervals, and comes from that many held-out ``patients``."""
 
     dataset: str
     generation: int

@@ -1,6 +1,6 @@
 """What a release stored must open in every later one. Never remake these archives: add to them.
 
-Each is a results folder from synthetic rows, whose model stacks one of every classifier.
+Each is a results folder from synthetic data: a stack of one of every classifier, or a tiny network.
 """
 
 import shutil
@@ -17,7 +17,7 @@ from automed.results.folder import ResultsFolder
 from automed.workflows.export import export
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*.zip")), ids=lambda p: p.stem)
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.zip")), ids=lambda p: p.stem)
 def folder(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.unpack_archive(request.param, "results")
@@ -28,7 +28,9 @@ def folder(request, tmp_path, monkeypatch):
 def test_the_stored_model_and_its_refit_predict_as_they_did(folder):
     new = pd.read_csv(folder.path / "new.csv")
     refit = export(str(folder.path), Path("refit.pkl"))
-    np.testing.assert_allclose(folder.model().predict_proba(new)[:, 1], new["expected"], rtol=1e-6)
+    slack = 0.02 if folder.header.training else 0  # A network's precision depends on the CPU.
+    stored = folder.model().predict_proba(new)[:, 1]
+    np.testing.assert_allclose(stored, new["expected"], rtol=1e-6, atol=slack)
     np.testing.assert_allclose(refit.predict_proba(new)[:, 1], new["expected"], atol=0.02)
 
 

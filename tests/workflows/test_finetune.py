@@ -1,3 +1,4 @@
+import base64
 import json
 import pickle
 import subprocess
@@ -16,6 +17,10 @@ import automed
 from automed.errors import InputError
 from automed.reporting.leaderboard import boards, searches_of
 from automed.results.folder import ResultsFolder
+from automed.serving.lineage import Lineage
+from automed.web.desk import Desk
+from automed.web.messages import Findings
+from automed.web.settings import Settings
 from automed.workflows.export import export
 from automed.workflows.observer import Observer
 from automed.workflows.predict import PredictOptions, predict
@@ -96,6 +101,14 @@ def test_an_image_unlike_the_training_images_is_flagged(folder, tmp_path):
     )
     table = folder.model().predict_table(pd.DataFrame({"image": [str(tmp_path / "a.png")]}))
     assert "distance" in table["warning"][0]
+
+
+def test_the_reading_page_serves_it_frozen_with_the_scored_number(folder):
+    desk = Desk(Lineage(folder.path), Settings())
+    image = base64.b64encode(Path("slides/EX-000x.png").read_bytes())
+    scored = pd.read_csv("study/test_predictions.csv")["probability"][0]
+    assert desk.read(Findings(image=image)).risk == pytest.approx(scored, abs=1e-3)
+    assert (desk.frozen, desk.model().patients) == (True, 2)
 
 
 def test_the_model_holds_no_tensor_so_no_device(folder):

@@ -14,7 +14,7 @@ from torch.nn.functional import interpolate, layer_norm
 
 from automed.errors import InputError, brief
 from automed.files import read_json, write_json
-from automed.imaging.networks.device import best_device, has_bfloat16, threads
+from automed.imaging.networks.device import best_device, has_bfloat16, running
 from automed.imaging.networks.hub import PREPROCESSING
 
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
@@ -68,7 +68,7 @@ class Frozen:
 
     def embed(self, crops: Sequence[np.ndarray], with_middle: bool = False) -> np.ndarray:
         # Callers run batches side by side, so that no value depends on the number of cores.
-        with threads(1), torch.inference_mode():
+        with running(1), torch.inference_mode():
             return self._backbone(crops, with_middle).cpu().numpy()
 
 

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 import torch
 
+from automed.errors import InputError
+
 
 def best_device() -> torch.device:
     if os.environ.get("AUTOMED_DEVICE", "").lower() == "cpu":
@@ -22,10 +24,15 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 @contextmanager
-def threads(count: int) -> Iterator[None]:
+def running(threads: int) -> Iterator[None]:
     before = torch.get_num_threads()
-    torch.set_num_threads(count)
+    torch.set_num_threads(threads)
     try:
         yield
+    except torch.OutOfMemoryError:
+        raise InputError(
+            "The GPU has too little memory. Use fewer --jobs or a smaller backbone, or set "
+            "AUTOMED_DEVICE=cpu."
+        ) from None
     finally:
         torch.set_num_threads(before)

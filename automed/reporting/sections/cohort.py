@@ -43,6 +43,7 @@ def cohort(evidence: Evidence) -> Iterator[Block]:
         for name in names[len(shown) :] if evidence.complete else []:
             rows += _described(part, name, members)
         cells = pd.DataFrame(rows, columns=["", *(name for name, _ in parts), "Missing"])
+        cells = cells if names else cells.drop(columns="Missing")
         title = "The external test cohort. " if prefix else ""
         yield Table(prefix + "cohort", title + caption, cells, on_page)
 

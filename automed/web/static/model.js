@@ -24,7 +24,7 @@ export function showModel(model) {
   $("dataset").textContent = model.dataset;
   fill(
     $("estimate"),
-    `Generation ${generation}, on ${counted(patients, "patient")} held out in turn: AUC ${interval(estimate.roc_auc)}, `,
+    `Generation ${generation}, on ${counted(patients, "held-out patient")}: AUC ${interval(estimate.roc_auc)}, `,
     `sensitivity ${interval(estimate.sensitivity)}, specificity ${interval(estimate.specificity)}, with 95% intervals. `,
     element("strong", {}, model.cautions.join(" ")),
   );
