@@ -97,7 +97,7 @@ def make_slides():
 
     def make(folder, patients=20, seed=0, prefix="PT"):
         random, rows = np.random.default_rng(seed), []
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         for number in range(2 * patients):
             ill, name = number // 2 % 2, f"{prefix}-{number:03}x.png"
             pixels = random.integers(60, 150, (40, 56, 3)) + np.array([70 * ill, 0, 0])

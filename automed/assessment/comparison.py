@@ -9,6 +9,9 @@ from scipy.stats import rankdata
 
 from automed.assessment.held_out import HeldOut
 from automed.assessment.intervals import CROSS_VALIDATION_INFLATION, Z, bootstrap_weights
+from automed.data.splits import patients_per_class
+
+FEWEST_TO_COMPARE = 5  # Patients in each of two classes.
 
 
 class Difference(BaseModel):
@@ -23,7 +26,7 @@ class Difference(BaseModel):
     def of(cls, value: float, variance: float) -> Self:
         error = np.sqrt(variance)
         p = 2 * ndtr(-abs(value) / error)
-        return cls(value=value, low=value - Z * error, high=value + Z * error, p=p)
+        return cls(value=value, low=max(value - Z * error, -1), high=min(value + Z * error, 1), p=p)
 
     @property
     def sign(self) -> int:
@@ -58,13 +61,13 @@ def difference(
     external: bool = False,
     inflation: float = CROSS_VALIDATION_INFLATION,
 ) -> Difference | None:
-    """On the rows that both scored, in whatever folds. ``None`` if the metric is undefined there.
+    """On the rows that both scored, in whatever folds. ``None`` if they are too few for a test.
 
     On an ``external`` test set the models are fixed, and AUCs are compared by DeLong's test.
     Otherwise one bootstrap of patients weighs both, and across folds its variance is inflated.
     """
     first, second = shared_rows(first, second)
-    if not len(first.rows):
+    if _has_too_few_patients(first):
         return None
     value = float(first.measure(metric)[0] - second.measure(metric)[0])
     if np.isnan(value):
@@ -77,6 +80,14 @@ def difference(
         variance *= inflation if len(np.unique(first.folds)) > 1 else 1
     # Two models that never disagreed here still may, on about one patient in as many again.
     return Difference.of(value, float(variance) or 1 / len(np.unique(first.groups)) ** 2)
+
+
+def _has_too_few_patients(held_out: HeldOut) -> bool:
+    """With a handful of patients in a class, any bootstrap is far too narrow."""
+    if not len(held_out.rows):
+        return True
+    counts = patients_per_class(held_out.predictions.labels, held_out.groups)
+    return int(np.sum(counts >= FEWEST_TO_COMPARE)) < 2
 
 
 def auc_influence(held_out: HeldOut) -> np.ndarray:

@@ -10,6 +10,7 @@ from automed.metrics import METRICS, Predictions, call, mean_defined
 
 # The three models that every study yields.
 WINNER, BEST_SINGLE, BASELINE = "automed", "best_single", "baseline"
+STABLE_PATIENTS = 20  # Held out, in every class.
 
 # Pooling these over folds would mix the scales of several models.
 _BY_FOLD = {"roc_auc", "average_precision"}

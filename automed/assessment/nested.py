@@ -22,7 +22,6 @@ from automed.tuning.workers import Lane
 from automed.tuning.workspace import Model, Workspace
 
 FEWEST_PATIENTS = 5
-STABLE_PATIENTS = 20
 _MOST_ROWS_FOR_FOLDS = 20_000
 _TRIALS_SHOWN = 5
 _BASELINE = {"scaler": "standard", "classifier": "logistic", "logistic.max_iter": 1000}

@@ -60,7 +60,7 @@ def show_result(folder: "ResultsFolder") -> None:
     console.print(f"Report: {folder.report_path}", soft_wrap=True)
     suggest(
         ["report", folder.path],
-        ["predict", folder.model_path, "new.csv", "--out", "predictions.csv"],
+        ["predict", folder.path, "new.csv", "--out", "predictions.csv"],
         ["serve", folder.path],
         ["leaderboard"],
         ["ui"],

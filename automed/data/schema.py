@@ -42,14 +42,24 @@ class Schema:
         ranges = dict(zip((name for name in names if name not in categories), ends, strict=True))
         return cls(names, categories, ranges, dict(styles or {}))
 
-    def conform(self, raw: pd.DataFrame, source: str = "the table") -> pd.DataFrame:
-        """The training columns of ``raw``, converted as in training, indexed from 0."""
+    def conform(
+        self, raw: pd.DataFrame, source: str = "the table", needed: list[str] | None = None
+    ) -> pd.DataFrame:
+        """The training columns of ``raw``, converted as in training, indexed from 0.
+
+        If only some are ``needed``, the others may be absent.
+        """
         raw = raw.set_axis(unique_names(raw.columns), axis=1)
         found = match_names(self.columns, raw.columns)
-        if missing := [name for name in self.columns if name not in found]:
+        if missing := [name for name in needed or self.columns if name not in found]:
             raise InputError(
                 f"{source} lacks columns that the model needs: {listing(missing, 10)}. "
                 "Add them; a cell may be empty where the value is unknown."
+            )
+        if absent := [name for name in self.columns if name not in found]:
+            raw, found = (
+                raw.reindex(columns=[*raw.columns, *absent]),
+                found | {n: n for n in absent},
             )
         numeric = list(self.ranges)
         table = raw[[found[name] for name in numeric]].set_axis(numeric, axis=1)

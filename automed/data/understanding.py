@@ -66,6 +66,8 @@ class Understanding(BaseModel):
         return f"Positive class: {self.positive}. That is a guess; --positive {other} changes it."
 
     def _patient_line(self) -> str:
+        if self.group_column and not self.largest_groups:
+            return f"No two rows have the same '{self.group_column}'."
         if not self.largest_groups:
             return "Every row counts as another patient; --group COLUMN changes that."
         sizes = listing(f"{name} ({rows:,} rows)" for name, rows in self.largest_groups.items())

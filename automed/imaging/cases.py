@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -64,6 +65,8 @@ def settled(extractor: Extractor, manifest: Manifest) -> Extractor:
         extractor = replace(extractor, mask="mask" if "mask" in manifest.table else "")
     for option in ("image", "mask", "spacing"):
         column = getattr(extractor, option)
+        if option == "mask" and column and column not in manifest.table and manifest.id == "image":
+            raise InputError(f"{manifest.name} has no masks. Save NAME_mask.png beside NAME.png.")
         if column and column not in manifest.table:
             raise InputError(
                 f"{manifest.name} has no {option} column {column!r}. Add it, or name another with "
@@ -105,15 +108,20 @@ def _joined(folder: Path, cell: str) -> Path:
     return folder / cell.replace("\\", "/")  # A manifest written on Windows works everywhere.
 
 
+def finds_images(manifest: Manifest, extractor: Extractor) -> bool:
+    cells = manifest.table[settled(extractor, manifest).image].dropna().str.strip()
+    return _holds_any(_folder_of(cells, manifest.root), cells)
+
+
 def _folder_of(cells: pd.Series, root: Path) -> Path:
     """Downloads often list bare names, and keep the files in one sub-folder beside the list."""
-    names = [cell for cell in cells if cell]
-
-    def holds_any(folder: Path) -> bool:
-        # Unlike Path.exists, this accepts any cell, such as a long polygon.
-        return any(os.path.exists(_joined(folder, name)) for name in names[:50])  # noqa: PTH110
-
-    if holds_any(root):
+    if _holds_any(root, cells):
         return root
-    candidates = [folder for folder in root.iterdir() if holds_any(folder)]
+    candidates = [folder for folder in root.iterdir() if _holds_any(folder, cells)]
     return candidates[0] if len(candidates) == 1 else root
+
+
+def _holds_any(folder: Path, cells: pd.Series) -> bool:
+    # Unlike Path.exists, this accepts any cell, such as a long polygon.
+    names = islice(filter(None, cells), 50)
+    return any(os.path.exists(_joined(folder, name)) for name in names)  # noqa: PTH110

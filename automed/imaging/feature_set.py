@@ -85,7 +85,7 @@ def backbone_source(name: str) -> str | None:
 
 
 def usual_name(typed: str) -> str:
-    """A folder's path is made whole, so that a model finds it from any working folder.
+    """A relative folder gets a leading dot, so that it is never taken for a name on the hub.
 
     >>> usual_name(" DINOv2"), usual_name("HF:Owner/Model")
     ('dinov2', 'hf:Owner/Model')
@@ -95,4 +95,6 @@ def usual_name(typed: str) -> str:
         return name.lower()
     source = name[len(_ANY_BACKBONE) :].strip()
     folder = Path(source).expanduser()
-    return _ANY_BACKBONE + (folder.resolve().as_posix() if source and folder.is_dir() else source)
+    if source and folder.is_dir():
+        source = folder.as_posix() if folder.anchor else f"./{folder.as_posix()}"
+    return _ANY_BACKBONE + source

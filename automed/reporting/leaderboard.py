@@ -78,12 +78,16 @@ def searches_of(dataset: str | None) -> list[ResultsFolder]:
 def boards(folders: Iterable[ResultsFolder]) -> dict[str, list[Row]]:
     """A ranking for each data set. Figures from different rows are never ranked together."""
     found: dict[str, list[Row]] = {}
+    titles: dict[str, str] = {}  # A manifest and its extracted table are the same rows.
     for folder in folders:
         header, summary = folder.header, folder.summary
-        if header.data_key not in found:
-            found[header.data_key] = [Row.of_published(paper) for paper in published_on(header)]
+        title = titles.setdefault(
+            header.public or header.rows_key or header.data_key, header.data_key
+        )
+        rows = found.setdefault(title, [])
+        rows += [row for row in map(Row.of_published, published_on(header)) if row not in rows]
         row = Row.of("search", str(folder.path), summary.validation, summary.estimate)
-        found[header.data_key].append(replace(row, uses=uses_now(header, summary)))
+        rows.append(replace(row, uses=uses_now(header, summary)))
     return {key: _ranked(rows) for key, rows in sorted(found.items())}
 
 

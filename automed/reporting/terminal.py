@@ -1,5 +1,6 @@
 """A search and the leaderboard on a terminal. Users' text goes in as ``Text``, never as markup."""
 
+import math
 from collections.abc import Iterator
 
 from rich import box
@@ -34,7 +35,7 @@ def ranking(title: str, rows: list[Row]) -> Table:
     table = plain_table(title, *(TITLES[metric] for metric in _RANKED_METRICS), "Protocol")
     for row in rows:
         figures = [figure_text(row.figures.get(metric)) for metric in _RANKED_METRICS]
-        protocol = "same folds" if row.kind == "comparison" else row.protocol
+        protocol = "same rows" if row.kind == "comparison" else row.protocol
         style = "bold" if row.kind == "search" else None
         table.add_row(Text(row.name), *figures, Text(protocol), style=style)
     if uses := [row.uses for row in rows if row.uses]:
@@ -55,15 +56,16 @@ def contrast_screen(names: tuple[str, str], contrast: Contrast) -> RenderableTyp
     where = "the shared test set" if contrast.external else "held-out rows"
     table = plain_table("", "First", "Second", "First minus second (95% interval)")
     for metric, values in contrast.values.items():
-        if lead := contrast.differences[metric]:
-            table.add_row(TITLES[metric], *map(figure_text, values), str(lead))
+        figures = (figure_text(None if math.isnan(value) else value) for value in values)
+        table.add_row(TITLES[metric], *figures, str(contrast.differences[metric] or "-"))
     lead = contrast.differences["roc_auc"]
     verdict = "Neither is shown to have the higher AUC"
     if lead and lead.sign:
         verdict = f"{names[lead.sign < 0]} has the higher AUC"
     test = "DeLong's test" if contrast.external else "paired bootstrap of patients"
     title = Text(f"\nOn {where} of {contrast.patients:,} patients", "bold")
-    return Group(title, table, Text(f"{verdict} ({test})."))
+    ending = f"{verdict} ({test})." if lead else "A class has too few patients to compare AUCs."
+    return Group(title, table, Text(ending))
 
 
 def _search_parts(folder: ResultsFolder) -> Iterator[RenderableType]:
@@ -78,7 +80,7 @@ def _search_parts(folder: ResultsFolder) -> Iterator[RenderableType]:
     yield ranking("Compared with", search_rows(folder))
     if summary.sites:
         sites = [
-            Row.of("site", name, f"{site.groups:,} patients, held out", site.estimate)
+            Row.of("site", name, f"{counted(site.groups, 'patient')}, held out", site.estimate)
             for name, site in summary.sites.items()
         ]
         yield from ("", ranking("By site", sites))
@@ -96,7 +98,7 @@ def _search_parts(folder: ResultsFolder) -> Iterator[RenderableType]:
 def _metrics(summary: Summary) -> Table:
     estimates = {"Estimate": summary.estimate}
     if summary.patient_level and summary.groups < summary.rows:
-        estimates = {"Per image": summary.estimate, "Per patient": summary.patient_level}
+        estimates = {"Per row": summary.estimate, "Per patient": summary.patient_level}
     if summary.test:
         estimates[f"External test ({summary.test.groups:,} patients)"] = summary.test.estimate
 

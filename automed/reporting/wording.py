@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from automed.assessment.held_out import BASELINE, STABLE_PATIENTS, WINNER
 from automed.assessment.intervals import Estimate, Interval
-from automed.assessment.nested import BASELINE, STABLE_PATIENTS, WINNER
 from automed.data.dataset import Label
 from automed.results.summary import Comparison, Summary, Uses
 
@@ -49,7 +49,7 @@ def headline(summary: Summary) -> str:
     if not beats_chance(summary.estimate):
         return (
             f"The model is not shown to be better than chance: {auc}, where guessing gives 0.5. "
-            "Do not rely on its predictions or on the features that it chose."
+            "Do not rely on its predictions or on any features that it chose."
         )
     names = [class_name(label) for label in summary.classes]
     task = f"{names[1]} from {names[0]}" if len(names) == 2 else f"the {len(names)} classes apart"
@@ -84,7 +84,7 @@ def in_practice(summary: Summary) -> str:
 
 def cautions(summary: Summary, uses: Uses) -> Iterator[str]:
     if summary.unstable:
-        yield f"Unstable: a class has fewer than {STABLE_PATIENTS} patients."
+        yield f"Unstable: a class has fewer than {STABLE_PATIENTS} held-out patients."
     if max(uses.rows, uses.test) > 1:
         yield f"{uses_text(uses)} Report that number: the best of several is too optimistic."
 
@@ -110,7 +110,7 @@ def _against(rival: Comparison, rows: int, baseline: str, subject: str = "It") -
     name = f"a model of the {name}" if rival.key.startswith("view:") else name
     auc = rival.estimate["roc_auc"]
     if rival.lead is None or auc is None:
-        return f"{subject} could not be compared with {name}, for want of a class."
+        return f"{subject} could not be compared with {name}: a class has too few patients."
     verdict = {1: "was better than", 0: "was not shown to be better than", -1: "was worse than"}
     where = f" on the {rival.rows:,} rows with a reading"
     where = where if rival.key.startswith("comparator:") and rival.rows < rows else ""

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from json import JSONDecodeError
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -24,9 +24,11 @@ from automed.results import storage
 from automed.results.predictor import Predictor, load_model, prediction_columns
 from automed.results.summary import FORMAT, Header, Recipe, Summary, Tracked, split_view
 from automed.results.trial_file import TrialFile
-from automed.training.task import Trained
 from automed.tuning.space import Space
 from automed.tuning.trial import trial_table
+
+if TYPE_CHECKING:
+    from automed.training.task import Trained
 
 Stored = TypeVar("Stored", bound=BaseModel)
 _INDEX = WORKING / "searches"
@@ -160,7 +162,7 @@ class ResultsFolder:
         path = self.record / f"{name}.parquet"
         return pd.read_parquet(path).set_index("index") if path.is_file() else None
 
-    def write_network(self, trained: Trained) -> None:
+    def write_network(self, trained: "Trained") -> None:
         for name, content in trained.network.files.items():
             write_bytes(self.network_path / name, content)
         self.write_table("epochs", pd.DataFrame(trained.epochs))

@@ -66,6 +66,12 @@ class Predictor:
     def classes_(self) -> np.ndarray:
         return np.array(self.classes)
 
+    @property
+    def needed(self) -> list[str]:
+        """The columns that a table must have: of a signature, only those in its formula."""
+        used = getattr(self.learner, "columns", range(len(self.schema.columns)))
+        return [self.schema.columns[at] for at in np.unique(used)]
+
     def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
         """Calibrated probabilities, in the order of ``classes``. Of two, the positive is last."""
         return self._probabilities(self._conform(table, "The table"))
@@ -91,7 +97,7 @@ class Predictor:
             raise InputError("Give the model a pandas DataFrame: it finds its columns by name.")
         if self.extractor and self.extractor.image in table and not self._has_features(table):
             table = _measured(table, self.extractor, source)
-        return self.schema.conform(table, source)
+        return self.schema.conform(table, source, self.needed)
 
     def _has_features(self, table: pd.DataFrame) -> bool:
         assert self.extractor is not None
@@ -156,7 +162,7 @@ def restore(format: int, versions: dict[str, str], digest: str, fields: bytes) -
 def load_model(path: Path) -> Predictor:
     """``pickle.load`` with clear errors. A pickle runs code: open only one that you trust."""
     if not path.is_file():
-        raise InputError(f"There is no model file {path}. A search writes one named model.pkl.")
+        raise InputError(f"There is no model file or results folder {path}. Check the path.")
     try:
         model = pickle.loads(path.read_bytes())
     except InputError as error:

@@ -14,10 +14,11 @@ _DISTANT = "as a whole unlike the training cases"
 
 
 class Novelty:
-    def __init__(self, schema: Schema, training: Dataset) -> None:
+    def __init__(self, schema: Schema, training: Dataset, needed: list[str] | None = None) -> None:
         self._schema, self._numeric = schema, list(schema.ranges)
-        gaps = training.features.isna().sum(axis=1)
-        self._usual_gaps = max(gaps.quantile(_USUAL_SHARE), len(schema.columns) / 2)
+        self._needed = needed or schema.columns
+        gaps = training.features[self._needed].isna().sum(axis=1)
+        self._usual_gaps = max(gaps.quantile(_USUAL_SHARE), len(self._needed) / 2)
         values = self._numbers(training.features)
         self._distance = Distance.fit(values)
         # A training row is nearer than a new one would be, so the limits come from held-out rows.
@@ -42,9 +43,9 @@ class Novelty:
                 new.setdefault(int(row), []).append(name)
         for position, names in new.items():
             reasons[position].append(f"a category not seen in training: {listing(names)}")
-        gaps = features.isna().sum(axis=1).to_numpy()
+        gaps = features[self._needed].isna().sum(axis=1).to_numpy()
         for row in np.flatnonzero(gaps > self._usual_gaps):
-            reasons[row].append(f"{gaps[row]:,} of its {features.shape[1]:,} values are missing")
+            reasons[row].append(f"{gaps[row]:,} of its {len(self._needed):,} values are missing")
         return ["; ".join(each) for each in reasons]
 
     def _numbers(self, features: pd.DataFrame) -> np.ndarray:

@@ -58,7 +58,7 @@ def judge(candidate: HeldOut, rival: np.ndarray, classes: list[Label], new_share
     auc, rival_auc = (float(each.measure("roc_auc")[0]) for each in (candidate, current))
     accepted = bound > -MARGIN
     reason = (
-        f"{'Not worse' if accepted else 'It may be worse'}: on "
+        f"{'Not worse' if accepted else 'Not shown to be as good'}: on "
         f"{len(np.unique(candidate.groups)):,} new patients its AUC was {auc:.3f} against "
         f"{rival_auc:.3f}. With {CONFIDENCE:.0%} confidence the difference is at least "
         f"{bound:+z.3f}, and it must be above {-MARGIN:+.2f}."

@@ -42,7 +42,7 @@ class Reader:
 
     def predict_table(self, table: pd.DataFrame, source: str) -> pd.DataFrame:
         """As ``Predictor.predict_table``, with fuller warnings and the generation."""
-        features = self.model.schema.conform(table, source)
+        features = self.model.schema.conform(table, source, self.model.needed)
         probabilities = self.probabilities(features)
         calls = call(probabilities, self.model.threshold)
         columns = prediction_columns(self.model.classes, probabilities, calls)
@@ -63,7 +63,11 @@ class Reader:
 
     @cached_property
     def _novelty(self) -> Novelty | None:
-        return Novelty(self.model.schema, self._training) if self._training else None
+        return (
+            Novelty(self.model.schema, self._training, self.model.needed)
+            if self._training
+            else None
+        )
 
     @cached_property
     def _training(self) -> Dataset | None:

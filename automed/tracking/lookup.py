@@ -10,6 +10,7 @@ from automed.tracking.entries import FOLDER
 from automed.tracking.location import Location
 from automed.tracking.store import KEY, PARENT, Store
 from automed.tuning.problem import FINAL
+from automed.tuning.trial import POLICY
 
 
 def find_run(run_id: str) -> tuple[ResultsFolder, int | None]:
@@ -27,6 +28,8 @@ def find_run(run_id: str) -> tuple[ResultsFolder, int | None]:
         raise unknown from None
     if folder.header.search_id != search[KEY]:
         raise InputError(f"{folder.path} no longer holds the search of run {run_id}.")
-    if PARENT in tags and not folder.header.training and (tags["fold"] != FINAL or "view" in tags):
+    if tags.get("fold") == POLICY:
+        raise InputError(f"Run {run_id} is a policy, which has no model. Choose its parent run.")
+    if PARENT in tags and (tags["fold"] != FINAL or "view" in tags):
         raise InputError(f"Run {run_id} served an estimate. Choose fold '{FINAL}' and no view.")
-    return folder, int(tags["trial"]) if tags.get("fold") == FINAL else None
+    return folder, int(tags["trial"]) if PARENT in tags else None

@@ -93,6 +93,7 @@ class Desk:
             fine_tuned=self.lineage.is_fine_tuned,
             image=self._image,
             fields=fields,
+            unused=sorted({field.name for field in fields} - set(reader.model.needed)),
             max_upload_bytes=self._settings.max_upload * 10**6,
         )
 
@@ -135,7 +136,7 @@ class Desk:
             table = pd.concat([typed, pd.DataFrame(measured, index=[1])], axis=1)
         elif self._uploads and not self._uploads.columns <= set(given.values):
             raise InputError("This model needs an image. Give a DICOM, PNG or JPEG file.")
-        return reader.model.schema.conform(table, "The form"), digest
+        return reader.model.schema.conform(table, "The form", reader.model.needed), digest
 
     def _image_needs(self, reader: Reader) -> messages.ImageNeeds | None:
         if self._uploads is None or reader.model.extractor is None:

@@ -73,7 +73,10 @@ class ImageNeeds(BaseModel):
 
 
 class Model(BaseModel):
-    """``estimate`` has 95% intervals, and comes from that many held-out ``patients``."""
+    """``estimate`` has 95% intervals, and comes from that many held-out ``patients``.
+
+    ``unused`` are the fields that a signature leaves out, which serve only for retraining.
+    """
 
     dataset: str
     generation: int
@@ -87,6 +90,7 @@ class Model(BaseModel):
     fine_tuned: bool
     image: ImageNeeds | None
     fields: list[Column]
+    unused: list[str]
     max_upload_bytes: int
 
 

@@ -1,6 +1,6 @@
 """From what ``--dataset`` names, a table or images, to the cohort that is searched."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -10,12 +10,16 @@ from automed.data.builtin import BUILT_IN, TARGET
 from automed.data.extracted import EXTRACTION
 from automed.data.loading import Cohort, find_target, load_cohort
 from automed.data.names import match_names
-from automed.imaging.cases import Row, manifest_rows
+from automed.data.reading import as_table
+from automed.data.roles import PATH
+from automed.errors import InputError
+from automed.imaging.cases import Row, finds_images, manifest_rows
 from automed.imaging.extraction import Extractor, Failure
 from automed.imaging.manifest import COHORTS, Manifest, is_whole_cohort, open_manifest
 from automed.workflows.extract import extractor_for, measure
 from automed.workflows.observer import Observer
 from automed.workflows.options import CohortOptions
+from automed.workflows.pretraining import check_unseen_by_backbones
 
 Source: TypeAlias = str | Path | pd.DataFrame
 
@@ -48,16 +52,18 @@ def open_cohort(
 ) -> Opened:
     """``reasons`` says why some of the dropped columns are left out."""
     name = None if isinstance(source, pd.DataFrame) else str(source)
-    if (
-        name
-        and name not in BUILT_IN
-        and (options.features or name in COHORTS or Path(name).is_dir())
-    ):
-        opened = open_images(name, options, observer)
+    lists_images = options.features or name in COHORTS or (name and Path(name).is_dir())
+    if lists_images and name not in BUILT_IN:
+        opened = open_images(source, options, observer)
+    elif options.features:
+        raise InputError(f"{name} is a table, with no images to measure. Give a manifest.")
     else:
         cohort = load_cohort(source, options)
         is_public = name in BUILT_IN and cohort.understanding.target == TARGET
         opened = Opened(cohort, name if is_public else None, _remembered_extractor(cohort))
+        _check_backbones(opened)
+        if not opened.extractor and PATH in cohort.understanding.left_out.values():
+            observer.warn("No image is read. To learn from the images, add --features radiomics.")
     left_out, reasons = opened.cohort.understanding.left_out, reasons or {}
     for given, column in match_names(list(reasons), left_out).items():
         left_out[column] = reasons[given]
@@ -66,8 +72,12 @@ def open_cohort(
     return opened
 
 
-def open_images(source: str, options: CohortOptions, observer: Observer) -> Opened:
-    manifest = open_manifest(source, options.data, options.sheet)
+def open_images(source: Source, options: CohortOptions, observer: Observer) -> Opened:
+    name = "table" if isinstance(source, pd.DataFrame) else str(source)
+    if isinstance(source, pd.DataFrame):
+        manifest = Manifest(name, as_table(source), options.data or Path())
+    else:
+        manifest = open_manifest(name, options.data, options.sheet)
     is_usual = options.target in (None, manifest.target)
     known = {"target": manifest.target, "id": manifest.id}
     known |= {"positive": manifest.positive} if is_usual else {}
@@ -81,6 +91,8 @@ def open_images(source: str, options: CohortOptions, observer: Observer) -> Open
     external = manifest
     if options.test:
         external = open_manifest(str(options.test))
+        if options.data and not finds_images(external, extraction.extractor):
+            external = replace(external, root=options.data)
         measured = measure(external, extraction.extractor, options.n_jobs, observer)
         test, failures = measured.table, failures + measured.failures
     elif manifest.test is not None and not options.test_site:
@@ -88,8 +100,16 @@ def open_images(source: str, options: CohortOptions, observer: Observer) -> Open
         table, test = table[~is_test], table[is_test] if is_test.any() else None
     cohort = load_cohort(table, options.model_copy(update={"test": None}), test, manifest.name)
     roots = manifest.root, external.root
-    is_public = is_usual and is_whole_cohort(source, len(extraction.table))
-    return Opened(cohort, source if is_public else None, extraction.extractor, failures, roots)
+    is_public = is_usual and is_whole_cohort(name, len(extraction.table))
+    opened = Opened(cohort, name if is_public else None, extraction.extractor, failures, roots)
+    _check_backbones(opened)
+    return opened
+
+
+def _check_backbones(opened: Opened) -> None:
+    for data in (opened.cohort.train, opened.cohort.test):
+        if opened.extractor and data:
+            check_unseen_by_backbones(opened.extractor, data)
 
 
 def _remembered_extractor(cohort: Cohort) -> Extractor | None:

@@ -3,21 +3,26 @@
 import re
 from pathlib import Path
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from automed.assessment.intervals import Estimate
 from automed.assessment.nested import BEST_SINGLE, WINNER, nested_problem
 from automed.assessment.signature import SIGNATURE, as_signature
 from automed.data.dataset import Dataset
+from automed.data.schema import Schema
 from automed.errors import InputError
 from automed.imaging.extractor import Extractor
+from automed.imaging.feature_set import backbone_source
 from automed.results.folder import ResultsFolder, check_not_a_result
 from automed.results.predictor import Predictor, plain_estimate
+from automed.serving.lineage import current_folder
 from automed.steps.calibration import ThresholdRule
 from automed.steps.preparation import Encoder
 from automed.tuning.problem import FINAL, Problem
 from automed.tuning.workspace import Model, Workspace, members_of
 from automed.workflows.network_record import network_predictor
+from automed.workflows.observer import Observer
 
 
 def export(source: str, out: Path, single: bool = False, trial: int | None = None) -> Predictor:
@@ -31,6 +36,10 @@ def export(source: str, out: Path, single: bool = False, trial: int | None = Non
         trial = trial_of_run if trial is None and not single else trial
     else:
         folder = ResultsFolder.open(Path(source))
+        if out.resolve() != folder.model_path.resolve():
+            folder, number = current_folder(folder.path)
+            if number > 1:
+                Observer().warn(f"This is the model of generation {number}, which is current.")
     if single or trial is not None or out.resolve() != folder.model_path.resolve():
         check_not_a_result(out)  # Only its own winner, made again, may replace a search's model.
     if out.suffix.lower() in (".csv", ".json", ".jsonl", ".parquet", ".xlsx", ".yaml"):
@@ -77,7 +86,7 @@ def predictor_of(
 ) -> Predictor:
     header = folder.header
     return Predictor(
-        schema=folder.schema(),
+        schema=_with_shared_ranges(folder.schema(), data),
         encoder=Encoder.of(data.features),
         learner=model.ensemble,
         classes=data.classes,
@@ -87,3 +96,11 @@ def predictor_of(
         id_column=header.understanding.id_column,
         extractor=Extractor.from_json(header.extractor) if header.extractor else None,
     )
+
+
+def _with_shared_ranges(schema: Schema, data: Dataset) -> Schema:
+    """A network's channels share a range: one that was idle in training may wake for any image."""
+    for columns in (each for name, each in data.views.items() if backbone_source(name)):
+        ends = np.array([schema.ranges[name] for name in columns])
+        schema.ranges.update({name: [float(ends.min()), float(ends.max())] for name in columns})
+    return schema

@@ -28,7 +28,7 @@ from automed.tracking.writer import tracking
 from automed.training.images import CropFile
 from automed.training.settings import Training
 from automed.training.task import Task
-from automed.workflows.cohort import Opened, open_images
+from automed.workflows.cohort import Opened, Source, open_images
 from automed.workflows.extract import write_failures
 from automed.workflows.network_record import record_network
 from automed.workflows.observer import Observer
@@ -46,17 +46,17 @@ class FinetuneOptions(CohortOptions, Training):
     dry_run: bool = False
 
 
-def finetune(dataset: str | Path, **options: Any) -> SearchResult | Understanding:
+def finetune(dataset: Source, **options: Any) -> SearchResult | Understanding:
     """Do what ``automed finetune`` does. The options are its flags, such as ``augment="auto"``."""
-    return finetune_dataset(str(dataset), FinetuneOptions.parse(options), Observer(), time.time())
+    return finetune_dataset(dataset, FinetuneOptions.parse(options), Observer(), time.time())
 
 
 def finetune_dataset(
-    source: str, options: FinetuneOptions, observer: Observer, started: float
+    source: Source, options: FinetuneOptions, observer: Observer, started: float
 ) -> SearchResult | Understanding:
     rule, training = ThresholdRule.parse(options.threshold), training_of(options)
     check_search_metric(options.metric)
-    if options.features or options.keep or source in BUILT_IN:
+    if options.features or options.keep or (isinstance(source, str) and source in BUILT_IN):
         raise InputError("finetune learns from images alone. For columns, use automed search.")
     opened = _open(source, options, training, observer)
     data = opened.cohort.train
@@ -105,7 +105,9 @@ def cropped(opened: Opened, folder: ResultsFolder, jobs: int, observer: Observer
     return crops
 
 
-def _open(source: str, options: FinetuneOptions, training: Training, observer: Observer) -> Opened:
+def _open(
+    source: Source, options: FinetuneOptions, training: Training, observer: Observer
+) -> Opened:
     """The frozen backbone's features check every image, reveal copies, and feed the baseline."""
     opened = open_images(
         source, options.model_copy(update={"features": training.backbone}), observer

@@ -24,7 +24,8 @@ class Options(BaseModel):
         try:
             return cls(**{name: value for name, value in given.items() if value is not None})
         except ValidationError as error:
-            raise InputError.from_validation("Option", error) from None
+            name, _, mistake = str(InputError.from_validation("", error))[2:].partition(":")
+            raise InputError(f"--{name.replace('_', '-')}:{mistake}") from None
 
     @classmethod
     def among(cls, arguments: dict[str, Any]) -> Self:

@@ -59,6 +59,11 @@ def predict_upload(reader: Reader, content: bytes) -> pd.DataFrame:
     """The same for a table in memory. It never opens a file that the table names."""
     table = read_upload(content, _UPLOAD)
     _check_extraction(reader.model, table, _UPLOAD)
+    if reader.model.extractor and not set(reader.model.needed) & set(table.columns):
+        raise InputError(
+            "This model measures images, and the page opens no file that a table names. Run "
+            "automed predict on the manifest."
+        )
     predictions = reader.predict_table(table, _UPLOAD)
     predictions.insert(0, "id", _ids(reader.model, table, None, _UPLOAD))
     return predictions
@@ -118,7 +123,7 @@ def _check_extraction(model: Predictor, table: pd.DataFrame, source: str) -> Non
         if not set(model.extractor.sets) <= set(Extractor.from_json(text).sets):
             raise InputError(
                 f"{source} holds other feature sets or versions than the model learned from. "
-                "Extract the images again, or give automed predict their manifest."
+                "Give automed predict the manifest of the images."
             )
 
 

@@ -11,9 +11,8 @@ import numpy as np
 
 from automed import __version__
 from automed.assessment.comparison import difference
-from automed.assessment.held_out import HeldOut
+from automed.assessment.held_out import BASELINE, BEST_SINGLE, STABLE_PATIENTS, WINNER, HeldOut
 from automed.assessment.intervals import Estimate, estimate
-from automed.assessment.nested import BASELINE, BEST_SINGLE, STABLE_PATIENTS, WINNER
 from automed.data.dataset import Dataset
 from automed.data.splits import patients_per_class
 from automed.reporting.report import write_report
@@ -62,6 +61,7 @@ def summarise(
 ) -> Summary:
     """``facts`` are the summary's fields that predictions do not give."""
     estimates = {model: estimate(each) for model, each in held_out.items()}
+    scored = held_out[WINNER].rows
     return Summary.model_validate(
         {
             "dataset": data.name,
@@ -70,7 +70,8 @@ def summarise(
             "groups": data.n_groups,
             "classes": data.classes,
             "positive": data.positive,
-            "unstable": patients_per_class(data.labels, data.groups).min() < STABLE_PATIENTS,
+            "unstable": patients_per_class(data.labels[scored], data.groups[scored]).min()
+            < STABLE_PATIENTS,
             "estimate": estimates[WINNER],
             "baseline": estimates.get(BASELINE),
             "best_single": estimates.get(BEST_SINGLE),

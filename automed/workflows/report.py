@@ -10,6 +10,7 @@ from automed.data.names import listing
 from automed.reporting.evidence import Evidence
 from automed.reporting.report import write_report_files
 from automed.results.folder import ResultsFolder
+from automed.serving.lineage import current_folder
 from automed.tuning.problem import FINAL
 from automed.tuning.workers import inline_lane
 from automed.workflows.export import stored_problem
@@ -19,7 +20,9 @@ _MOST_FEATURES = 50
 
 
 def report(path: Path, observer: Observer) -> ResultsFolder:
-    folder = ResultsFolder.open(path)
+    folder, (current, number) = ResultsFolder.open(path), current_folder(path)
+    if number > 1:
+        observer.warn(f"This is generation 1's report. The current one is in {current.path}.")
     evidence = Evidence(folder, folder.summary)
     if folder.table("importance") is None and evidence.trials and not folder.header.training:
         folder.write_table("importance", _importance(evidence, observer))

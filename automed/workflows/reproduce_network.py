@@ -59,7 +59,7 @@ class NetworkRuns:
             f"AutoAugment tried {training.policies} policies ({training.sampler})."
         )
         yield (
-            f"The last two columns are on the first {count} of the search's folds (--splits). The "
+            f"The last two columns are on {count} of the search's folds (--splits). The "
             "search had the frozen backbone's features, unless --features named others."
         )
 
@@ -69,7 +69,9 @@ class NetworkRuns:
             augment = model.steps["augment"]
             stored = self.folder.scratch / self.key[:16] / f"{name}-{augment}.parquet"
             if not stored.is_file():
-                self.observer.say(f"Training with --augment {augment}, split by {name}.")
+                self.observer.say(
+                    f"Training with --augment {augment}, split by {name.replace('-', ', no. ')}."
+                )
                 work = stored.with_suffix("")
                 held_out = self._tested(augment, split, groups, name.startswith("image"), work)
                 storage.write_held_out(stored, {WINNER: held_out})

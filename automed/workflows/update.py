@@ -67,8 +67,10 @@ def rollback(path: Path, number: int | None, observer: Observer) -> None:
 def add_cases(lineage: Lineage, source: Path, options: UpdateOptions, observer: Observer) -> None:
     """All rows or none. A file may repeat earlier ones, or the table of the first search."""
     reader, name = lineage.reader(), source.name
-    _, table, _ = read_new_rows(reader.model, source, options, observer)
-    table, diagnoses = _diagnosed(lineage, table, options.target, name, observer)
+    listed, table, _ = read_new_rows(reader.model, source, options, observer)
+    target = options.target or lineage.root.header.understanding.target
+    target = find_target(table if options.join else listed, target, name)
+    table, diagnoses = _diagnosed(lineage, table, target, name, observer)
     features = reader.model.schema.conform(table, name)
     rows = Rows.of(features, _patients(lineage, table, options.group, name), table.get(DIGEST))
     original = lineage.rows(1)
@@ -114,9 +116,8 @@ def add_cases(lineage: Lineage, source: Path, options: UpdateOptions, observer: 
 
 
 def _diagnosed(
-    lineage: Lineage, table: pd.DataFrame, target: str | None, source: str, observer: Observer
+    lineage: Lineage, table: pd.DataFrame, target: str, source: str, observer: Observer
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    target = find_target(table, target or lineage.root.header.understanding.target, source)
     known = label_keys(table[target]).is_valid().to_numpy(zero_copy_only=False)
     if not known.any():
         raise InputError(f"Column '{target}' of {source} holds no diagnoses (--target).")

@@ -80,3 +80,16 @@ def test_only_rows_that_both_scored_count():
     aucs = [roc_auc_score(labels[:30], each[:30]) for each in (first, second)]
     assert found.value == pytest.approx(aucs[0] - aucs[1])
     assert difference(scored(labels, first), scored(labels, second).take(labels == 1)) is None
+
+
+@pytest.mark.parametrize(("patients", "tested"), [(4, False), (5, True)])
+def test_a_handful_of_patients_gets_no_test_and_no_interval_passes_one(patients, tested):
+    rows = np.arange(2 * patients)
+    labels, ones = rows % 2, np.ones_like(rows)
+    right, wrong = (
+        HeldOut(rows, ones, rows, Predictions.of(labels, np.eye(2)[called]))
+        for called in (labels, 1 - labels)
+    )
+    lead = difference(right, wrong)
+    assert (lead is not None) == tested
+    assert not tested or lead.high == 1

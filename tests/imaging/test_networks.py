@@ -35,12 +35,14 @@ def smooth_picture():
 def test_the_crop_is_a_square_with_a_margin_and_black_beyond_the_image():
     mask = np.zeros((100, 200), bool)
     mask[:20, 80:160] = True
-    pixels = outlined_crop(Lesion(np.full((100, 200), 200.0), mask))
+    pixels = outlined_crop(Lesion(200.0 + mask, mask))
     inside = pixels[..., 3] > 127
     assert inside.any(axis=0).mean() == pytest.approx(80 / 120, abs=0.01)
     assert inside.any(axis=1).mean() == pytest.approx(20 / 120, abs=0.01)
     assert pixels[:85, :, :3].max() == 0
     assert pixels[100:, :, :3].min() == 200
+    with pytest.raises(InputError, match="blank"):
+        crop(Lesion(np.zeros((50, 50))))
 
 
 def test_deep_images_are_windowed_and_eight_bit_ones_are_left_alone():
@@ -108,6 +110,17 @@ def test_other_weights_never_feed_an_old_model(tiny_backbone, tmp_path):
     hub.weights_number.cache_clear()
     with pytest.raises(InputError, match="install the weights"):
         extractor.feature_sets()
+
+
+def test_a_backbone_beside_the_work_moves_with_it(tiny_backbone, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(tiny_backbone, tmp_path / "here" / "my net").parent)
+    extractor = Extractor.create("hf:my net")
+    assert extractor.sets[0][0] == "hf:./my net"
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="my net holds no model"):
+        extractor.feature_sets()
+    shutil.copytree(tiny_backbone, "my net")
+    assert extractor.feature_sets()[0].version == extractor.sets[0][1]
 
 
 def test_a_folder_without_a_whole_model_is_refused_once(slides, tiny_backbone, tmp_path):

@@ -8,6 +8,7 @@ from scipy.special import expit, softmax
 from sklearn.datasets import load_wine
 
 from automed.errors import InputError
+from automed.serving.reader import Reader
 from automed.workflows.export import export
 
 
@@ -64,3 +65,14 @@ def test_three_classes_get_a_score_each(search):
 def test_max_features_needs_the_signature_space(search, table):
     with pytest.raises(InputError, match="needs --space signature"):
         search(table, max_features=3)
+
+
+def test_only_the_formulas_columns_are_needed_or_missed(result, table):
+    reader, terms = Reader(result.folder, 1), result.model.needed
+    assert len(terms) <= 3
+    alone = reader.predict_table(table[terms], "new")
+    np.testing.assert_allclose(alone["probability"], result.model.predict_proba(table)[:, 1])
+    np.testing.assert_allclose(alone["probability"], result.model.predict_proba(table[terms])[:, 1])
+    assert not alone["warning"].str.contains("missing").any()
+    without = reader.predict_table(table.assign(**dict.fromkeys(terms, np.nan)), "new")
+    assert without["warning"].str.contains("values are missing").all()

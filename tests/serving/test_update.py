@@ -12,6 +12,7 @@ import pytest
 from automed import InputError
 from automed.serving.lineage import Lineage
 from automed.serving.promotion import Verdict
+from automed.workflows.export import export
 from automed.workflows.observer import Observer
 from automed.workflows.predict import PredictOptions, predict
 from automed.workflows.update import UpdateOptions, rollback, update
@@ -112,3 +113,10 @@ def test_a_rollback_during_a_retraining_is_not_overruled(lineage, listener):
 def test_a_generation_is_not_a_study_of_its_own(lineage):
     with pytest.raises(InputError, match="is one generation of the study in"):
         Lineage(lineage.folder(2).path)
+
+
+def test_export_takes_the_current_generation_and_still_mends_the_first(lineage):
+    first, current = (lineage.folder(number).summary.threshold for number in (1, 2))
+    assert export(str(STUDY), Path("now.pkl")).threshold == pytest.approx(current)
+    assert export(str(STUDY), STUDY / "model.pkl").threshold == pytest.approx(first, abs=0.02)
+    assert abs(first - current) > 0.02

@@ -94,7 +94,7 @@ def test_an_unusable_image_or_outline_is_answered_with_its_cause(server, body, m
 
 def test_an_uploaded_manifest_never_makes_the_server_open_its_files(server, working):
     answer = server.client.post("predict/table", content=(working / "manifest.csv").read_bytes())
-    assert "lacks columns that the model needs" in answer.json()["detail"]
+    assert "opens no file that a table names" in answer.json()["detail"]
 
 
 def test_noise_is_flagged_and_a_lesion_is_not(server):

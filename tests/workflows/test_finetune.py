@@ -22,7 +22,9 @@ from automed.web.desk import Desk
 from automed.web.messages import Findings
 from automed.web.settings import Settings
 from automed.workflows.export import export
+from automed.workflows.extract import extract_table
 from automed.workflows.observer import Observer
+from automed.workflows.options import ImageOptions
 from automed.workflows.predict import PredictOptions, predict
 from automed.workflows.report import report
 from automed.workflows.reproduce import reproduce_paper
@@ -141,10 +143,11 @@ def test_report_leaderboard_and_mlflow_show_it(folder):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"augment": "some"}, "augment: Input should be 'none', 'manual' or 'auto'"),
+        ({"augment": "some"}, "--augment: Input should be 'none', 'manual' or 'auto'"),
         ({"backbone": "alexnet"}, "no backbone 'alexnet'"),
         ({"dataset": "wdbc"}, "images alone"),
         ({"dataset": "slides/EX.csv"}, r"Class '\w+' has too few patients \(2\)"),
+        ({"backbone": "study/record/network"}, "was fine-tuned on 17 of these images"),
         ({"metric": "sensitivity"}, "Unknown metric"),
     ],
 )
@@ -166,6 +169,20 @@ def test_a_rare_third_class_trains_and_can_be_called(
     )
     assert result.summary.classes == ["benign", "malignant", "rare"]
     assert result.model.predict_proba(table)[:, 2].min() > 0.05
+
+
+def test_a_frame_of_image_paths_is_measured_and_its_test_set_found_under_data(
+    tmp_path, monkeypatch, make_slides, tiny_backbone
+):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.read_csv(make_slides(tmp_path / "a" / "images", patients=10)).assign(grade=range(20))
+    make_slides(tmp_path / "a" / "images", 2, seed=1, prefix="EX").rename("external.csv")
+    given = {"target": "diagnosis", "data": "a/images", "test": "external.csv", "dry_run": True}
+    searched = automed.search(frame, features=f"hf:{tiny_backbone}", **given)
+    tuned = automed.finetune(frame, backbone=f"hf:{tiny_backbone}", **given)
+    for understood in (searched, tuned):
+        assert "grade" in understood.left_out
+        assert (understood.features > 10, understood.test_rows) == (True, 4)
 
 
 def test_the_paper_is_reproduced_with_three_augmentations_and_two_splits(
@@ -192,3 +209,14 @@ def test_the_paper_is_reproduced_with_three_augmentations_and_two_splits(
     assert "No augmentation" in folder.report_path.read_text(encoding="utf-8")
     with pytest.raises(InputError, match="lists no images"):
         reproduce(data="wdbc")
+
+
+def test_a_search_of_network_features_ranks_beside_it_and_flags_no_ordinary_image(folder, tmp_path):
+    table = tmp_path / "extracted.csv"
+    extract_table("slides/PT.csv", table, False, ImageOptions(features="resnet18"), Observer())
+    given = {"target": "diagnosis", "space": "quick", "trials": 1, "jobs": 1}
+    searched = automed.search(table, out=tmp_path / "searched", **given)
+    (rows,) = boards([folder, searched.folder]).values()
+    assert len(rows) == 2
+    new = "slides/" + pd.read_csv("slides/EX.csv")[["image"]]
+    assert set(searched.model.predict_table(new)["warning"]) == {""}

@@ -3,6 +3,7 @@
 import numpy as np
 from PIL import Image
 
+from automed.errors import InputError
 from automed.imaging.lesion import Lesion, bounding_box
 
 SIDE = 224
@@ -18,6 +19,8 @@ def crop(lesion: Lesion) -> np.ndarray:
     )
     pixels = lesion.image if lesion.colour is None else lesion.colour
     inside = pixels[max(top, 0) : bottom, max(left, 0) : right]
+    if (inside == inside[0, 0]).all():
+        raise InputError("It is blank where the network would look. Check the image and its mask.")
     if not (pixels.dtype == np.uint8 or (pixels.min() >= 0 and 1 < pixels.max() <= 255)):
         low, high = np.percentile(inside, _WINDOW)
         inside = (inside - low) * (255 / max(high - low, 1e-12))

@@ -5,14 +5,14 @@ import os
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from automed.errors import InputError, brief
 
 CONFIG, PREPROCESSING = "config.json", "preprocessor_config.json"
 _FILES = [CONFIG, PREPROCESSING, "model*.safetensors", "model.safetensors.index.json"]
 _SECONDS_TO_ANSWER = 5
-_FROM_A_FOLDER = f"put its {CONFIG}, {PREPROCESSING} and model.safetensors in a folder: hf:FOLDER"
+_NEEDED = f"{CONFIG}, {PREPROCESSING} and model.safetensors"
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # Read when the hub's client is imported.
 
@@ -25,14 +25,19 @@ def need_deep_extra() -> None:
         )
 
 
-@cache
 def backbone_folder(source: str) -> Path:
-    """The hub is asked only for a model that is not on this machine yet."""
     need_deep_extra()
-    if Path(source).is_dir():
-        if not _is_whole(Path(source)):
-            raise InputError(f"{source} holds no model. To use one, {_FROM_A_FOLDER}.")
-        return Path(source)
+    if not (source.startswith((".", "/")) or PureWindowsPath(source).drive):
+        return _from_hub(source)
+    folder = Path(source).resolve()
+    if not _is_whole(folder):
+        raise InputError(f"{folder} holds no model. Put the backbone's {_NEEDED} there.")
+    return folder
+
+
+@cache
+def _from_hub(source: str) -> Path:
+    """The hub is asked only for a model that is not on this machine yet."""
     from huggingface_hub import errors, snapshot_download
 
     try:
@@ -52,7 +57,7 @@ def backbone_folder(source: str) -> Path:
     except Exception as error:  # The client's own errors, and those of its HTTP library.
         raise InputError(
             f"{source} could not be downloaded from Hugging Face ({brief(error)}). Check the name "
-            f"and the connection, or {_FROM_A_FOLDER}."
+            f"and the connection, or put its {_NEEDED} in a folder: hf:FOLDER."
         ) from None
 
 

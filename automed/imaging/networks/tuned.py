@@ -75,7 +75,7 @@ def _outputs(embedding: np.ndarray, head: dict[str, np.ndarray]) -> dict[str, fl
     probabilities = softmax(head["weight"] @ last_layer + head["bias"])
     distance = Distance(**{each.name: head[each.name] for each in fields(Distance)})
     named = {f"class_{at}": value for at, value in enumerate(probabilities.tolist())}
-    return named | {"distance": float(distance(embedding[None])[0])}
+    return named | {"distance from the training images": float(distance(embedding[None])[0])}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -46,7 +46,11 @@ def data(evidence: Evidence) -> Iterator[str]:
     if seen.patients < seen.rows:
         yield "A patient's rows, and copies of a row, stayed on one side of every split."
     else:
-        yield "Every row was taken to be another patient."
+        yield (
+            "Each patient had one row."
+            if seen.group_column
+            else "Every row was taken to be another patient."
+        )
     if evidence.data.features.isna().to_numpy().any():
         yield "Missing values were filled with the training rows' median, or category shares."
 

@@ -17,7 +17,7 @@ from automed.reporting import charts
 from automed.reporting.blocks import Block, Figure, Table
 from automed.reporting.charts import Line, short
 from automed.reporting.evidence import Evidence
-from automed.reporting.wording import figure_text, title_of
+from automed.reporting.wording import counted, figure_text, title_of
 
 _UNIT: dict[str, Any] = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02)}
 _KEY_METRICS = ("roc_auc", "sensitivity", "specificity", "ppv", "npv")
@@ -43,8 +43,11 @@ def performance(evidence: Evidence) -> Iterator[Block]:
     yield f"Every figure here comes from held-out rows ({summary.validation})."
     yield from _assessed(evidence, evidence.held_out, summary.estimate, "")
     if summary.sites:
-        rows = {f"{name} ({s.groups:,} patients)": s.estimate for name, s in summary.sites.items()}
-        yield Table("sites", "By site, with the folds pooled.", estimates_table("Site", rows))
+        rows = {
+            f"{name} ({counted(s.groups, 'patient')})": s.estimate
+            for name, s in summary.sites.items()
+        }
+        yield Table("sites", "By site, with any folds pooled.", estimates_table("Site", rows))
     if summary.repeats:
         values = pd.DataFrame(summary.repeats, range(1, len(summary.repeats) + 1))
         values = pd.concat([values, values.agg(["mean", "std"]).rename({"std": "SD"})])
@@ -99,7 +102,7 @@ def metrics_table(
         caption += " All but accuracy are means over the classes, one against the rest."
     patients_repeat = len(np.unique(winner.groups)) < len(np.unique(winner.rows))
     if patients_repeat and evidence.header.training:
-        columns = {"Per image": figures, "Per patient": patient_level(winner)}
+        columns = {"Per row": figures, "Per patient": patient_level(winner)}
         caption += " Per patient, each counts once, and AUC ranks their mean risks."
     elif patients_repeat:
         columns = {"Per row": figures, "Per patient": estimate(by_patient(winner))}

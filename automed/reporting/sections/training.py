@@ -53,7 +53,11 @@ def policy(evidence: Evidence) -> Iterator[Block]:
     caption = (
         "The search. Scores are a linear layer's on the frozen network, on validation patients."
     )
-    yield Figure("policy-search", caption, charts.lines(drawn, "Policies tried", y, width=FULL))
+    yield Figure(
+        "policy-search",
+        caption,
+        charts.lines(drawn, "Policies tried", y, width=FULL, xticks=tried[:: 1 + len(tried) // 12]),
+    )
 
 
 def _curves(epochs: pd.DataFrame, columns: dict[str, str], kept: pd.Series, y: str) -> Chart:

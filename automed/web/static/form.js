@@ -21,12 +21,13 @@ function control({ name, kind, range, categories }, at) {
 }
 
 export function startForm(model, onChange) {
+  const unused = new Set(model.unused);
   const fields = model.fields.map((field, at) => {
     const [input, ...rest] = control(field, at);
     const label = element(
       "label",
       { className: "field" },
-      element("span", {}, wrapping(field.name)),
+      element("span", {}, wrapping(field.name), unused.has(field.name) ? " (not used)" : ""),
       input,
     );
     return { name: field.name, input, shown: element("div", {}, label, rest) };
