@@ -17,6 +17,7 @@ WORKING = Path(".automed")
 
 # A spreadsheet runs a cell that starts like this, unless the cell is a plain number.
 _FORMULA = r"^(?![-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?$)(?=[=+\-@\t\r])"
+_NOT_TEXT = ["number", "bool"]
 
 
 @contextmanager
@@ -49,12 +50,7 @@ def read_json(path: Path) -> Any:
 
 
 def csv_text(table: pd.DataFrame) -> str:
-    """The table as CSV, with an apostrophe before any text that a spreadsheet would run."""
-    safe = table.copy()
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = _as_text(table[name])
-    safe.columns = pd.Index(_as_text(table.columns.to_series()))
-    return safe.to_csv(index=False, lineterminator="\n")
+    return _for_spreadsheets(table).to_csv(index=False, lineterminator="\n")
 
 
 def check_csv_output(path: Path, *inputs: Path | None) -> None:
@@ -66,9 +62,22 @@ def check_csv_output(path: Path, *inputs: Path | None) -> None:
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
-    text = csv_text(table)
+    safe = _for_spreadsheets(table)
+    words = safe.columns, safe.select_dtypes(exclude=_NOT_TEXT).to_numpy().ravel()
     # Excel takes a file without a byte-order mark for the local code page.
-    write_bytes(path, text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+    is_ascii = all(str(word).isascii() for each in words for word in each)
+    encoding = "utf-8" if is_ascii else "utf-8-sig"
+    with replacing(path) as temporary, temporary.open("w", encoding=encoding, newline="") as file:
+        safe.to_csv(file, index=False, lineterminator="\n")
+
+
+def _for_spreadsheets(table: pd.DataFrame) -> pd.DataFrame:
+    """With an apostrophe before any text that a spreadsheet would run."""
+    safe = table.copy(deep=False)
+    for name in table.select_dtypes(exclude=_NOT_TEXT):
+        safe[name] = _as_text(table[name])
+    safe.columns = pd.Index(_as_text(table.columns.to_series()))
+    return safe
 
 
 def _as_text(cells: pd.Series) -> pd.Series:
