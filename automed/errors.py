@@ -12,10 +12,15 @@ class InputError(ValueError):
     @classmethod
     def from_validation(cls, source: object, error: "ValidationError") -> Self:
         """The first mistake that Pydantic found in ``source``, with its key."""
-        first = error.errors()[0]
-        key = ".".join(str(part) for part in first["loc"] if not str(part).startswith("["))
-        mistake = "unknown key" if first["type"] == "extra_forbidden" else first["msg"]
+        key, mistake = first_mistake(error)
         return cls(f"{source}: {key or 'top level'}: {mistake}.")
+
+
+def first_mistake(error: "ValidationError") -> tuple[str, str]:
+    """Its key, and what is wrong there."""
+    first = error.errors()[0]
+    key = ".".join(str(part) for part in first["loc"] if not str(part).startswith("["))
+    return key, "unknown key" if first["type"] == "extra_forbidden" else first["msg"]
 
 
 def brief(error: BaseException) -> str:

@@ -21,21 +21,19 @@ from automed.tuning.workspace import Workspace, members_of
 
 class Bench:
     def __init__(self, problem: Problem, test: np.ndarray, protocol: Protocol) -> None:
-        self._problem, self._test, self._protocol = problem, test, protocol
+        self._problem, self._test = problem, test
         self._workspace, self._cache = Workspace(problem), FoldCache(problem)
         self._trials: dict[str, Trial] = {}
         rows = problem.studies[STUDY]
-        fitted, validation = divided(problem, rows, protocol.validation_share, problem.seed)
         self._splits: dict[str, Split] = {
-            "validation": (fitted, validation),
-            "test": (rows if protocol.settings_on == "folds" else fitted, test),
+            "validation": divided(problem, rows, protocol.validation_share, problem.seed),
+            "test": (rows, test),
         }
 
     def best(self, tried: Sequence[Params]) -> Params:
         if len(tried) == 1:
             return tried[0]
-        part = self._protocol.settings_on
-        return max(tried, key=lambda params: accuracy(self.scored(params, part)))
+        return max(tried, key=lambda params: accuracy(self.scored(params, "folds")))
 
     def scored(self, params: Params, scoring: Scoring) -> HeldOut:
         if scoring == "folds":

@@ -40,7 +40,6 @@ class Protocol(_Data):
     validation_share: float = 0.25
     splits: int = 1
     before_validation: list[str] = []
-    settings_on: Literal["folds", "validation", "test"] = "folds"
     winner_on_test: bool = False
     scored_on: dict[str, Scoring] = {MAIN: "test"}
 
@@ -54,12 +53,11 @@ class Protocol(_Data):
             description="leak-free",
             by="patient",
             validation_share=self.validation_share,
-            settings_on="validation" if self.settings_on == "test" else self.settings_on,
         )
 
     def leaks(self, patients_repeat: bool) -> bool:
-        peeks = self.winner_on_test or self.settings_on == "test"
-        return bool(self.before_validation) or peeks or (self.by == "row" and patients_repeat)
+        splits_patients = self.by == "row" and patients_repeat
+        return bool(self.before_validation) or self.winner_on_test or splits_patients
 
 
 class Model(_Data):

@@ -74,7 +74,7 @@ class Predictor:
 
     def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
         """Calibrated probabilities, in the order of ``classes``. Of two, the positive is last."""
-        return self._probabilities(self._conform(table, "The table"))
+        return self.probabilities(self._conform(table, "The table"))
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
         """The class at the model's threshold; of three or more, the likeliest."""
@@ -83,11 +83,16 @@ class Predictor:
     def predict_table(self, table: pd.DataFrame, source: str = "The table") -> pd.DataFrame:
         """Probability, class and a warning for each row that is unlike the training rows."""
         features = self._conform(table, source)
-        probabilities = self._probabilities(features)
-        columns = prediction_columns(
-            self.classes, probabilities, call(probabilities, self.threshold)
-        )
+        columns = self.predicted_columns(features)
         return pd.DataFrame(columns | {"warning": self.schema.unusual(features)}, table.index)
+
+    def probabilities(self, features: pd.DataFrame) -> np.ndarray:
+        """For rows as ``schema.conform`` gives them, so no file is opened."""
+        return self.learner.predict_proba(self.encoder.transform(features))
+
+    def predicted_columns(self, features: pd.DataFrame) -> dict[str, np.ndarray]:
+        probabilities = self.probabilities(features)
+        return prediction_columns(self.classes, probabilities, call(probabilities, self.threshold))
 
     def save(self, path: Path) -> None:
         write_bytes(path, pickle.dumps(self))
@@ -104,9 +109,6 @@ class Predictor:
         return all(
             extracted.views([name], list(map(str, table))) for name, _ in self.extractor.sets
         )
-
-    def _probabilities(self, features: pd.DataFrame) -> np.ndarray:
-        return self.learner.predict_proba(self.encoder.transform(features))
 
     def __reduce__(self) -> tuple:
         # The fields travel as sealed bytes, so that they are checked before they are opened.

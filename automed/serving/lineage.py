@@ -100,10 +100,10 @@ class Lineage:
         unseen = self.unseen(number, through)
         if not len(unseen.at):
             return 0, None
-        reader = Reader(self.folder(number), number)
-        probabilities = reader.probabilities(unseen.cases.rows.features.iloc[unseen.at])
+        model = self.folder(number).model()
+        probabilities = model.probabilities(unseen.cases.rows.features.iloc[unseen.at])
         labels = self.labels(unseen.cases)[unseen.at]
-        predictions = Predictions.of(labels, probabilities, reader.model.threshold)
+        predictions = Predictions.of(labels, probabilities, model.threshold)
         held_out = HeldOut(unseen.at, np.ones_like(labels), unseen.groups, predictions)
         return len(np.unique(unseen.groups)), estimate(held_out)
 

@@ -8,7 +8,6 @@ import pandas as pd
 from automed.data.dataset import Dataset
 from automed.metrics import call
 from automed.results.folder import ResultsFolder
-from automed.results.predictor import prediction_columns
 from automed.serving.cases import Prediction
 from automed.serving.drivers import Driver, Drivers
 from automed.serving.novelty import Novelty
@@ -22,11 +21,9 @@ class Reader:
     def __init__(self, folder: ResultsFolder, generation: int) -> None:
         self.folder, self.generation, self.model = folder, generation, folder.model()
 
-    def probabilities(self, features: pd.DataFrame) -> np.ndarray:
-        return self.model.learner.predict_proba(self.model.encoder.transform(features))
-
     def predictions(self, features: pd.DataFrame) -> list[Prediction]:
-        probabilities, classes = self.probabilities(features), list(map(str, self.model.classes))
+        probabilities = self.model.probabilities(features)
+        classes = list(map(str, self.model.classes))
         calls = call(probabilities, self.model.threshold)
         return [
             Prediction(
@@ -43,9 +40,7 @@ class Reader:
     def predict_table(self, table: pd.DataFrame, source: str) -> pd.DataFrame:
         """As ``Predictor.predict_table``, with fuller warnings and the generation."""
         features = self.model.schema.conform(table, source, self.model.needed)
-        probabilities = self.probabilities(features)
-        calls = call(probabilities, self.model.threshold)
-        columns = prediction_columns(self.model.classes, probabilities, calls)
+        columns = self.model.predicted_columns(features)
         added = {"warning": self._warnings(features), "generation": self.generation}
         return pd.DataFrame(columns | added, table.index)
 

@@ -1,4 +1,4 @@
-"""One fine-tuning from start to end: policies, training, calibration and threshold."""
+"""One fine-tuning: the search for policies, if any, and then the training."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -155,9 +155,9 @@ def _train(
     if folder.trials.unread() or any(folder.scratch.glob("checkpoint*")):
         observer.say("Going on from where it stopped.")
     folder.trials.mend()
-    rows = (np.flatnonzero(parts == part) for part in (TRAIN, VALIDATION))
+    train, validation = (np.flatnonzero(parts == part) for part in (TRAIN, VALIDATION))
     crops, settings = cropped(opened, folder, jobs, observer), header.settings
-    task = Task(crops, labels, next(rows), next(rows), settings.metric, settings.seed, jobs)
+    task = Task(crops, labels, train, validation, settings.metric, settings.seed, jobs)
     trained = Finetuning(
         task, header.training, folder.scratch, folder.trials, observer.advance
     ).run()

@@ -1,7 +1,5 @@
 """The last step of a search: from its models and predictions to the files of its folder."""
 
-import time
-
 import numpy as np
 import pandas as pd
 
@@ -16,34 +14,24 @@ from automed.metrics import METRICS
 from automed.results.folder import ResultsFolder
 from automed.results.formula import Formula
 from automed.results.summary import Leader, Recipe, Summary
-from automed.results.usage import note_use
 from automed.workflows.export import predictor_of
-from automed.workflows.recording import summarise
+from automed.workflows.recording import record_scores
 from automed.workflows.studies import Scored
 
 
-def record(
-    folder: ResultsFolder, cohort: Cohort, nested: Nested, scored: Scored, started: float
-) -> Summary:
+def record(folder: ResultsFolder, cohort: Cohort, nested: Nested, scored: Scored) -> Summary:
     """Write everything but the report and the summary, which is returned."""
     data, final, folds = cohort.train, nested.final, folder.folds()
-    folder.write_held_out(data, scored.held_out)
-    if cohort.test is not None:
-        folder.write_held_out(cohort.test, scored.test, test=True)
     folder.write_table("selected", pd.DataFrame(nested.selected, list(data.features.columns)))
     _write_recipes(folder, final)
-    trials = folder.trial_table()
-    write_csv(folder.path / "trials.csv", trials)
-    summary = summarise(
-        data,
+    summary = record_scores(
+        folder,
+        cohort,
         scored.held_out,
-        scored.test or None,
+        scored.test,
         validation=_validation(folds),
-        trials=len(trials),
-        failed_trials=trials["state"].eq("failed").sum(),
         repeats=_repeats(scored.held_out[WINNER], folds),
         signature=_formula(data, final),
-        uses=note_use(folder.header),
         threshold=final.thresholds[WINNER],
         winner=final.models[WINNER].description,
         leaders=[
@@ -52,7 +40,6 @@ def record(
             )
             for t, tied in final.leaders
         ],
-        seconds=time.time() - started,
     )
     if summary.signature:
         write_csv(folder.path / "signature.csv", summary.signature.table())

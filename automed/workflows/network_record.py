@@ -11,20 +11,18 @@ from automed.assessment.regrouping import patient_level
 from automed.data.loading import Cohort
 from automed.data.schema import Schema
 from automed.data.splits import TEST, VALIDATION
-from automed.files import write_csv
 from automed.imaging.extractor import Extractor
 from automed.imaging.networks.tuned import TunedExtractor, TunedNetwork
 from automed.results.folder import ResultsFolder
 from automed.results.predictor import Predictor, library_versions, plain_estimate
 from automed.results.summary import Summary
-from automed.results.usage import note_use
 from automed.steps.calibration import CalibratedColumns, Calibration, ThresholdRule
 from automed.steps.preparation import Encoder
 from automed.training.settings import best_of
 from automed.training.task import Task, Trained, linear_probe
 from automed.tuning.problem import FINAL
 from automed.tuning.trial import Trial
-from automed.workflows.recording import summarise
+from automed.workflows.recording import record_scores
 
 
 def record_network(
@@ -53,23 +51,15 @@ def record_network(
         if external:
             every = np.arange(len(external))
             tested[name] = HeldOut.of(external, every, risks[len(data) :], threshold)
-    folder.write_held_out(data, held_out)
-    if external:
-        folder.write_held_out(external, tested, test=True)
-    trials = folder.trial_table()
-    write_csv(folder.path / "trials.csv", trials)
-    summary = summarise(
-        data,
+    summary = record_scores(
+        folder,
+        cohort,
         held_out,
-        tested or None,
+        tested,
         validation=f"6:2:2 split by patient, {len(np.unique(data.groups[rows])):,} test patients",
         patient_level=patient_level(held_out[WINNER]),
-        trials=len(trials),
-        failed_trials=0,
-        uses=note_use(folder.header),
         threshold=thresholds[WINNER],
         winner=trial.description,
-        seconds=0,
     )
     summary.versions |= library_versions(("torch", "transformers"))
     network_predictor(folder, summary.estimate).save(folder.model_path)

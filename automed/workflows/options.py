@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from automed.data.options import TableOptions
-from automed.errors import InputError
+from automed.errors import InputError, first_mistake
 from automed.processes import process_count
 from automed.results.summary import Settings
 
@@ -24,8 +24,8 @@ class Options(BaseModel):
         try:
             return cls(**{name: value for name, value in given.items() if value is not None})
         except ValidationError as error:
-            name, _, mistake = str(InputError.from_validation("", error))[2:].partition(":")
-            raise InputError(f"--{name.replace('_', '-')}:{mistake}") from None
+            name, mistake = first_mistake(error)
+            raise InputError(f"--{name.replace('_', '-')}: {mistake}.") from None
 
     @classmethod
     def among(cls, arguments: dict[str, Any]) -> Self:

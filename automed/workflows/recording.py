@@ -14,12 +14,15 @@ from automed.assessment.comparison import difference
 from automed.assessment.held_out import BASELINE, BEST_SINGLE, STABLE_PATIENTS, WINNER, HeldOut
 from automed.assessment.intervals import Estimate, estimate
 from automed.data.dataset import Dataset
+from automed.data.loading import Cohort
 from automed.data.splits import patients_per_class
+from automed.files import write_csv
 from automed.reporting.report import write_report
 from automed.results.folder import ResultsFolder
 from automed.results.predictor import library_versions
 from automed.results.storage import data_digest, digest, rows_digest
 from automed.results.summary import Comparison, Header, Settings, Subset, Summary
+from automed.results.usage import note_use
 from automed.workflows.cohort import Opened
 from automed.workflows.observer import Observer
 
@@ -56,10 +59,19 @@ def folder_for(header: Header, out: Path | None) -> ResultsFolder:
     return ResultsFolder(out or Path("results") / f"{name}-{header.fingerprint[:8]}")
 
 
-def summarise(
-    data: Dataset, held_out: dict[str, HeldOut], test: dict[str, HeldOut] | None, **facts: object
+def record_scores(
+    folder: ResultsFolder,
+    cohort: Cohort,
+    held_out: dict[str, HeldOut],
+    test: dict[str, HeldOut],
+    **facts: object,
 ) -> Summary:
-    """``facts`` are the summary's fields that predictions do not give."""
+    """Write the predictions and the trials. ``facts`` are the summary's fields that these lack."""
+    data, trials = cohort.train, folder.trial_table()
+    folder.write_held_out(data, held_out)
+    if cohort.test is not None:
+        folder.write_held_out(cohort.test, test, test=True)
+    write_csv(folder.path / "trials.csv", trials)
     estimates = {model: estimate(each) for model, each in held_out.items()}
     scored = held_out[WINNER].rows
     return Summary.model_validate(
@@ -76,7 +88,11 @@ def summarise(
             "baseline": estimates.get(BASELINE),
             "best_single": estimates.get(BEST_SINGLE),
             "comparisons": _comparisons(held_out, estimates, external=False),
-            "test": test and _external(test),
+            "test": _external(test) if test else None,
+            "trials": len(trials),
+            "failed_trials": trials["state"].eq("failed").sum(),
+            "uses": note_use(folder.header),
+            "seconds": 0,  # Known only once the report is written.
             "sites": _by_site(data, held_out),
             "versions": library_versions(_LIBRARIES),
         }

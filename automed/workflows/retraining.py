@@ -90,6 +90,6 @@ def _verdict(lineage: Lineage, generation: Generation) -> Verdict:
     seen = np.setdiff1d(np.arange(len(data)), added[~np.isin(groups, known)])
     is_new = ~np.isin(data.groups, data.groups[seen])
     candidate = held_out.take(is_new[held_out.rows])
-    rival = lineage.reader(generation.rival).probabilities(data.features)[candidate.rows]
+    rival = lineage.reader(generation.rival).model.probabilities(data.features)[candidate.rows]
     new_share = len(np.unique(data.groups[is_new])) / data.n_groups
     return judge(candidate, rival, data.classes, new_share)

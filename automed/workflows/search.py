@@ -95,7 +95,7 @@ def search_cohort(
         studies = Studies(cohort, problem, lanes, budget, threshold, signature, observer)
         with warm_up():
             nested, scored = studies.run(folder, rivals)
-        summary = record(folder, cohort, nested, scored, started)
+        summary = record(folder, cohort, nested, scored)
         conclude(folder, summary, observer, started)
     return SearchResult(folder.path)
 

@@ -11,7 +11,7 @@ models:
 protocols:
   - description: a random 6:2:2 split by image, with the five policies chosen on the test set
     test_share: 0.2
-    settings_on: test
+    winner_on_test: true
 leak_free: a 6:2:2 split by patient, with the policies chosen on the validation part
 ours: the network's depth and training, and a linear layer on the frozen network in place of a
   small AlexNet for each policy
