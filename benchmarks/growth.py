@@ -2,13 +2,14 @@
 
 import threading
 import time
+from functools import partial
 from typing import Any
 
 import psutil
 from sklearn.datasets import make_classification
 
 from automed import AutoMedClassifier
-from automed.processes import process_pool
+from automed.processes import WorkerProcess
 from benchmarks import accuracy, tables
 from benchmarks.ledger import Ledger
 
@@ -19,8 +20,8 @@ _CASES = [
 
 
 def in_new_process(function: Any, *arguments: Any) -> dict[str, Any]:
-    with process_pool(1) as pool:
-        return pool.submit(_with_peak_memory, function, *arguments).result()
+    with WorkerProcess() as worker:
+        return worker.run(partial(_with_peak_memory, function, *arguments))
 
 
 def _with_peak_memory(function: Any, *arguments: Any) -> dict[str, Any]:

@@ -22,7 +22,8 @@ from sklearn.metrics import roc_auc_score
 from transformers import AutoModel, AutoModelForImageClassification
 
 from automed.data.splits import TRAIN, assign_folds, splits_of, three_parts
-from automed.imaging.extraction import Extractor, extract
+from automed.imaging.extraction import extract
+from automed.imaging.extractor import Extractor
 from automed.imaging.feature_set import BACKBONES
 from automed.imaging.manifest import Manifest, open_manifest
 from automed.imaging.networks import backbone, embedding

@@ -21,7 +21,8 @@ import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
 
-from automed.imaging.extraction import Extractor, extract
+from automed.imaging.extraction import extract
+from automed.imaging.extractor import Extractor
 from automed.imaging.feature_set import ImageInput, feature_set
 from automed.imaging.loading import load_region
 from automed.imaging.manifest import open_manifest

@@ -42,7 +42,7 @@ def in_process():
     def enter(folder):
         with pytest.MonkeyPatch.context() as patch:
             patch.chdir(folder)
-            patch.setattr("automed.tuning.dispatch.process_workers", lambda p, _: inline_worker(p))
+            patch.setattr("automed.tuning.workers.process_workers", lambda p, _: inline_worker(p))
             patch.setattr("automed.workflows.search.tracking", lambda *_: nullcontext())
             yield
 

@@ -16,12 +16,12 @@ from automed.data.splits import assign_folds, hold_out, patients_per_class, spli
 from automed.data.tables.names import expand
 from automed.errors import InputError
 from automed.outcomes.threshold import ThresholdRule
+from automed.processes import Worker
 from automed.steps.preparation import Encoder
 from automed.tuning.coordinator import Budget, Coordinator
 from automed.tuning.problem import FINAL, Problem
 from automed.tuning.space import Space
 from automed.tuning.trial import Trial, TrialLog
-from automed.tuning.workers import Worker
 from automed.tuning.workspace import FittedTrial, Workspace
 
 FEWEST_PATIENTS = 5

@@ -10,10 +10,10 @@ import pandas as pd
 from automed.assessment.held_out import HeldOut
 from automed.assessment.nested import held_out_rows, outer_folds, outer_studies
 from automed.data.dataset import Dataset
+from automed.processes import Worker, results_in_order
 from automed.tuning.coordinator import Budget, Coordinator
-from automed.tuning.dispatch import results_in_order
 from automed.tuning.trial import Trial
-from automed.tuning.workers import Worker, inline_worker
+from automed.tuning.workers import inline_worker
 from automed.tuning.workspace import Workspace
 
 

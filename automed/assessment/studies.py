@@ -8,18 +8,18 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from automed.assessment.compared import ComparedModels
-from automed.assessment.held_out import COMPARATOR, VIEW, HeldOut, model_key
-from automed.assessment.nested import WINNER, Nested, StudyResult, run_nested
+from automed.assessment.held_out import COMPARATOR, VIEW, WINNER, HeldOut, model_key
+from automed.assessment.nested import Nested, StudyResult, run_nested
 from automed.assessment.readings import Readings
-from automed.assessment.view_worker import ViewWorker, narrowed
 from automed.data.loading import Cohort
 from automed.observer import Observer
 from automed.outcomes.threshold import ThresholdRule
+from automed.processes import Worker
 from automed.steps.preparation import Encoder
 from automed.tuning.coordinator import Budget
 from automed.tuning.problem import FINAL, Problem
 from automed.tuning.trial import Trial, TrialLog
-from automed.tuning.workers import Worker
+from automed.tuning.workers import ViewWorker
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Studies:
         return replace(
             self,
             cohort=replace(self.cohort, train=replace(train, features=train.features[names])),
-            problem=narrowed(self.problem, columns),
+            problem=self.problem.only(columns),
             workers=[ViewWorker(worker, columns) for worker in self.workers],
         )
 

@@ -11,7 +11,8 @@ def finetune(options: "FinetuneOptions") -> None:
     """Fine-tune a pretrained network on images, and test it on patients that it has not seen."""
     started = now()
     from automed.cli.display import Display, show_result
-    from automed.workflows.finetune import SearchResult, finetune_dataset
+    from automed.reporting.result import SearchResult
+    from automed.workflows.finetune import finetune_dataset
 
     with Display() as display:
         result = finetune_dataset(options.source, options, display, started)

@@ -15,7 +15,8 @@ def search(options: "SearchOptions") -> None:
     n_workers = 0 if options.dry_run or options.scheduler else options.n_jobs
     with started_early(n_workers, "automed.assessment.nested"):
         from automed.cli.display import Display, show_result
-        from automed.workflows.search import SearchResult, search_dataset
+        from automed.reporting.result import SearchResult
+        from automed.workflows.search import search_dataset
 
         with Display() as display:
             result = search_dataset(options.source, options, display, started)

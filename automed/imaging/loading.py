@@ -13,7 +13,8 @@ from automed.imaging.drawing import draw_region
 from automed.imaging.feature_set import Details, FeatureSet, ImageInput
 from automed.imaging.image import Image, bounding_box
 from automed.imaging.io.masks import Mask, read_mask
-from automed.imaging.io.pixels import Picture, read_image
+from automed.imaging.io.picture import Picture
+from automed.imaging.io.pixels import read_image
 from automed.imaging.io.polygons import polygon_mask
 from automed.imaging.io.volumes import is_dicom_segmentation, is_volume, read_volume
 from automed.imaging.notes import Note

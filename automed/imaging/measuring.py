@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -19,7 +19,7 @@ from automed.imaging.extractor import READING, Extractor
 from automed.imaging.feature_set import Details, FeatureSet, ImageInput
 from automed.imaging.notes import CORRECTIONS
 from automed.imaging.rows import ManifestRow, row_faults
-from automed.processes import in_order, process_pool
+from automed.processes import WorkerDied, in_order, results_in_order, worker_processes
 
 BATCH = 8
 _OF_MASK_ALONE = re.compile(r"outline_|morph_(?!com(_px)?$|integ_int|moran_i|geary_c)")
@@ -147,14 +147,14 @@ def _one_by_one(rows: list[ManifestRow], jobs: int, cache: Path | None) -> _Stre
     if min(jobs, len(rows)) == 1:
         yield from (_row(row, cache) for row in rows)
         return
-    with process_pool(min(jobs, len(rows))) as pool:
-        outcomes = in_order(pool, partial(_row, folder=cache), rows, 3 * jobs)
+    with worker_processes(min(jobs, len(rows))) as workers:
+        outcomes = results_in_order(workers, [partial(_row, row, cache) for row in rows])
         for row in rows:
             try:
                 yield next(outcomes)
-            except BrokenExecutor:
+            except WorkerDied:
                 raise InputError(
-                    f"A worker died at or just after row {row.number}, from too little memory or "
+                    f"A worker died twice at row {row.number}, from too little memory or "
                     "a damaged file. Run again with fewer --jobs, or without that file."
                 ) from None
 

@@ -16,10 +16,11 @@ from automed.papers.copies import copies_of_each, measure_copies, rarer_class, w
 from automed.papers.paper import Paper
 from automed.papers.plan import PaperSamples
 from automed.papers.preparation import without_outliers
+from automed.processes import results_in_order
 from automed.steps.preparation import Encoder
-from automed.tuning.dispatch import open_workers, results_in_order
 from automed.tuning.problem import Problem
 from automed.tuning.space import load_space
+from automed.tuning.workers import open_workers
 
 _NINE = ("CI", "CVAI", "AMWR", "APWR", "LRHR", "CR", "CPS", "CES", "NCES")
 

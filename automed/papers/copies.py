@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from automed.imaging.cranial import load_head, paper_copy_features
+from automed.imaging.cranial.copies import paper_copy_features
+from automed.imaging.cranial.head import load_head
 from automed.imaging.rows import ManifestRow, row_faults
 from automed.papers.paper import CopyCounts
 from automed.tuning.problem import Problem

@@ -9,11 +9,10 @@ from automed.papers.cohort import PaperCohort
 from automed.papers.notes import notes_on
 from automed.papers.plan import PaperResults, PaperSamples, leak_free_runs, own_runs
 from automed.papers.table import Reproduction, table_lines
+from automed.processes import Worker, results_in_order
 from automed.results.folder import ResultsFolder
 from automed.results.trial_file import TrialFile
-from automed.tuning.dispatch import results_in_order
 from automed.tuning.trial import Trial, trial_table
-from automed.tuning.workers import Worker
 
 _RECORD = "reproduction.json"
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from automed.assessment.held_out import VIEW, HeldOut, model_key
-from automed.assessment.nested import BEST_SINGLE, WINNER, Nested, StudyResult
+from automed.assessment.held_out import BEST_SINGLE, VIEW, WINNER, HeldOut, model_key
+from automed.assessment.nested import Nested, StudyResult
 from automed.assessment.regrouping import by_repeat
 from automed.assessment.signature import CoxSignature, Signature
 from automed.assessment.studies import Scored

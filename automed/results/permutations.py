@@ -7,9 +7,9 @@ from automed.assessment.held_out import HeldOut
 from automed.assessment.permutations import Design, shuffled_values
 from automed.files import read_json, write_json
 from automed.observer import Observer
+from automed.processes import Worker
 from automed.results.folder import ResultsFolder
 from automed.results.storage import reading
-from automed.tuning.workers import Worker
 
 
 def permutation_test(

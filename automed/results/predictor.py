@@ -18,7 +18,8 @@ from automed.data.schema import Schema
 from automed.data.tables.names import listing
 from automed.errors import InputError
 from automed.files import write_bytes
-from automed.imaging.extraction import Extractor, extract
+from automed.imaging.extraction import extract
+from automed.imaging.extractor import Extractor
 from automed.imaging.manifest import Manifest
 from automed.outcomes.base import FittedLearner, Label, Outcome, stored_outcome
 from automed.results.estimator import FITTED, FittedClassifier, FittedSurvival

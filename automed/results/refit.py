@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from automed.assessment.held_out import VIEW, model_key
+from automed.assessment.held_out import BEST_SINGLE, VIEW, WINNER, model_key
 from automed.assessment.intervals import Estimate
-from automed.assessment.nested import BEST_SINGLE, WINNER, nested_problem
+from automed.assessment.nested import nested_problem
 from automed.assessment.signature import as_signature
-from automed.assessment.view_worker import narrowed
 from automed.data.dataset import Dataset
 from automed.data.schema import Schema
 from automed.errors import InputError
@@ -56,7 +55,7 @@ def refit_view(folder: ResultsFolder, view: View) -> Predictor:
     whole, summary = folder.inputs.data(), folder.summary
     data = view.of(whole)
     columns = tuple(whole.features.columns.get_indexer(data.features.columns).tolist())
-    problem = narrowed(stored_problem(folder, whole), columns)
+    problem = stored_problem(folder, whole).only(columns)
     logged = folder.trial_logs()[view.name]
     trials = {each.number: each for each in logged if each.study == FINAL and not each.error}
     with threadpool_limits(1):

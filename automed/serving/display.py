@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from PIL import Image
 
-from automed.imaging.io.pixels import Picture
+from automed.imaging.io.picture import Picture
 
 _TOP = 2**16 - 1
 

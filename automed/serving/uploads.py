@@ -2,9 +2,13 @@
 
 import io
 import json
+import threading
 from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
-from typing import Literal, NamedTuple
+from functools import partial
+from operator import methodcaller
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -16,11 +20,12 @@ from automed.imaging.feature_set import ImageInput
 from automed.imaging.io.pixels import check_pixels, read_image
 from automed.imaging.measuring import measure_input
 from automed.imaging.rows import row_faults
+from automed.processes import WorkerProcess
 from automed.results.predictor import Predictor
 from automed.serving.display import DisplayImage
-from automed.serving.isolation import Isolated
 
 MOST_PIXELS = 40_000_000  # The largest mammograms have about 30 million.
+_MOST_SECONDS = 600
 _SIDE = 64
 
 
@@ -49,14 +54,17 @@ class Uploads:
     def __init__(self, model: Predictor) -> None:
         assert model.extractor is not None
         self._extractor, self.outlined = model.extractor, bool(model.extractor.mask)
-        self._worker = Isolated(_Measurer, model.extractor, set(model.schema.columns))
-        self.columns, self.spacing = self._worker.call(_Measurer.needs)
-        self.close = self._worker.close
+        self._worker = WorkerProcess(partial(_Measurer, model.extractor, set(model.schema.columns)))
+        self._turn = threading.Lock()  # One upload at a time, which also limits the memory.
+        self.columns, self.spacing = self._call("needs")
+
+    def close(self) -> None:
+        self._worker.stop()
 
     def display(self, content: bytes) -> DisplayImage:
         """The image for the page, from the same pixels that are measured."""
         with _naming_the_image():
-            return self._worker.call(_Measurer.display, content)
+            return self._call("display", content)
 
     def measure(
         self, content: bytes, outline: str | None, spacing: float | None
@@ -70,8 +78,8 @@ class Uploads:
                 f"'{self._extractor.spacing}'."
             )
         with _naming_the_image():
-            digest, features = self._worker.call(
-                _Measurer.measure,
+            digest, features = self._call(
+                "measure",
                 content,
                 outline if self.outlined else None,
                 self.spacing and spacing,
@@ -79,6 +87,15 @@ class Uploads:
         if self.columns - set(features):
             raise InputError("The file does not state the size of a pixel. Give it in millimetres.")
         return digest, features
+
+    def _call(self, method: str, *arguments: object) -> Any:
+        with self._turn:
+            try:
+                return self._worker.run(methodcaller(method, *arguments), _MOST_SECONDS)
+            except (BrokenExecutor, TimeoutError):
+                raise InputError(
+                    "Its decoder crashed or hung, so the file is probably damaged. Export it again."
+                ) from None
 
 
 @contextmanager

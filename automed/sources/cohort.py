@@ -16,8 +16,9 @@ from automed.data.reference import COHORT
 from automed.data.tables.names import match_names
 from automed.data.tables.reading import as_table
 from automed.errors import InputError
-from automed.imaging.extraction import Extractor, Failure
+from automed.imaging.extractor import Extractor
 from automed.imaging.manifest import COHORTS, Manifest, is_whole_cohort, open_manifest
+from automed.imaging.measuring import Failure
 from automed.imaging.rows import ManifestRow, finds_images, manifest_rows
 from automed.observer import Observer
 from automed.options import CohortOptions, SearchOptions

@@ -6,8 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from automed.files import WORKING, write_csv
-from automed.imaging.extraction import Extraction, Extractor, Failure, extract
+from automed.imaging.extraction import Extraction, extract
+from automed.imaging.extractor import Extractor
 from automed.imaging.manifest import Manifest
+from automed.imaging.measuring import Failure
 from automed.imaging.settings import read_settings
 from automed.observer import Observer
 from automed.options import ImageOptions

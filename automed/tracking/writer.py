@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from concurrent.futures import wait
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from automed.errors import InputError
-from automed.processes import process_pool
+from automed.processes import WorkerProcess, waiting_for
 from automed.results.folder import ResultsFolder, locked
 from automed.results.working_folder import known_folders
 from automed.tracking.location import Location, UnusableStore
@@ -23,21 +22,24 @@ def tracking(
     advance: Callable[[str, int, int, str], None] = lambda *_: None,
 ) -> Iterator[None]:
     """Log the folder's trials while the block runs its search, and its result afterwards."""
-    location, progress = Location.current(), folder.record / _PROGRESS
-    pool: Any = process_pool(1)
+    location = Location.current()
+    progress = folder.record / _PROGRESS
     try:
-        written = pool.submit(_write, location, folder, upload_artifacts, progress)
-        yield
-        while not wait([written], timeout=0.2).done:
-            with suppress(OSError, ValueError):
-                done, total = map(int, progress.read_bytes().split())
-                advance("Logging to MLflow", done, total, f"{done:,} of {total:,} trials")
-        error = written.exception()
-        for line in [_postponed(location, error)] if error else written.result():
-            logging.getLogger(__name__).warning(line)
+        with WorkerProcess() as writer:
+            written = writer.submit(partial(_write, location, folder, upload_artifacts, progress))
+            yield
+            for _ in waiting_for(written):
+                with suppress(OSError, ValueError):
+                    done, total = map(int, progress.read_bytes().split())
+                    advance("Logging to MLflow", done, total, f"{done:,} of {total:,} trials")
     finally:
-        pool.shutdown(kill_workers=True)
         progress.unlink(missing_ok=True)
+    if error := written.exception():
+        lines = [_postponed(location, error)]
+    else:
+        lines = written.result()
+    for line in lines:
+        logging.getLogger(__name__).warning(line)
 
 
 def _write(

@@ -10,8 +10,8 @@ import distributed
 from threadpoolctl import threadpool_limits
 
 from automed.errors import InputError
+from automed.processes import Task, Worker
 from automed.tuning.problem import Problem
-from automed.tuning.workers import Task, Worker
 from automed.tuning.workspace import Workspace
 
 _SECONDS_TO_CONNECT = 5
@@ -58,7 +58,7 @@ class ClusterWorker(Worker):
         self._remote.add_done_callback(relay)
         return future
 
-    def reset(self) -> None:
+    def stop(self) -> None:
         self._remote.cancel()
 
 

@@ -3,23 +3,22 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import partial
 from operator import methodcaller
 from typing import Any, Generic, Self, TypeVar
 
 from automed.errors import InputError
+from automed.processes import Assignment, Dispatcher, Task, Worker, WorkerDied
 from automed.tuning.problem import Problem
 from automed.tuning.space import Space
 from automed.tuning.study import ROUND, Study
 from automed.tuning.trial import Trial, TrialLog
-from automed.tuning.workers import Task, Worker
 
 Result = TypeVar("Result")
 MOST_TRIALS = 5000  # For each study, when only the time is limited.
+_ROUNDS_OF_A_COLD_CACHE = 2  # How far another worker's study must lag to be helped.
 _GRACE = 2.0  # Seconds past the cutoff, after which a new worker is quicker than waiting.
-_ATTEMPTS = 2  # A worker may die for a reason that is not its trial.
 
 
 @dataclass(frozen=True)
@@ -41,12 +40,12 @@ class Budget:
 
 @dataclass(frozen=True)
 class _Job:
+    """A study's task. That of a ``pipeline`` has the trial's number and parameters."""
+
     study: Study
     task: Task
     on_result: Callable[[Any], None]
     pipeline: tuple[int, dict[str, Any]] | None = None
-    attempt: int = 1
-    started: float = field(default_factory=time.monotonic)
 
 
 class Coordinator(Generic[Result]):
@@ -70,18 +69,17 @@ class Coordinator(Generic[Result]):
             for name in problem.studies
         ]
         self._results: dict[str, Result] = {}
-        self._running: dict[int, tuple[Future, _Job]] = {}
 
     def run(self, workers: Sequence[Worker]) -> dict[str, Result]:
         self._workers = workers
+        self._dispatcher = Dispatcher[_Job](workers)
         while len(self._results) < len(self._studies):
-            for worker in range(len(workers)):
-                if worker not in self._running and (job := self._next_job(worker)):
-                    self._running[worker] = workers[worker].submit(job.task), job
-            # The timeout lets Windows notice Ctrl-C.
-            wait([future for future, _ in self._running.values()], 0.2, FIRST_COMPLETED)
-            for worker in list(self._running):
-                self._collect(worker)
+            for worker in self._dispatcher.idle():
+                if job := self._next_job(worker):
+                    self._dispatcher.start(worker, job.task, job)
+            for assignment in self._dispatcher.ended():
+                self._collect(assignment)
+            self._stop_late_pipelines()
         return {study.name: self._results[study.name] for study in self._studies}
 
     def _next_job(self, worker: int) -> _Job | None:
@@ -90,8 +88,12 @@ class Coordinator(Generic[Result]):
             # studies advance together, so that the outer folds assess a search as long as the final
             # one.
             foreign = at % len(self._workers) != worker % len(self._studies)
-            timed = math.isfinite(self._budget.deadline)
-            return 2 * foreign + timed * len(self._studies[at].trials) // ROUND, at
+            rounds_ahead = 0
+            if foreign:
+                rounds_ahead += _ROUNDS_OF_A_COLD_CACHE
+            if math.isfinite(self._budget.deadline):
+                rounds_ahead += len(self._studies[at].trials) // ROUND
+            return rounds_ahead, at
 
         for at in sorted(range(len(self._studies)), key=priority):
             if job := self._job_of(self._studies[at]):
@@ -107,7 +109,7 @@ class Coordinator(Generic[Result]):
         if pipeline := study.next_pipeline():
             task = methodcaller("evaluate", study.name, *pipeline, cutoff)
             return _Job(study, task, partial(self._record, study), pipeline)
-        if any(job.study is study for _, job in self._running.values()):
+        if any(each.purpose.study is study for each in self._dispatcher.running.values()):
             return None
         study.close()
         trials = study.succeeded()
@@ -132,33 +134,32 @@ class Coordinator(Generic[Result]):
         now = time.time()
         return now + (self._budget.deadline - now) * share / waves
 
-    def _collect(self, worker: int) -> None:
-        future, job = self._running[worker]
-        if not future.done():
-            if not self._workers[worker].is_ready():  # A worker's start-up is not the trial's time.
-                self._running[worker] = future, replace(job, started=time.monotonic())
-            elif job.pipeline and time.monotonic() - job.started > self._budget.trial_timeout:
-                self._fail(worker, f"It was stopped after {self._budget.trial_timeout:g} seconds.")
-            elif job.pipeline and job.study.has_pipeline and time.time() > self._cutoff() + _GRACE:
-                del self._running[worker]
-                self._workers[worker].reset()
-        elif not isinstance(future.exception(), BrokenExecutor):
-            del self._running[worker]
-            job.on_result(future.result())
-        elif job.attempt < _ATTEMPTS:
-            again = replace(job, attempt=job.attempt + 1, started=time.monotonic())
-            self._running[worker] = self._workers[worker].submit(job.task), again
+    def _collect(self, assignment: Assignment[_Job]) -> None:
+        job = assignment.purpose
+        if not assignment.has_died:
+            job.on_result(assignment.future.result())
         elif job.pipeline:
-            self._fail(worker, "Its worker died, from a crash or too little memory.")
+            self._fail(assignment, "Its worker died, from a crash or too little memory.")
         else:
-            raise MemoryError(f"A worker died twice while finishing the study '{job.study.name}'.")
+            raise WorkerDied(f"A worker died twice while finishing the study '{job.study.name}'.")
 
-    def _fail(self, worker: int, cause: str) -> None:
-        _, job = self._running.pop(worker)
-        self._workers[worker].reset()
+    def _stop_late_pipelines(self) -> None:
+        limit = self._budget.trial_timeout
+        for worker, assignment in list(self._dispatcher.running.items()):
+            job = assignment.purpose
+            if not job.pipeline or assignment.future.done() or not self._workers[worker].is_ready():
+                continue
+            if assignment.seconds > limit:
+                self._dispatcher.cancel(worker)
+                self._fail(assignment, f"It was stopped after {limit:g} seconds.")
+            elif job.study.has_pipeline and time.time() > self._cutoff() + _GRACE:
+                self._dispatcher.cancel(worker)
+
+    def _fail(self, assignment: Assignment[_Job], cause: str) -> None:
+        job = assignment.purpose
         assert job.pipeline
-        seconds = time.monotonic() - job.started
-        job.on_result([Trial(job.study.name, *job.pipeline, seconds, time.time(), error=cause)])
+        failed = Trial(job.study.name, *job.pipeline, assignment.seconds, time.time(), error=cause)
+        job.on_result([failed])
 
     def _record(self, study: Study, trials: list[Trial]) -> None:
         for trial in trials:

@@ -66,6 +66,11 @@ class Problem:
     def with_samples(self, **changes: Any) -> Self:
         return replace(self, samples=replace(self.samples, **changes))
 
+    def only(self, columns: tuple[int, ...]) -> Self:
+        """The same rows and folds, with only the columns at these positions."""
+        space = self.space.adapted(len(self.labels), len(columns), self.outcome.kind)
+        return replace(self, samples=self.samples.only(columns), space=space, feature_sets={})
+
     @property
     def n_splits(self) -> int:
         """The most splits that a trial is fitted on."""

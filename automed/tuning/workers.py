@@ -1,36 +1,50 @@
-"""Where tasks run. A worker runs one task at a time on a :class:`Workspace` that it keeps."""
+"""A search's workers. Each keeps a :class:`Workspace`, which is its tasks' argument."""
 
 import gc
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Future
-from contextlib import contextmanager
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from threadpoolctl import threadpool_limits
 
-from automed.processes import one_process, process_pool
+from automed.errors import InputError
+from automed.processes import Task, Worker, worker_processes
 from automed.tuning.problem import Problem
 from automed.tuning.workspace import Workspace
 
-Task = Callable[[Workspace], Any]
+# On a worker: each workspace's most recent view, and the workspace for that view.
+_LATEST_VIEW: WeakKeyDictionary[Workspace, tuple[tuple[int, ...], Workspace]] = WeakKeyDictionary()
 
 
-class Worker(ABC):
-    @abstractmethod
-    def submit(self, task: Task) -> Future:
-        """The future raises ``BrokenExecutor`` if the worker dies."""
+def open_workers(
+    problem: Problem, n_jobs: int, scheduler: str | None = None
+) -> AbstractContextManager[list[Worker]]:
+    """Processes on this machine, or the workers of the Dask cluster at ``scheduler``."""
+    if scheduler is None:
+        return process_workers(problem, n_jobs)
+    try:
+        from automed.tuning.cluster import cluster_workers
+    except ImportError:
+        raise InputError('--scheduler needs Dask: run pip install ".[dask]" in automed.') from None
+    return cluster_workers(problem, scheduler)
 
-    def is_ready(self) -> bool:
-        """False while it is still starting."""
-        return True
 
-    @abstractmethod
-    def reset(self) -> None:
-        """Stop the running task. The worker can be used again."""
+def process_workers(problem: Problem, count: int) -> AbstractContextManager[list[Worker]]:
+    return worker_processes(count, partial(Workspace, problem), may_be_early=True)
 
 
-class InlineWorker(Worker):
+@contextmanager
+def inline_worker(problem: Problem) -> Iterator[list[Worker]]:
+    """The calling thread as the only worker."""
+    with threadpool_limits(1):  # As in a process: the last digits depend on the number of threads.
+        yield [_InlineWorker(problem)]
+
+
+class _InlineWorker(Worker):
     def __init__(self, problem: Problem) -> None:
         self._workspace = Workspace(problem)
 
@@ -39,51 +53,31 @@ class InlineWorker(Worker):
         future.set_result(task(self._workspace))
         return future
 
-    def reset(self) -> None:
+    def stop(self) -> None:
         """There is nothing to stop: each task has finished when ``submit`` returns."""
 
 
-class ProcessWorker(Worker):
-    """A pool of one process, so that a crash or a hang costs only one trial."""
+@dataclass(frozen=True)
+class ViewWorker(Worker):
+    """A worker that holds the whole table, for tasks that see only the columns of one view."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
-        self._pool: Any = None
+    worker: Worker
+    columns: tuple[int, ...]
 
     def submit(self, task: Task) -> Future:
-        if self._pool is not None:
-            try:
-                return self._pool.submit(_run, task)
-            except BrokenExecutor:  # It was killed while it had nothing to do.
-                self.reset()
-        self._pool = one_process()
-        try:
-            self._started = self._pool.submit(_start, self._problem)
-        except BrokenExecutor:  # It was started early, and has been killed since.
-            self._pool = process_pool(1)
-            self._started = self._pool.submit(_start, self._problem)
-        return self._pool.submit(_run, task)
+        return self.worker.submit(partial(_run_on_view, task, self.columns))
 
     def is_ready(self) -> bool:
-        return self._started.done()
+        return self.worker.is_ready()
 
-    def reset(self) -> None:
-        if self._pool is not None:
-            self._pool.shutdown(kill_workers=True)
-            self._pool = None
+    def stop(self) -> None:
+        self.worker.stop()
 
 
-_workspace: Workspace
-
-
-def _start(problem: Problem) -> None:
-    global _workspace
-    _workspace = Workspace(problem)
-    gc.freeze()
-
-
-def _run(task: Task) -> Any:
-    return task(_workspace)
+def _run_on_view(task: Task, columns: tuple[int, ...], whole: Workspace) -> Any:
+    if whole not in _LATEST_VIEW or _LATEST_VIEW[whole][0] != columns:
+        _LATEST_VIEW[whole] = columns, Workspace(whole.problem.only(columns))
+    return task(_LATEST_VIEW[whole][1])
 
 
 @contextmanager
@@ -97,19 +91,3 @@ def short_collections() -> Iterator[None]:
         yield
     finally:
         gc.unfreeze()
-
-
-@contextmanager
-def inline_worker(problem: Problem) -> Iterator[list[Worker]]:
-    with threadpool_limits(1):  # As in a worker: the last digits depend on the number of threads.
-        yield [InlineWorker(problem)]
-
-
-@contextmanager
-def process_workers(problem: Problem, count: int) -> Iterator[list[Worker]]:
-    workers: list[Worker] = [ProcessWorker(problem) for _ in range(count)]
-    try:
-        yield workers
-    finally:
-        for worker in workers:
-            worker.reset()

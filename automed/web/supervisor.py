@@ -3,15 +3,14 @@
 import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import wait
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
 
 import psutil
 
 from automed.errors import brief
 from automed.observer import Observer
-from automed.processes import process_pool
+from automed.processes import WorkerProcess, waiting_for
 from automed.serving.history import ModelHistory
 from automed.serving.promotion import Decision
 from automed.workflows.update import retrain_if_due
@@ -62,17 +61,16 @@ class _Supervisor:
 
     def _retrain(self) -> None:
         self._observer.say("Retraining on the confirmed cases.")
-        pool: Any = process_pool(1)
-        try:
-            pool.submit(_lower_priority)
-            done = pool.submit(retrain_if_due, self._history.root.path, self._every, self._jobs)
-            while not wait([done], timeout=0.2).done:
+        with WorkerProcess() as worker:
+            worker.submit(_lower_priority)
+            done = worker.submit(
+                partial(retrain_if_due, self._history.root.path, self._every, self._jobs)
+            )
+            for _ in waiting_for(done):
                 if self.stopping.is_set():
                     return
-            if generation := done.result():
-                self._observer.say(generation.announcement())
-        finally:
-            pool.shutdown(kill_workers=True)
+        if generation := done.result():
+            self._observer.say(generation.announcement())
 
 
 def _lower_priority() -> None:

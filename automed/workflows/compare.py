@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from automed.assessment.comparison import Contrast, by_delong, difference, shared_rows
-from automed.assessment.nested import WINNER
+from automed.assessment.held_out import WINNER
 from automed.data.audit.groups import connected
 from automed.data.dataset import Dataset
 from automed.errors import InputError

@@ -26,8 +26,8 @@ from automed.results.identity import ENGINE
 from automed.results.storage import digest
 from automed.sources.cohort import LoadedData, open_cohort
 from automed.tracking.reproduction import track_reproduction
-from automed.tuning.dispatch import open_workers
 from automed.tuning.space import load_space
+from automed.tuning.workers import open_workers
 from automed.workflows.finetune import cropped, training_of
 from automed.workflows.search import request_for, search_cohort
 

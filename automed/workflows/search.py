@@ -36,8 +36,8 @@ from automed.sources.fold_steps import with_fold_steps
 from automed.sources.images import write_failures
 from automed.tracking.writer import tracking
 from automed.tuning.coordinator import Budget
-from automed.tuning.dispatch import open_workers
 from automed.tuning.space import Space, as_file, load_space
+from automed.tuning.workers import open_workers
 
 _REPORT_SECONDS = 2.0
 

@@ -4,7 +4,8 @@ import pytest
 
 from automed.data.splits import TRAIN, three_parts
 from automed.errors import InputError
-from automed.imaging.extraction import Extractor, extract
+from automed.imaging.extraction import extract
+from automed.imaging.extractor import Extractor
 from automed.imaging.manifest import is_whole_cohort, open_manifest
 
 

@@ -10,7 +10,8 @@ import pytest
 from PIL import Image
 
 from automed.errors import InputError
-from automed.imaging.extraction import Extractor, extract
+from automed.imaging.extraction import extract
+from automed.imaging.extractor import Extractor
 from automed.imaging.manifest import COHORTS, open_manifest
 from benchmarks.cbis_download import write_download
 

@@ -17,7 +17,8 @@ from scipy import ndimage
 from skimage.draw import polygon2mask
 
 from automed.errors import InputError
-from automed.imaging.extraction import Extractor, extract
+from automed.imaging.extraction import extract
+from automed.imaging.extractor import Extractor
 from automed.imaging.io.masks import read_mask
 from automed.imaging.io.picture import Picture, turned
 from automed.imaging.io.pixels import read_image

@@ -13,10 +13,11 @@ import pytest
 from PIL import Image
 
 from automed.errors import InputError
-from automed.imaging.extraction import Extractor, extract, sample_features
+from automed.imaging.extraction import extract
+from automed.imaging.extractor import Extractor
 from automed.imaging.feature_set import ImageInput, feature_set
 from automed.imaging.manifest import open_manifest
-from automed.imaging.measuring import measure_input
+from automed.imaging.measuring import measure_input, sample_features
 from automed.imaging.networks import hub
 from automed.imaging.networks.crops import SIDE, crop, outlined_crop
 from automed.imaging.region import Region

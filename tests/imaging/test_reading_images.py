@@ -16,10 +16,10 @@ from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
 
 from automed.errors import InputError
-from automed.imaging.extraction import sample_features
 from automed.imaging.feature_set import ImageInput, feature_set
 from automed.imaging.io.pixels import read_image
 from automed.imaging.loading import load_region
+from automed.imaging.measuring import sample_features
 
 GREY = np.random.default_rng(0).integers(0, 256, (40, 60), dtype=np.uint8)
 DEEP = GREY.astype(np.uint16) * 16

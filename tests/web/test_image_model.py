@@ -18,8 +18,8 @@ import automed
 from automed.imaging.extractor import Extractor
 from automed.observer import Observer
 from automed.options import PredictOptions
-from automed.serving.isolation import Isolated
-from automed.serving.uploads import _Measurer
+from automed.results.predictor import load_model
+from automed.serving.uploads import Uploads, _Measurer
 from automed.workflows.predict import predict
 from automed.workflows.rollback import rollback
 from benchmarks.reading_page import CLASSES, made_up_lesion, served, write_lesions
@@ -197,12 +197,13 @@ def test_a_damaged_jpeg_ls_file_is_answered_with_a_message(server):
     assert server.client.post("predict", json=findings(PNG, OUTLINE)).status_code == 200
 
 
-def test_a_decoder_that_kills_its_process_costs_one_request():
-    worker = Isolated(int, 3)
-    with closing(worker):
-        with pytest.raises(automed.InputError, match="crashed"):
-            worker.call(os._exit)
-        assert worker.call(str) == "3"
+def test_a_decoder_that_kills_its_process_costs_one_request(working):
+    with closing(Uploads(load_model(working / "study" / "model.pkl"))) as uploads:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("automed.serving.uploads.methodcaller", lambda *_: lambda _: os._exit(1))
+            with pytest.raises(automed.InputError, match="crashed"):
+                uploads.display(blank(8))
+        assert uploads.display(blank(8)).levels.shape[:2] == (8, 8)
 
 
 def test_the_display_has_the_dicom_window_the_true_shape_and_a_contrast_control(server, visit):

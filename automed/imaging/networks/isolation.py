@@ -8,11 +8,12 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from multiprocessing import Pipe
+from operator import methodcaller
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from automed.processes import process_pool
+from automed.processes import WorkerProcess
 
 Result = TypeVar("Result")
 _building = threading.Lock()  # transformers cannot build two models at once.
@@ -31,16 +32,14 @@ def run_apart(job: Callable[..., Result], *callbacks: Callable[..., None]) -> Re
     if not keeps_torch_apart():
         return job(*callbacks)
     received, sent = Pipe(duplex=False)
-    pool = process_pool(1)
-    try:
-        future = pool.submit(job, *(partial(_send, sent, at) for at in range(len(callbacks))))
+    relays = [partial(_send, sent, at) for at in range(len(callbacks))]
+    with WorkerProcess() as worker:
+        future = worker.submit(partial(job, *relays))
         while not future.done() or received.poll():
             if received.poll(0.1):
                 at, arguments = received.recv()
                 callbacks[at](*arguments)
         return future.result()
-    finally:
-        pool.shutdown(kill_workers=True)  # type: ignore[call-arg]
 
 
 def _send(connection: Any, at: int, *arguments: Any) -> None:
@@ -62,19 +61,6 @@ class LazyEmbedder:
             with _building:
                 self._network = self._network or self._build()
             return self._network.embed(crops, with_middle)
-        if not hasattr(self._workers, "pool"):
-            pool = process_pool(1)
-            pool.submit(_build_in_worker, self._build).result()
-            self._workers.pool = pool  # It ends with its thread.
-        return self._workers.pool.submit(_embed_in_worker, crops, with_middle).result()
-
-
-_in_worker: list[Embedder] = []
-
-
-def _build_in_worker(build: Callable[[], Embedder]) -> None:
-    _in_worker.append(build())
-
-
-def _embed_in_worker(crops: Sequence[np.ndarray], with_middle: bool) -> np.ndarray:
-    return _in_worker[0].embed(crops, with_middle)
+        if not hasattr(self._workers, "process"):
+            self._workers.process = WorkerProcess(self._build)  # It ends with its thread.
+        return self._workers.process.run(methodcaller("embed", crops, with_middle))

@@ -6,8 +6,7 @@ from itertools import combinations
 import pandas as pd
 
 from automed.assessment.comparison import difference
-from automed.assessment.held_out import HeldOut
-from automed.assessment.nested import BASELINE, WINNER
+from automed.assessment.held_out import BASELINE, WINNER, HeldOut
 from automed.reporting.blocks import Block, Table
 from automed.reporting.evidence import Evidence
 from automed.reporting.sections import section

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from automed.assessment.compared import split_view
-from automed.assessment.held_out import SIZE, WINNER
-from automed.assessment.nested import BASELINE
+from automed.assessment.held_out import BASELINE, SIZE, WINNER
 from automed.data.tables.names import listing
 from automed.outcomes.metric import Pooling
 from automed.outcomes.threshold import ThresholdRule

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from automed.assessment import curves
-from automed.assessment.held_out import COMPARATOR, VIEW, HeldOut
+from automed.assessment.held_out import COMPARATOR, VIEW, WINNER, HeldOut
 from automed.assessment.intervals import Estimate, estimate
-from automed.assessment.nested import WINNER
 from automed.assessment.regrouping import against_the_rest, by_patient, patient_level
 from automed.outcomes.base import Outcome
 from automed.reporting import charts

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from automed.errors import InputError
-from automed.imaging.extraction import Extractor, extract
+from automed.imaging.extraction import extract
+from automed.imaging.extractor import Extractor
 from automed.imaging.manifest import open_manifest
 
 LEVELS = np.arange(-90, 91, 3.0)

@@ -13,7 +13,8 @@ from sklearn.metrics import roc_auc_score
 
 import automed
 from automed.errors import InputError
-from automed.imaging.extraction import Extractor, extract
+from automed.imaging.extraction import extract
+from automed.imaging.extractor import Extractor
 from automed.imaging.feature_set import ImageInput, feature_set
 from automed.imaging.manifest import open_manifest
 from automed.imaging.settings import RadiomicsSettings
