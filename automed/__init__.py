@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from automed.errors import InputError
-    from automed.reporting.result import SearchResult
-    from automed.results.estimator import FittedClassifier, FittedSurvival
-    from automed.results.predictor import Predictor
+    from automed.model.estimators import FittedClassifier, FittedSurvival
+    from automed.model.predictor import Predictor
     from automed.tuning.estimator import AutoMedClassifier
     from automed.tuning.survival_estimator import AutoMedSurvival
     from automed.workflows.finetune import finetune
+    from automed.workflows.result import SearchResult
     from automed.workflows.search import search
 
 __version__ = "0.2.0"
@@ -30,11 +30,11 @@ __all__ = [
 _PUBLIC = {
     "AutoMedClassifier": "automed.tuning.estimator:AutoMedClassifier",
     "AutoMedSurvival": "automed.tuning.survival_estimator:AutoMedSurvival",
-    "FittedClassifier": "automed.results.estimator:FittedClassifier",
-    "FittedSurvival": "automed.results.estimator:FittedSurvival",
+    "FittedClassifier": "automed.model.estimators:FittedClassifier",
+    "FittedSurvival": "automed.model.estimators:FittedSurvival",
     "InputError": "automed.errors:InputError",
-    "Predictor": "automed.results.predictor:Predictor",
-    "SearchResult": "automed.reporting.result:SearchResult",
+    "Predictor": "automed.model.predictor:Predictor",
+    "SearchResult": "automed.workflows.result:SearchResult",
     "finetune": "automed.workflows.finetune:finetune",
     "search": "automed.workflows.search:search",
     "selection": "automed.selection",

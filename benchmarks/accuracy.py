@@ -15,7 +15,7 @@ from sklearn.datasets import make_classification
 from sklearn.metrics import roc_auc_score
 
 from automed import AutoMedClassifier, SearchResult, search
-from automed.tuning.space import load_space
+from automed.tuning.space_files import load_space
 from benchmarks import tables
 from benchmarks.ledger import Ledger
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from automed.assessment.held_out import WINNER
 from automed.data.audit.copies import Copies
 from automed.data.audit.groups import connected
 from automed.data.loading import load_cohort
-from automed.data.tables.reading import read_table
+from automed.facts.estimates import WINNER
 from automed.options import TableOptions
+from automed.tables.reading import read_table
 from benchmarks import tables
 from benchmarks.accuracy import warm_up
 from benchmarks.honesty import searched

@@ -14,7 +14,7 @@ import pandas as pd
 
 from automed.assessment.nested import nested_problem
 from automed.results.folder import ResultsFolder
-from automed.results.trial_file import TrialFile
+from automed.results.storage import TrialFile
 from automed.tuning.study import Study
 from benchmarks import tables
 from benchmarks.ledger import Ledger

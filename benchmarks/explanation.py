@@ -10,8 +10,8 @@ import pandas as pd
 import shap
 
 import automed
-from automed.data.builtin import TARGET, built_in_table
-from automed.results.explanation import MOST_ROWS, explain_held_out
+from automed.data.loading import TARGET, built_in_table
+from automed.workflows.report import MOST_EXPLAINED, explain_held_out
 from benchmarks.ledger import Ledger
 
 _PEER_ROWS, _PEER_BACKGROUND = 2, 50
@@ -29,17 +29,17 @@ def _measure(table: str, cohort: str) -> dict[str, Any]:
     rows = _wide() if table == "wide" else built_in_table(table).sample(frac=1, random_state=0)
     test = "test.csv" if cohort == "external" else None
     with tempfile.TemporaryDirectory() as temporary, chdir(temporary):
-        rows[:MOST_ROWS].to_csv("test.csv", index=False)
-        result = automed.search(rows[MOST_ROWS:], target=TARGET, test=test, jobs=1)
+        rows[:MOST_EXPLAINED].to_csv("test.csv", index=False)
+        result = automed.search(rows[MOST_EXPLAINED:], target=TARGET, test=test, jobs=1)
         started = time.perf_counter()
-        ours = explain_held_out(result.folder, np.arange(MOST_ROWS), lambda *_: None)
+        ours = explain_held_out(result.folder, np.arange(MOST_EXPLAINED), lambda *_: None)
         figures = {"seconds": time.perf_counter() - started}
         if test is None:
             return figures
         model, data = result.model, result.folder.inputs.data
         training, X = (model.encoder.transform(data(part).features) for part in (False, True))
     peer = shap.PermutationExplainer(
-        lambda X: model.outcome.scores(model.learner.predict_proba(X))[:, 0],
+        lambda X: model.outcome.scores(model.learner.predict(X))[:, 0],
         shap.maskers.Independent(training, _PEER_BACKGROUND),
         seed=0,
     )
@@ -48,9 +48,9 @@ def _measure(table: str, cohort: str) -> dict[str, Any]:
     peer(training[:1], **settings)
     started = time.perf_counter()
     theirs = peer(X[:_PEER_ROWS], **settings).values
-    peer_seconds = (time.perf_counter() - started) * MOST_ROWS / _PEER_ROWS
+    peer_seconds = (time.perf_counter() - started) * MOST_EXPLAINED / _PEER_ROWS
     theirs = pd.DataFrame(theirs, columns=model.schema.columns)[ours.features.columns]
-    agreement = np.corrcoef(theirs.to_numpy().ravel(), ours.shap.values[:_PEER_ROWS].ravel())[0, 1]
+    agreement = np.corrcoef(theirs.to_numpy().ravel(), ours.values[:_PEER_ROWS].ravel())[0, 1]
     faster = peer_seconds / figures["seconds"]
     return figures | {"peer_seconds": peer_seconds, "faster": faster, "correlation": agreement}
 

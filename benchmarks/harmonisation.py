@@ -6,11 +6,11 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import balanced_accuracy_score
 
-from automed.assessment.held_out import WINNER
 from automed.data.dataset import Dataset, Harmonisation
-from automed.data.samples import Samples, SiteColumns
-from automed.data.splits import assign_folds, splits_of
+from automed.data.samples import Samples
+from automed.facts.estimates import WINNER
 from automed.outcomes.classes import Classes
+from automed.statistics.splits import assign_folds, splits_of
 from automed.steps.harmonisation import ComBat
 from benchmarks.honesty import searched
 from benchmarks.tables import DATA
@@ -19,11 +19,14 @@ from benchmarks.tables import DATA
 def site_accuracy(values: np.ndarray, sites: np.ndarray, harmonise: bool) -> dict[str, float]:
     """How well two classifiers name the site of held-out rows, as balanced accuracy."""
     X, rows = np.c_[sites, values], np.arange(len(sites))
-    columns = SiteColumns(0, tuple(range(1, X.shape[1])), ())
+    adjusted = tuple(range(1, X.shape[1]))
     models = {"LDA": LinearDiscriminantAnalysis(), "trees": ExtraTreesClassifier(random_state=0)}
     named = {name: np.empty_like(sites) for name in models}
     for train, held in splits_of(assign_folds(sites, rows, 3, seed=0)):
-        seen = ComBat.of(Samples(X[train], harmonisation=columns)).transform(X) if harmonise else X
+        seen = X
+        if harmonise:
+            combat = ComBat().fit(Samples(X[train], site_column=0, adjusted=adjusted))
+            seen = combat.transform(Samples(X))
         for name, model in models.items():
             named[name][held] = model.fit(seen[train, 1:], sites[train]).predict(seen[held, 1:])
     return {name: round(balanced_accuracy_score(sites, each), 3) for name, each in named.items()}
@@ -37,7 +40,7 @@ def planted_auc(values: pd.DataFrame, sites: pd.Series, harmonise: bool) -> floa
     features.iloc[:, :5] += (
         0.6 * values.iloc[:, :5].groupby(sites).transform("std") * labels[:, None]
     )
-    plan = Harmonisation("site", list(values), []) if harmonise else None
+    plan = Harmonisation(list(values), []) if harmonise else None
     features = features.assign(site=sites) if harmonise else features
     data = Dataset(
         "sites",
@@ -48,6 +51,7 @@ def planted_auc(values: pd.DataFrame, sites: pd.Series, harmonise: bool) -> floa
         rows,
         sites.to_numpy(object),
         harmonisation=plan,
+        site_column="site" if harmonise else None,
     )
     return round(float(searched(data, "quick", 8, 0).held_out[WINNER].measure("roc_auc")[0]), 3)
 

@@ -9,17 +9,17 @@ import pandas as pd
 from scipy.special import ndtri
 
 from automed.assessment import nested
-from automed.assessment.comparison import difference
-from automed.assessment.held_out import WINNER, HeldOut
-from automed.assessment.intervals import estimate
 from automed.data.dataset import Dataset
+from automed.data.samples import Encoder
+from automed.facts.estimates import WINNER
 from automed.options import Settings
+from automed.outcomes.base import HeldOut
+from automed.outcomes.class_models import from_scores
 from automed.outcomes.classes import Classes
-from automed.outcomes.links import from_scores
+from automed.outcomes.estimation import difference, estimate
 from automed.outcomes.threshold import ThresholdRule
-from automed.steps.preparation import Encoder
 from automed.tuning.coordinator import Budget
-from automed.tuning.space import load_space
+from automed.tuning.space_files import load_space
 from automed.tuning.workers import inline_worker
 from benchmarks import tables
 from benchmarks.accuracy import warm_up
@@ -48,8 +48,8 @@ def searched(data: Dataset, space_name: str, n_trials: int | None, seed: int) ->
 def claims_and_truths(result: nested.Nested, data: Dataset, unseen: Dataset) -> dict[str, float]:
     """Each nested estimate with its interval, and the final model's value on unseen rows."""
     X, final = Encoder.of(data.features).transform(unseen.features), result.final
-    risks = final.models[WINNER].ensemble.predict_proba(X)
-    tested = HeldOut.of(unseen, np.arange(len(X)), risks, final.thresholds[WINNER])
+    risks = final.models[WINNER].model.predict(X)
+    tested = unseen.held_out(np.arange(len(X)), risks, final.thresholds[WINNER])
     return {
         f"{name}_{part}": value
         for name, claim in estimate(result.held_out[WINNER], names=list(_CLAIMED)).items()
@@ -89,7 +89,7 @@ def population(best: float, columns: int) -> Dataset:
 def reader(data: Dataset, auc: float, random: np.random.Generator) -> HeldOut:
     """A score with this true AUC, which nothing fits."""
     scores = random.normal(size=data.n_groups)[data.groups] + data.labels * np.sqrt(2) * ndtri(auc)
-    return HeldOut.of(data, np.arange(len(data)), from_scores(scores[:, None]), 0.5)
+    return data.held_out(np.arange(len(data)), from_scores(scores[:, None]), 0.5)
 
 
 def on_simulation(patients: int, best: float, rows: int, columns: int, pair: int) -> dict[str, Any]:

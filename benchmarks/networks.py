@@ -21,7 +21,6 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 from transformers import AutoModel, AutoModelForImageClassification
 
-from automed.data.splits import TRAIN, assign_folds, splits_of, three_parts
 from automed.imaging.extraction import extract
 from automed.imaging.extractor import Extractor
 from automed.imaging.feature_set import BACKBONES
@@ -31,6 +30,7 @@ from automed.imaging.networks.hub import backbone_folder
 from automed.imaging.rows import manifest_rows
 from automed.options import Training
 from automed.processes import process_count
+from automed.statistics.splits import TRAIN, assign_folds, splits_of, three_parts
 from automed.training import network
 from automed.training.finetuning import Finetuning
 from automed.training.images import CropFile, batches

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from automed.assessment.ratios import logistic_ratios
 from automed.selection import ForwardSelector, LassoSelector
+from automed.statistics.regression import logistic_ratios
 
 SETTINGS = {  # Rows, columns, and the log odds ratios of the first columns.
     "150 x 500, no signal": (150, 500, []),

@@ -14,15 +14,15 @@ from PIL import Image
 from scipy.special import expit, ndtr
 
 import automed
-from automed.assessment.held_out import HeldOut
 from automed.data.dataset import Dataset
 from automed.data.schema import Schema
-from automed.data.splits import assign_folds, splits_of
+from automed.outcomes.base import HeldOut
+from automed.outcomes.class_models import from_shares
 from automed.outcomes.classes import Classes, class_predictions
-from automed.outcomes.links import from_shares
 from automed.serving.novelty import Novelty
 from automed.serving.promotion import decide
-from automed.serving.uploads import Uploads
+from automed.statistics.splits import assign_folds, splits_of
+from automed.web.uploads import Uploads
 from benchmarks import tables
 from benchmarks.ledger import Ledger
 from benchmarks.reading_page import CLASSES, made_up_lesion
@@ -56,7 +56,9 @@ def promotions(new: int, noise: float, runs: int) -> dict[str, float]:
         for rest, held in splits_of(folds):
             held_out[held] = fitted(X[rest], y[rest], noise)[0](X[held])
         current, auc = fitted(X[:_OLD], y[:_OLD], _OWN_NOISE)
-        candidate = HeldOut(rows, folds, rows, class_predictions(y, held_out)).take(rows[_OLD:])
+        candidate = HeldOut(
+            Classes([0, 1]), rows, folds, rows, class_predictions(y, held_out)
+        ).take(rows[_OLD:])
         verdict = decide(candidate, current(X[_OLD:]), [*CLASSES], new / len(y))
         outcomes.append((fitted(X, y, noise)[1] - auc, verdict.accepted))
     return dict(zip(("true_difference", "accepted"), np.mean(outcomes, axis=0), strict=True))

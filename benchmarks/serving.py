@@ -13,7 +13,7 @@ import pandas as pd
 from skimage.measure import approximate_polygon, find_contours
 
 import automed
-from automed.data.builtin import TARGET, built_in_table
+from automed.data.loading import TARGET, built_in_table
 from automed.imaging.io.pixels import read_image
 from benchmarks.ledger import Ledger
 from benchmarks.reading_page import Server, findings, made_up_lesion, served

@@ -8,8 +8,8 @@ import sys
 import numpy as np
 from scipy.special import expit, ndtri
 
-from automed.assessment.held_out import HeldOut
 from automed.assessment.subgroups import unequal
+from automed.outcomes.base import HeldOut
 from automed.outcomes.classes import Classes
 
 # Each subgroup's patients, share of cases and true AUC.
@@ -27,7 +27,7 @@ def subgroup(random: np.random.Generator, at: int, size: int, share: float, auc:
     labels, rows = 1 * (random.random(size) < share), 1000 * at + np.arange(size)
     risks = expit(random.normal(size=size) + np.sqrt(2) * ndtri(auc) * labels)
     predictions = Classes.numbered(2).predictions(labels, np.c_[1 - risks, risks], 0.5)
-    return HeldOut(rows, np.ones(size, dtype=int), rows, predictions)
+    return HeldOut(Classes([0, 1]), rows, np.ones(size, dtype=int), rows, predictions)
 
 
 def rejections(design: list[tuple[int, float, float]], cohorts: int) -> float:

@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from automed.assessment import nested
-from automed.assessment.held_out import WINNER, HeldOut
-from automed.assessment.intervals import estimate
-from automed.assessment.risk_groups import RiskGroups
 from automed.data.dataset import Dataset
-from automed.outcomes.survival.follow_up import follow_up, from_structured
-from automed.outcomes.survival.outcome import Survival
+from automed.facts.estimates import WINNER
+from automed.outcomes.estimation import estimate
+from automed.outcomes.survival import Survival
 from automed.outcomes.threshold import ThresholdRule
+from automed.statistics.survival import follow_up, from_structured
 from automed.tuning.coordinator import Budget
-from automed.tuning.space import load_space
+from automed.tuning.space_files import load_space
 from automed.tuning.workers import inline_worker
 from benchmarks import survival_tables
 from benchmarks.ledger import Ledger
@@ -67,15 +66,15 @@ def on_simulation(scenario: str, seed: int) -> dict[str, Any]:
         searched(simulate(*SCENARIOS[scenario], seed), "quick", 3, seed),
         population(scenario),
     )
-    risks = result.final.models[WINNER].ensemble.predict_proba(unseen.features.to_numpy())
-    tested = HeldOut.of(unseen, np.arange(len(unseen)), risks, result.final.thresholds[WINNER])
+    risks = result.final.models[WINNER].model.predict(unseen.features.to_numpy())
+    tested = unseen.held_out(np.arange(len(unseen)), risks, result.final.thresholds[WINNER])
     claims = {
         name: claim.model_dump() | {"truth": tested.measure(name)[0]}
         for name, claim in estimate(result.held_out[WINNER]).items()
         if claim
     }
-    groups = RiskGroups.of(result.held_out[WINNER])
-    return {"claims": claims, "p": groups.p_value(), "log_rank": groups.log_rank()}
+    groups = unseen.outcome.facts({WINNER: result.held_out[WINNER]}).risk_groups
+    return {"claims": claims, "p": groups.p, "log_rank": groups.log_rank}
 
 
 def on_shuffle(seed: int) -> dict[str, Any]:
@@ -85,7 +84,7 @@ def on_shuffle(seed: int) -> dict[str, Any]:
     data = dataset(X.to_numpy()[rows, :2000], from_structured(y[others]), 5.0)
     result = searched(data, "default", 16, seed)
     claim = estimate(result.held_out[WINNER], names=["c_index"])["c_index"]
-    return claim.model_dump() | {"best_selection_score": result.final.leaders[0][0].score}
+    return claim.model_dump() | {"best_selection_score": result.final.leaders[0].selection_score}
 
 
 def coverage() -> None:

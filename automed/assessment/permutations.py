@@ -7,10 +7,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from automed.assessment.held_out import HeldOut
 from automed.assessment.nested import held_out_rows, outer_folds, outer_studies
 from automed.data.dataset import Dataset
+from automed.facts.estimates import PermutationTest
+from automed.outcomes.base import HeldOut
 from automed.processes import Worker, results_in_order
+from automed.statistics.agreement import permutation_p
 from automed.tuning.coordinator import Budget, Coordinator
 from automed.tuning.trial import Trial
 from automed.tuning.workers import inline_worker
@@ -32,6 +34,13 @@ def shuffled_values(
 ) -> Iterator[float | None]:
     """The headline metric of these permutations. Each depends only on its number and the seed."""
     return results_in_order(workers, [partial(_search, design, number) for number in numbers])
+
+
+def permutation_test(winner: HeldOut, values: list[float | None]) -> PermutationTest:
+    """The real search's headline metric against the ``values`` of the shuffled ones."""
+    outcome = winner.outcome
+    leads = winner.measure(outcome.headline)[0] - np.array(values, dtype=float)
+    return PermutationTest(p=permutation_p(outcome.headline_metric.sign * leads), values=values)
 
 
 def shuffled_labels(
@@ -67,7 +76,7 @@ def _search(design: Design, number: int, workspace: Workspace) -> float | None:
     with inline_worker(problem) as inline:
         predicted = Coordinator(problem, Budget(design.n_trials), [], _predict).run(inline)
     parts = [
-        HeldOut.of(data, held_out_rows(problem, study), predicted[study], None, fold)
+        data.held_out(held_out_rows(problem, study), predicted[study], None, fold)
         for fold, study in enumerate(studies, 1)
     ]
     value = float(HeldOut.join(parts).measure(problem.outcome.headline)[0])
@@ -76,5 +85,5 @@ def _search(design: Design, number: int, workspace: Workspace) -> float | None:
 
 def _predict(workspace: Workspace, trials: list[Trial], deadline: float) -> np.ndarray:
     problem = workspace.problem
-    unseen = problem.samples.take(held_out_rows(problem, trials[0].study))
-    return workspace.winner(trials).ensemble.predict_proba(unseen.X, unseen.sites)
+    unseen = problem.samples.X[held_out_rows(problem, trials[0].study)]
+    return workspace.winner(trials).model.predict(unseen)

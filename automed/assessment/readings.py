@@ -7,14 +7,16 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from automed.assessment.held_out import HeldOut
 from automed.data.dataset import Dataset
-from automed.data.tables import numbers
-from automed.data.tables.cells import as_text, spelling_key
-from automed.data.tables.names import listing, match_names
 from automed.errors import InputError
-from automed.outcomes.base import Outcome
+from automed.facts.estimates import PairedDecisions
+from automed.outcomes.base import HeldOut, Outcome
+from automed.outcomes.estimation import shared_rows
 from automed.outcomes.threshold import ThresholdRule
+from automed.statistics.agreement import sign_flip_p
+from automed.tables import numbers
+from automed.tables.cells import as_text, spelling_key
+from automed.tables.names import listing, match_names
 
 _GRADE = re.compile(r"(\D*?)[\s_-]*(\d+)(?:\.0)?\s*([a-z]?)[类级期]?")
 _STAGES = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5"}
@@ -73,7 +75,7 @@ class Readings:
         name = match_names([asked.column], pd.DataFrame(train.carried).columns).get(asked.column)
         if name is None:
             raise InputError(f"Column '{asked.column}' cannot be both --target and --comparator.")
-        if asked.sign and len(outcome.reading_names) != 2:
+        if asked.sign and not outcome.takes_cut_off:
             raise InputError(
                 f"--comparator {given}: a cut-off needs a diagnosis with two classes. Give only "
                 "the column."
@@ -82,7 +84,9 @@ class Readings:
         cells = pd.concat([part for part in parts if part is not None], ignore_index=True)
         texts = pd.Series(as_text(cells).to_pylist(), dtype=object, name=cells.name)
         scores = _scores(texts, asked, outcome)
-        if len(np.unique(train.strata[~np.isnan(scores[: len(train), 0])])) < len(train.classes):
+        if len(np.unique(train.strata[~np.isnan(scores[: len(train), 0])])) < len(
+            np.unique(train.strata)
+        ):
             raise InputError(f"Column '{name}' (--comparator) needs readings in every class.")
         read = _read(scores)
         levels = dict(sorted(zip(scores[read, -1].tolist(), texts[read], strict=True)))
@@ -94,7 +98,7 @@ class Readings:
         self, data: Dataset, training: list[np.ndarray], rule: ThresholdRule
     ) -> str | None:
         """Which readings were positive, given each fold's training rows. It needs two classes."""
-        if len(data.outcome.reading_names) != 2:
+        if not data.outcome.takes_cut_off:
             return None
         if self.asked.sign:
             return f"{self.name} {self.asked.sign} {self.asked.level}, as given"
@@ -115,19 +119,19 @@ class Readings:
         for fold, rows in enumerate(training, 1):
             held = np.setdiff1d(read, rows)
             cut = self._cut_off(data, np.intersect1d(read, rows), rule)
-            parts.append(HeldOut.of(data, held, self.train[held], cut, fold))
+            parts.append(data.held_out(held, self.train[held], cut, fold))
         return HeldOut.join(parts).as_one_fold(inflation=1)  # Readings are not learned.
 
     def tested(self, data: Dataset, test: Dataset, rule: ThresholdRule) -> HeldOut | None:
         if self.test is None or not len(rows := _read(self.test)):
             return None
-        return HeldOut.of(test, rows, self.test[rows], self._cut_off(data, _read(self.train), rule))
+        return test.held_out(rows, self.test[rows], self._cut_off(data, _read(self.train), rule))
 
     def _cut_off(self, data: Dataset, rows: np.ndarray, rule: ThresholdRule) -> float | None:
         if self.cut_off is not None:
             return self.cut_off
-        is_a_call = len(np.unique(self.train[rows, -1])) <= 2
-        if is_a_call or len(np.unique(data.strata[rows])) < 2:
+        is_yes_or_no = len(np.unique(self.train[rows, -1])) <= 2
+        if is_yes_or_no or len(np.unique(data.strata[rows])) < 2:
             return None
         # A fixed risk means nothing on a reader's scale.
         rule = replace(rule, fixed=None)
@@ -176,13 +180,13 @@ def _scores(texts: pd.Series, asked: Comparator, outcome: Outcome) -> np.ndarray
     """Scores that rise with suspicion. A cut-off such as ``<= 1.1`` reverses the order."""
     classes, order = outcome.reading_names, asked.order
     keys = texts.map(spelling_key, na_action="ignore")
-    called = _positions(keys, classes) if classes else None
-    if called is not None and not (order and len(classes) == 2):
-        return np.where(np.isnan(called)[:, None], np.nan, called[:, None] == range(len(classes)))
+    named = _positions(keys, classes) if classes else None
+    if named is not None and not (order and outcome.takes_cut_off):
+        return np.where(np.isnan(named)[:, None], np.nan, named[:, None] == range(len(classes)))
     values = _positions(keys, order) if order else _natural_order(texts)
-    if len(classes) > 2 or values is None:
+    if not outcome.takes_ranked_readings or values is None:
         remedy = f'List them all, from least to most suspicious: --comparator "{texts.name}=a,b,c".'
-        if len(classes) > 2:
+        if not outcome.takes_ranked_readings:
             remedy = f"With three or more classes it must name one: {listing(classes, 10)}."
         raise InputError(
             f"The order of the readings in '{texts.name}' is unclear "
@@ -217,3 +221,30 @@ def _natural_order(texts: pd.Series) -> np.ndarray | None:
         return None
     places = {text: int(n) + ord(letter or "0") / 1000 for text, (_, n, letter) in found.items()}
     return texts.map(places).to_numpy(float)
+
+
+def mcnemar(model: HeldOut, comparator: HeldOut) -> dict[str, PairedDecisions]:
+    """McNemar's test of the two sets of predicted classes, by the metric that it compares."""
+    ours, theirs = (
+        each.take(np.lexsort((each.folds, each.rows))) for each in shared_rows(model, comparator)
+    )
+    return {
+        metric: _paired(ours.take(rows), theirs.take(rows))
+        for metric, rows in model.outcome.decision_rows(ours.labels).items()
+        if rows.any()
+    }
+
+
+def _paired(model: HeldOut, comparator: HeldOut) -> PairedDecisions:
+    """Both have the same rows in the same order."""
+    we_are_right = model.predictions.predicted_classes == model.labels
+    they_are_right = comparator.predictions.predicted_classes == comparator.labels
+    repeats = len(model.rows) / len(np.unique(model.rows))
+    leads = np.bincount(model.groups, we_are_right.astype(int) - they_are_right).astype(int)
+    return PairedDecisions(
+        model=we_are_right.mean(),
+        comparator=they_are_right.mean(),
+        only_model=np.sum(we_are_right & ~they_are_right) / repeats,
+        only_comparator=np.sum(they_are_right & ~we_are_right) / repeats,
+        p=sign_flip_p(leads),
+    )

@@ -7,21 +7,32 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
-from scipy.stats import chi2
 
-from automed.assessment.comparison import FEWEST_TO_COMPARE, Difference, second_class_size
-from automed.assessment.held_out import HeldOut
-from automed.assessment.intervals import Estimate, bootstrap_weights, estimate
 from automed.data.dataset import Dataset
-from automed.data.tables.cells import TEXT, as_text, mapped, spelling_key, usual_spellings
-from automed.data.tables.names import find_column
-from automed.data.tables.numbers import parse
 from automed.errors import InputError
+from automed.facts.estimates import (
+    FEWEST_TO_COMPARE,
+    FEWEST_TO_SHOW,
+    Difference,
+    Subgroup,
+    Subgroups,
+)
+from automed.outcomes.base import HeldOut
+from automed.outcomes.estimation import (
+    bootstrap_weights,
+    count_comparable,
+    estimate,
+    wald_difference,
+)
+from automed.statistics.agreement import wald_test_of_equality
+from automed.statistics.splits import count_patients
+from automed.tables.cells import TEXT, as_text, mapped, spelling_key, usual_spellings
+from automed.tables.names import find_column
+from automed.tables.numbers import parse
 
 _CUT = re.compile(r"(.+?)\s*(>=|<=|>|<)\s*([-+]?[\d.]*\d)")
 _MOST_CODES = 6  # A column of numbers with more values is cut in two.
 _MOST_LEVELS = 12
-FEWEST_TO_SHOW = 5  # A smaller subgroup or category could identify a person.
 
 
 class Grouping(BaseModel):
@@ -77,71 +88,51 @@ def _column(data: Dataset, name: str) -> pd.Series:
     return pd.DataFrame(data.carried).get(name, pd.Series(index=range(len(data)), dtype=TEXT))
 
 
-class Subgroup(BaseModel):
-    """One subgroup. ``difference`` is its headline metric minus that of the first one tested."""
-
-    patients: int
-    cases: int | None
-    estimate: Estimate
-    difference: Difference | None = None
-
-
-class Subgroups(BaseModel):
-    """``p`` tests whether the headline metric is equal in all subgroups with enough patients."""
-
-    levels: dict[str, Subgroup]
-    p: float | None
-
-    @classmethod
-    def of(cls, winner: HeldOut, members: Mapping[str, np.ndarray]) -> Self:
-        """``members`` says which rows of the data set each subgroup has."""
-        # Folds are pooled: a small subgroup has too few patients in each for an AUC.
-        pooled = winner.as_one_fold(winner.variance_factor)
-        parts = {name: pooled.take(at[winner.rows]) for name, at in members.items()}
-        parts = {name: part for name, part in parts.items() if len(part.rows)}
-        p, differences = unequal(parts)
-        levels = {
-            name: Subgroup(
-                patients=len(set(part.groups)),
-                cases=count_cases(part),
-                estimate=estimate(part, names=list(part.outcome.key_metrics)),
-                difference=differences.get(name),
-            )
-            for name, part in parts.items()
-        }
-        return cls(levels=levels, p=p)
-
-
-def count_cases(held_out: HeldOut) -> int | None:
-    """Patients of the positive class, or with the event. ``None`` for three or more classes."""
-    if len(held_out.outcome.names) != 2:
-        return None
-    return len(set(held_out.groups[held_out.outcome.categories(held_out.predictions.labels) == 1]))
+def by_subgroup(winner: HeldOut, members: Mapping[str, np.ndarray]) -> Subgroups:
+    """``members`` says which rows of the data set each subgroup has."""
+    # Folds are pooled: a small subgroup has too few patients in each for a metric that ranks.
+    pooled = winner.as_one_fold(winner.variance_factor)
+    parts = {name: pooled.take(rows[winner.rows]) for name, rows in members.items()}
+    parts = {name: part for name, part in parts.items() if len(part.rows)}
+    p, differences = unequal(parts)
+    levels = {
+        name: Subgroup(
+            patients=count_patients(part.groups),
+            cases=part.outcome.count_cases(part.labels, part.groups),
+            estimate=estimate(part, names=list(part.outcome.key_metrics)),
+            difference=differences.get(name),
+        )
+        for name, part in parts.items()
+    }
+    return Subgroups(levels=levels, p=p)
 
 
 def unequal(parts: Mapping[str, HeldOut]) -> tuple[float | None, dict[str, Difference]]:
     """Wald's test that the headline metric is equal, and each part's difference from the first.
 
-    One bootstrap weighs all parts, since a patient may have rows in several. A part needs enough
-    patients in two classes to take part.
+    One bootstrap weighs all parts, since a patient may have rows in several. A part with too few
+    patients to compare is left out.
     """
-    fewest = {name: second_class_size(part) for name, part in parts.items()}
-    tested = {
-        name: part
+    names = [
+        name
         for name, part in parts.items()
-        if fewest[name] >= FEWEST_TO_COMPARE and np.isfinite(part.measure(part.outcome.headline)[0])
-    }
-    if len(tested) < 2:
+        if count_comparable(part) >= FEWEST_TO_COMPARE
+        and np.isfinite(part.measure(part.outcome.headline)[0])
+    ]
+    if len(names) < 2:
         return None, {}
-    each = list(tested.values())
-    ends = np.cumsum([len(part.rows) for part in each])[:-1]
-    weights, metric = np.split(bootstrap_weights(*each), ends, axis=1), each[0].outcome.headline
-    values = np.array([part.measure(metric)[0] for part in each])
-    draws = [part.measure(metric, drawn) for part, drawn in zip(each, weights, strict=True)]
+    tested = [parts[name] for name in names]
+    outcome = tested[0].outcome
+    ends = np.cumsum([len(part.rows) for part in tested])[:-1]
+    weights = np.split(bootstrap_weights(*tested), ends, axis=1)
+    values = np.array([part.measure(outcome.headline)[0] for part in tested])
+    draws = [part.measure(outcome.headline, own) for part, own in zip(tested, weights, strict=True)]
     # A bootstrap of few patients is too narrow, above all near a perfect value.
-    counts = np.array([fewest[name] for name in tested])
-    covariance = np.cov(draws) * each[0].variance_factor + np.diag(1 / (2 * counts) ** 2)
-    contrasts = np.eye(len(each))[1:] - np.eye(len(each))[0]
-    gaps, spread = contrasts @ values, contrasts @ covariance @ contrasts.T
-    p = float(chi2.sf(gaps @ np.linalg.solve(spread, gaps), len(gaps)))
-    return p, dict(zip(list(tested)[1:], map(Difference.of, gaps, np.diag(spread)), strict=True))
+    counts = np.array([count_comparable(part) for part in tested])
+    half_a_patient = outcome.headline_metric.one_patients_effect(2 * counts)
+    covariance = np.cov(draws) * tested[0].variance_factor + np.diag(np.square(half_a_patient))
+    p, gaps, variances = wald_test_of_equality(values, covariance)
+    return p, {
+        name: wald_difference(gap, variance, outcome.headline_metric)
+        for name, gap, variance in zip(names[1:], gaps, variances, strict=True)
+    }

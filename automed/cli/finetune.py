@@ -11,8 +11,8 @@ def finetune(options: "FinetuneOptions") -> None:
     """Fine-tune a pretrained network on images, and test it on patients that it has not seen."""
     started = now()
     from automed.cli.display import Display, show_result
-    from automed.reporting.result import SearchResult
     from automed.workflows.finetune import finetune_dataset
+    from automed.workflows.result import SearchResult
 
     with Display() as display:
         result = finetune_dataset(options.source, options, display, started)

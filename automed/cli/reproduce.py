@@ -15,7 +15,7 @@ def reproduce(paper: Annotated[str, Argument(help=_PAPERS)], options: "Reproduce
     """Run a paper's method under its own protocol and leak-free, beside automed's search."""
     started = now()
     from automed.cli.display import Display, console
-    from automed.reporting.reproduction import reproduction_screen
+    from automed.reporting.terminal import reproduction_screen
     from automed.workflows.reproduce import reproduce_paper
 
     with Display() as display:

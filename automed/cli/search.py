@@ -15,7 +15,7 @@ def search(options: "SearchOptions") -> None:
     n_workers = 0 if options.dry_run or options.scheduler else options.n_jobs
     with started_early(n_workers, "automed.assessment.nested"):
         from automed.cli.display import Display, show_result
-        from automed.reporting.result import SearchResult
+        from automed.workflows.result import SearchResult
         from automed.workflows.search import search_dataset
 
         with Display() as display:
@@ -26,7 +26,7 @@ def search(options: "SearchOptions") -> None:
 
 def datasets() -> None:
     """List the data sets and image feature sets that have names."""
-    from automed.data.builtin import BUILT_IN
+    from automed.data.loading import BUILT_IN
     from automed.imaging.feature_set import SET_NAMES
     from automed.imaging.manifest import COHORTS
 

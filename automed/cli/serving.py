@@ -58,6 +58,6 @@ def rollback(
 ) -> None:
     """Make an earlier generation of a study's model the current one."""
     from automed.cli.display import Display
-    from automed.workflows.rollback import rollback
+    from automed.workflows.update import rollback
 
     rollback(folder, to, Display())

@@ -9,13 +9,12 @@ import pandas as pd
 from automed.data import extracted
 from automed.data.audit import roles
 from automed.data.features import Features, choose_features
-from automed.data.parts import Part
-from automed.data.tables.names import expand, find_column
 from automed.errors import InputError
 from automed.options import TableOptions
+from automed.outcomes.base import Outcome
+from automed.tables.names import expand, find_column
 
 PATIENT_ID = "the patient id"
-DURATION = "the time to the event"
 _DROPPED = "named by --drop"
 _CARRIED = "not an image feature; --keep adds it"
 
@@ -35,7 +34,6 @@ class ColumnRoles:
     sets: list[str]
     id: str | None
     group: str | None
-    duration: str | None
 
     @property
     def used(self) -> list[str]:
@@ -49,28 +47,44 @@ class ColumnRoles:
         features = replace(self.features, frame=frame, styles=styles)
         return replace(self, features=features, left_out=self.left_out | ids)
 
-    def check_any_feature(self, part: Part) -> None:
+    def check_any_feature(self, target: str, source: str) -> None:
         if not self.used:
             raise InputError(
-                f"{part.source} has no feature columns: beside '{part.target}', all were left out "
+                f"{source} has no feature columns: beside '{target}', all were left out "
                 f"({'; '.join(sorted(set(self.left_out.values()))) or 'there are none'}). "
                 "--keep COLUMN uses one anyway."
             )
 
 
-def assign_columns(part: Part, site: str | None, options: TableOptions) -> ColumnRoles:
-    table, source = part.table, part.source
-    names = [name for name in table.columns.tolist() if name != part.target]
-    named_id, group = (_named(part, flag, options) for flag in ("id", "group"))
-    _named(part, "site", options)
-    duration = _named(part, "duration", options)
-    if duration and duration in (named_id, group, site):
-        raise InputError(f"Column '{duration}' is --duration, so it cannot name a patient or site.")
+def assign_columns(
+    table: pd.DataFrame,
+    source: str,
+    target: str,
+    site: str | None,
+    outcome: Outcome,
+    options: TableOptions,
+) -> ColumnRoles:
+    def named(flag: str, wanted: str | None) -> str | None:
+        if wanted is None:
+            return None
+        name = find_column(wanted, table.columns, f"--{flag}", source)
+        if name == target:
+            raise InputError(f"Column '{name}' cannot be both --target and --{flag}.")
+        return name
+
+    names = [name for name in table.columns.tolist() if name != target]
+    named_id = named("id", options.id)
+    group = named("group", options.group)
+    named("site", options.site)
+    for flag, wanted in outcome.named_columns(options).items():
+        if (name := named(flag, wanted)) in (named_id, group, site):
+            raise InputError(f"Column '{name}' is --{flag}, so it cannot name a patient or site.")
     keep, drop = _keep_and_drop(table, options, source)
     categorical = expand(options.categorical, names, "--categorical", source) - drop
     left_out = dict.fromkeys(drop, _DROPPED)
-    flagged = {named_id: "the id", group: PATIENT_ID, site: "the site", duration: DURATION}
+    flagged = {named_id: "the id", group: PATIENT_ID, site: "the site"}
     left_out |= {name: role for name, role in flagged.items() if name}
+    left_out |= outcome.own_columns
     left_out |= dict.fromkeys(extracted.METADATA, roles.METADATA)
     sets = list(extracted.feature_sets(table, source))
     measured = {name for each in extracted.columns_by_set(sets, names).values() for name in each}
@@ -82,7 +96,7 @@ def assign_columns(part: Part, site: str | None, options: TableOptions) -> Colum
     # Dropping a patient id from the features must not switch off the protection it gives.
     unread = [name for name in names if left_out.get(name) in (_DROPPED, _CARRIED) or name in keep]
     found = features.left_out | roles.codes_among(table[[n for n in unread if n not in measured]])
-    found.pop(duration or "", None)
+    found = {name: role for name, role in found.items() if name not in outcome.own_columns}
     found |= {name: roles.ID for name in (named_id, group) if name}
     codes = {name: found[name] for name in names if found.get(name) in roles.CODES}
     left_out |= features.left_out
@@ -95,9 +109,8 @@ def assign_columns(part: Part, site: str | None, options: TableOptions) -> Colum
         sets=sets,
         id=named_id or _choose_id(table, codes) or group,
         group=group,
-        duration=duration,
     )
-    columns.check_any_feature(part)
+    columns.check_any_feature(target, source)
     return columns
 
 
@@ -111,15 +124,6 @@ def _choose_id(table: pd.DataFrame, codes: dict[str, str]) -> str | None:
         return codes[name] != roles.ID, bool(re.search("name|姓名", name.lower())), -distinct[name]
 
     return min(useful, key=preference, default=None)
-
-
-def _named(part: Part, flag: str, options: TableOptions) -> str | None:
-    if (wanted := getattr(options, flag)) is None:
-        return None
-    name = find_column(wanted, part.table.columns, f"--{flag}", part.source)
-    if name == part.target:
-        raise InputError(f"Column '{name}' cannot be both --target and --{flag}.")
-    return name
 
 
 def _keep_and_drop(

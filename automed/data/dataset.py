@@ -1,21 +1,100 @@
-"""What every input becomes before it is searched."""
+"""What every input becomes before it is searched: labelled rows with named columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from automed.data.retests import Retests
-from automed.data.sites import comparable_sites
-from automed.outcomes.base import Label, Outcome
+from automed.data.samples import UNKNOWN_SITE, Encoder, Samples
+from automed.data.schema import Schema
+from automed.errors import InputError
+from automed.facts.estimates import Label
+from automed.outcomes.base import HeldOut, Outcome
+from automed.statistics.splits import comparable_sites
+from automed.tables.ids import id_keys
+from automed.tables.names import match_names
+
+FEWEST_RETESTED = 8
+
+COHORT = "automed_cohort"  # Carried by the test rows: which external cohort each is from.
+
+
+@dataclass(frozen=True)
+class Retests:
+    """``values`` has a line for each repeated measurement, and ``rows`` the row that it repeats."""
+
+    rows: np.ndarray
+    values: pd.DataFrame
+    min_icc: float
+
+    @classmethod
+    def read(
+        cls,
+        table: pd.DataFrame,
+        source: str,
+        ids: pd.Series,
+        features: pd.DataFrame,
+        schema: Schema,
+        min_icc: float,
+    ) -> Self:
+        """The lines of ``table`` that repeat one of the rows with these ``ids`` and features."""
+        shared = list(match_names(list(schema.ranges), table.columns))
+        if not shared:
+            raise InputError(
+                f"{source} (--retest) has none of the numeric features. Give it the same columns "
+                "as the training table."
+            )
+        rows = repeated_rows(table, source, ids)
+        values = schema.conform(table[rows >= 0], source, shared)[shared]
+        rows = rows[rows >= 0]
+        again, first = values.to_numpy(), features[shared].to_numpy()[rows]
+        # The file may also list the first measurements, which would agree with themselves.
+        is_new = (~np.isclose(again, first, rtol=1e-6, atol=0) & ~np.isnan(again)).any(axis=1)
+        if (count := len(np.unique(rows[is_new]))) < FEWEST_RETESTED:
+            raise InputError(
+                f"{source} (--retest) has new measurements of {count} training rows, matched by "
+                f"'{ids.name}', and an ICC needs {FEWEST_RETESTED}. Check its ids, or add rows."
+            )
+        return cls(rows[is_new], values[is_new].reset_index(drop=True), min_icc)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The retests of the rows at these positions, which may repeat."""
+        places = pd.DataFrame({"row": rows, "place": range(len(rows))})
+        lines = pd.DataFrame({"row": self.rows, "line": range(len(self.rows))}).merge(places)
+        values = self.values.iloc[lines["line"]].reset_index(drop=True)
+        return type(self)(lines["place"].to_numpy(), values, self.min_icc)
+
+    def array(self, features: pd.DataFrame) -> np.ndarray:
+        """By row, repeat and column of these features, with NaN for what was not repeated."""
+        repeats = pd.Series(self.rows).groupby(self.rows).cumcount().to_numpy()
+        array = np.full((len(features), repeats.max(initial=0) + 1, features.shape[1]), np.nan)
+        array[self.rows, repeats] = self.values.reindex(columns=features.columns).to_numpy(float)
+        return array
+
+
+def repeated_rows(table: pd.DataFrame, source: str, ids: pd.Series) -> np.ndarray:
+    """For each line, the position of the row with its id, or -1."""
+    column = match_names([str(ids.name)], table.columns).get(str(ids.name))
+    if column is None:
+        raise InputError(f"{source} (--retest) needs the column '{ids.name}', to match its rows.")
+    known = pd.Series(id_keys(ids).to_pylist(), dtype=object).dropna()
+    wanted = pd.Series(id_keys(table[column]).to_pylist(), dtype=object)
+    shared = known[known.duplicated(keep=False)]
+    if len(unclear := shared[shared.isin(wanted)]):
+        raise InputError(
+            f"Several training rows have '{ids.iloc[unclear.index[0]]}' in '{ids.name}', so it is "
+            f"unclear which one {source} repeats. Give --id a column that names each row."
+        )
+    rows = {key: row for row, key in known.items()}
+    return wanted.map(rows).fillna(-1).to_numpy(dtype=int)
 
 
 @dataclass(frozen=True)
 class Harmonisation:
-    """The column that holds the site, those to adjust, and those whose effect to preserve."""
+    """The columns to adjust to the site, and those whose effect to preserve."""
 
-    site: str
     columns: list[str]
     covariates: list[str]
 
@@ -28,7 +107,8 @@ class Dataset:
     says what the ``labels`` mean. Rows with the same number in ``groups`` (one patient, or copies)
     never go to different sides of a split. ``feature_sets`` names the columns that each image
     feature set gave. ``carried`` holds, as text, the columns that were read but are not features.
-    With ``harmonisation``, ``features`` also has the site, which no model learns from.
+    Where a step needs each new row's site, ``features`` has it in ``site_column``, which no model
+    learns from.
     """
 
     name: str
@@ -42,6 +122,7 @@ class Dataset:
     carried: pd.DataFrame | None = None
     retests: Retests | None = None
     harmonisation: Harmonisation | None = None
+    site_column: str | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -62,13 +143,12 @@ class Dataset:
 
     @property
     def positive(self) -> Label | None:
-        return self.classes[1] if len(self.classes) == 2 else None
+        return self.outcome.positive
 
     @property
     def predictors(self) -> list[str]:
         """The columns that a model may learn from."""
-        site = self.harmonisation and self.harmonisation.site
-        return [name for name in self.features.columns if name != site]
+        return [name for name in self.features.columns if name != self.site_column]
 
     @property
     def column_names(self) -> list[str]:
@@ -84,11 +164,63 @@ class Dataset:
         """Each row's site number, if patients are ranked within sites."""
         return comparable_sites(self.sites, self.strata, self.groups)
 
+    @property
+    def cohort_names(self) -> np.ndarray:
+        """Which external cohort each test row is from. Format 1 had one, without a name."""
+        names = pd.DataFrame(self.carried).get(COHORT, ["Test"] * len(self))
+        return np.array(names, dtype=object)
+
+    def samples(self, forced: Sequence[str] = ()) -> Samples:
+        """The rows as numbers. Names that are not among the features are passed over."""
+
+        def positions(names: Sequence[str]) -> tuple[int, ...]:
+            found = self.features.columns.get_indexer(names)
+            return tuple(found[found >= 0].tolist())
+
+        encoder = Encoder.of(self.features)
+        samples = Samples(
+            encoder.transform(self.features),
+            self.labels,
+            self.groups,
+            self.sites,
+            categorical=tuple(encoder.levels),
+            forced=positions(forced),
+        )
+        if self.retests:
+            samples = replace(samples, retests=self.retests.array(self.features))
+        if self.site_column:
+            samples = replace(samples, site_column=self.features.columns.get_loc(self.site_column))
+        if plan := self.harmonisation:
+            samples = replace(
+                samples, adjusted=positions(plan.columns), preserved=positions(plan.covariates)
+            )
+        return samples
+
+    def held_out(
+        self, rows: np.ndarray, predicted: np.ndarray, threshold: float | None, fold: int = 1
+    ) -> HeldOut:
+        """One model's predictions for these rows."""
+        sites = self.compared_sites
+        if sites is not None:
+            sites = sites[rows]
+        predictions = self.outcome.predictions(self.labels[rows], predicted, threshold, sites)
+        return HeldOut(self.outcome, rows, np.full(len(rows), fold), self.groups[rows], predictions)
+
+    def with_columns(self, names: list[str]) -> Self:
+        """The same rows with only these features."""
+        sets = {}
+        for name, columns in self.feature_sets.items():
+            if kept := [column for column in columns if column in names]:
+                sets[name] = kept
+        return replace(self, features=self.features[names], feature_sets=sets)
+
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
         """The rows of cohorts that have the same columns and different patients."""
         first, starts = parts[0], np.cumsum([0, *map(len, parts[:-1])])
-        sites = [np.full(len(p), "unknown", object) if p.sites is None else p.sites for p in parts]
+        sites = [
+            np.full(len(p), UNKNOWN_SITE, object) if p.sites is None else p.sites for p in parts
+        ]
         groups = np.concatenate([p.groups + at for p, at in zip(parts, starts, strict=True)])
         return replace(
             first,

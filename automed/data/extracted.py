@@ -1,7 +1,8 @@
-"""Tables made by ``automed extract``."""
+"""Tables made by ``automed extract``: their own columns, and the rows that failed."""
 
 import json
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -42,3 +43,12 @@ def columns_by_set(sets: Iterable[str], columns: list[str]) -> dict[str, list[st
     """The columns of each feature set that has any."""
     found = {name: [column for column in columns if column.startswith(f"{name}.")] for name in sets}
     return {name: members for name, members in found.items() if members}
+
+
+class Failure(NamedTuple):
+    row: int
+    file: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f"Row {self.row} ({self.file}): {self.cause}"

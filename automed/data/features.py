@@ -11,10 +11,10 @@ import pyarrow as pa
 from automed.data.audit import roles
 from automed.data.audit.follow_up import is_named_time
 from automed.data.schema import feature_frame
-from automed.data.tables import numbers
-from automed.data.tables.cells import as_text, mapped, matches, spelling_key, tally, usual_spellings
-from automed.data.tables.names import listing
 from automed.errors import InputError
+from automed.tables import numbers
+from automed.tables.cells import as_text, mapped, matches, spelling_key, tally, usual_spellings
+from automed.tables.names import listing
 
 _ALLELES = re.compile(r"(([a-z])[/|]?\2 ?)+", re.IGNORECASE)
 _LOOSE_READING = "<0.01 is read as 0.01, 12 mm as 12, and other text as missing."

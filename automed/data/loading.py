@@ -1,34 +1,90 @@
 """From a user's table to the data sets that are searched and tested, by way of the audit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from automed.data import builtin
-from automed.data.audit import overview, sites
 from automed.data.audit.follow_up import is_named_time
-from automed.data.audit.leaks import check_leaks, duration_hint
+from automed.data.audit.overview import families, strongest
 from automed.data.audit.record import Audit
-from automed.data.columns import assign_columns
-from automed.data.dataset import Dataset
-from automed.data.missing import check_no_codes
-from automed.data.parts import Part, Parts, TestTables, read_parts, wanted_columns
+from automed.data.dataset import Dataset, Harmonisation
+from automed.data.extracted import Failure
+from automed.data.intake import Intake, TestTables, divide_cohorts, wanted_columns
 from automed.data.reference import Reference
+from automed.data.samples import UNKNOWN_SITE
 from automed.data.schema import Schema
-from automed.data.tables.reading import as_table, read_table, stem
+from automed.errors import InputError
 from automed.options import TableOptions
-from automed.outcomes.base import Outcome
-from automed.outcomes.classes import Classes
+from automed.tables.names import expand
+from automed.tables.reading import as_table, read_table, stem
+
+BUILT_IN = {
+    "wdbc": "Wisconsin Diagnostic Breast Cancer: 569 patients, 30 measurements of cell nuclei",
+}
+TARGET = "diagnosis"
 
 
 @dataclass(frozen=True)
 class Cohort:
+    """The data sets of one command, with how they were read.
+
+    Attributes
+    ----------
+    public
+        The name of a public data set, if its rows and target are unchanged.
+    extractor
+        As JSON, how the features were measured from images.
+    failures
+        The images that could not be measured.
+    roots
+        Where the images' paths start: in training, and then in each test cohort.
+    """
+
     train: Dataset
     test: Dataset | None
     schema: Schema
     audit: Audit
+    public: str | None = None
+    extractor: str | None = None
+    failures: tuple[Failure, ...] = ()
+    roots: tuple[Path, ...] = ()
+
+    def with_site_column(self) -> Self:
+        """With the site as one more column, for a step that needs it.
+
+        So an exported model asks for each new row's site, as it does for any other column.
+        """
+        site = self.audit.site_column
+        if site is None or self.train.site_column:
+            return self
+
+        def with_site(data: Dataset) -> Dataset:
+            sites = pd.Series(data.sites, data.features.index, dtype="str")
+            sites = sites.mask(sites == UNKNOWN_SITE)  # As an empty cell will be at prediction.
+            return replace(data, features=data.features.assign(**{site: sites}), site_column=site)
+
+        train = with_site(self.train)
+        schema = Schema.learn(train.features, self.schema.styles, self.schema.missing)
+        return replace(self, train=train, test=self.test and with_site(self.test), schema=schema)
+
+    def harmonised(self, preserve: Sequence[str]) -> Self:
+        """With the columns that ``--harmonise`` adjusts, and those whose effect it preserves."""
+        train = self.train
+        if train.sites is None or len(set(train.sites)) < 2:
+            raise InputError("--harmonise needs two or more training sites. Name them with --site.")
+        columns = train.predictors
+        preserved = expand(preserve, columns, "--preserve", "the feature table")
+        # Beside automed's own image features, the other columns do not depend on the scanner.
+        measured = [name for each in train.feature_sets.values() for name in each] or columns
+        plan = Harmonisation(
+            [name for name in measured if name in self.schema.ranges and name not in preserved],
+            [name for name in columns if name in preserved],
+        )
+        return replace(self, train=replace(train, harmonisation=plan)).with_site_column()
 
 
 def load_cohort(
@@ -43,102 +99,94 @@ def load_cohort(
     ['benign', 'malignant']
     """
     if isinstance(source, pd.DataFrame):
-        table, name, shown = as_table(source), name or "table", name or "the table"
-    elif isinstance(source, str) and source in builtin.BUILT_IN:
-        table, name, shown = builtin.built_in_table(source), name or source, source
-        options = options.model_copy(update={"target": options.target or builtin.TARGET})
+        table = as_table(source)
+        shown = name or "the table"
+        name = name or "table"
+    elif isinstance(source, str) and source in BUILT_IN:
+        table = built_in_table(source)
+        shown = source
+        name = name or source
+        options = options.model_copy(update={"target": options.target or TARGET})
     else:
         path = Path(source).expanduser()
         table = read_table(path, options.sheet, wanted_columns(options))
-        name, shown = name or stem(path), path.name
-    parts = read_parts(table, name, shown, test, options)
-    training = _Training(parts.train, parts.site, options)
-    tests = [training.external(part) for part in parts.tests]
-    test_data = Dataset.join([data for _, data in tests]) if tests else None
-    parts = replace(parts, train=training.part, tests=[part for part, _ in tests])
-    return Cohort(training.data, test_data, training.schema, training.audit(parts, test_data))
+        shown = path.name
+        name = name or stem(path)
+    intake = Intake()
+    train, site, external = divide_cohorts(table, shown, test, options, intake)
+    reference = Reference.audited(train, name, shown, site, options, intake)
+    tests = {
+        cohort: reference.external(rows, cohort, its_source, intake)[0]
+        for cohort, its_source, rows in external
+    }
+    audit = _audit(reference, intake)
+    joined = None
+    if tests:
+        joined = Dataset.join(list(tests.values()))
+        audit.test_rows = len(joined)
+        audit.test_patients = joined.n_groups
+        audit.test_cohorts = {cohort: len(data) for cohort, data in tests.items()}
+    return Cohort(reference.data, joined, reference.schema, audit)
 
 
-def _learn_outcome(part: Part, options: TableOptions) -> Outcome:
-    if options.duration is None:
-        return Classes.learn(part.table[part.target], options.positive, part.source)
-    from automed.outcomes.survival.outcome import Survival  # Numba is slow to import.
+def outcome_fields(data: Dataset, target: str) -> dict[str, Any]:
+    """The audit's fields that describe the outcome of these training rows."""
+    outcome = data.outcome
+    counts = np.bincount(data.categories, minlength=len(data.classes)).tolist()
+    return {
+        "class_counts": dict(zip(map(str, data.classes), counts, strict=True)),
+        "positive": outcome.positive,
+        "positive_guessed": outcome.is_guessed,
+        "outcome_lines": outcome.definition(target, data.labels),
+        "event_line": outcome.event_line(target, data.labels),
+        "known_when": outcome.known_when,
+    }
 
-    return Survival.learn(
-        part.table, part.target, options.duration, options.positive, options.horizon, part.source
+
+def _audit(reference: Reference, intake: Intake) -> Audit:
+    data = reference.data
+    patients = reference.patients
+    columns = reference.columns
+    hints = [data.outcome.follow_up_hint(name) for name in columns.dropped if is_named_time(name)]
+    notes = [*hints[:1], *intake.notes, *columns.features.notes, *patients.notes]
+    audit = Audit(
+        source=reference.source,
+        rows=len(data),
+        patients=data.n_groups,
+        features=data.features.shape[1],
+        categorical=data.features.select_dtypes(exclude="floating").shape[1],
+        target=reference.target,
+        **outcome_fields(data, reference.target),
+        id_column=columns.id,
+        patient_columns=patients.columns,
+        site_column=reference.site,
+        left_out=columns.left_out,
+        used=families(columns.used),
+        strongest=strongest(data),
+        strongest_by=data.outcome.headline_metric.title,
+        kept=[name for name in reference.options.keep if name in columns.used],
+        missing_codes=list(reference.options.missing),
+        unlabelled_rows=intake.unlabelled,
+        unmeasured_rows=0,
+        featureless_rows=intake.featureless,
+        copies=patients.copies,
+        look_alikes=patients.look_alikes,
+        unmatched_ids=intake.unmatched_ids,
+        notes=[note for note in dict.fromkeys(notes) if note],
+        columns=list(reference.table.columns),
     )
+    ids = [rule for rule in patients.columns if rule.column not in data.features]
+    if ids:
+        audit.group_column = ids[-1].column
+    if rules := ids or patients.columns:
+        audit.largest_groups = rules[-1].largest_groups(reference.table, data.groups)
+    return audit
 
 
-class _Training(Reference):
-    """The audited training table, which decides how every other cohort is read."""
+def built_in_table(name: str) -> pd.DataFrame:
+    from sklearn.datasets import load_breast_cancer
 
-    def __init__(self, part: Part, site: str | None, options: TableOptions) -> None:
-        self.site, self.options = site, options
-        _learn_outcome(part, options)  # Fails early.
-        columns = assign_columns(part, site, options)
-        self.part = part.with_features(columns.features.frame)
-        if self.part.featureless:
-            columns = assign_columns(self.part, site, options)
-        table, source = self.part.table, part.source
-        self.outcome = _learn_outcome(self.part, options)
-        frame = columns.features.frame
-        unsettled = [name for name in columns.used if name not in columns.kept]
-        if site is None:
-            sites.check_no_unclear_site(table, unsettled, source)
-        check_no_codes(frame[unsettled], source)
-        self.duration = columns.duration
-        finder = self._finder(self.part, frame, columns.codes)
-        self.patients = finder.find(options, columns.group, columns.id)
-        self.columns = columns = columns.without_ids(self.patients.ids)
-        columns.check_any_feature(part)
-        self.data = self._dataset(self.part, columns.features.frame, self.patients)
-        where = f"In {source}, a model could read '{part.target}'"
-        times = {self.duration: self.data.labels["time"]} if self.duration else {}
-        check_leaks(
-            self.data.features, self.data.categories, columns.kept, columns.dropped, where, times
-        )
-        self.schema = Schema.learn(self.data.features, columns.features.styles, options.missing)
-
-    def audit(self, parts: Parts, test: Dataset | None) -> Audit:
-        data, patients, every = self.data, self.patients, [parts.train, *parts.tests]
-        notes = [note for part in every for note in part.notes] + self.columns.features.notes
-        if not self.duration and len(data.classes) <= 3:
-            times = [name for name in self.columns.dropped if is_named_time(name)]
-            notes = [duration_hint(time) for time in times[:1]] + notes
-        ids = [rule for rule in patients.columns if rule.column not in data.features]
-        widest = next(reversed(ids or patients.columns), None)
-        return Audit(
-            source=self.part.source,
-            rows=len(data),
-            patients=data.n_groups,
-            features=data.features.shape[1],
-            categorical=sum(dtype.kind != "f" for dtype in data.features.dtypes),
-            target=self.part.target,
-            class_counts=dict(
-                zip(map(str, data.classes), np.bincount(data.categories).tolist(), strict=True)
-            ),
-            positive=data.positive,
-            positive_guessed=self.outcome.is_guessed,
-            outcome_lines=self.outcome.described(self.part.target, data.labels),
-            id_column=self.columns.id,
-            group_column=ids[-1].column if ids else None,
-            patient_columns=patients.columns,
-            site_column=self.site,
-            left_out=self.columns.left_out,
-            used=overview.families(self.columns.used),
-            strongest=overview.strongest(data.features, self.outcome, data.labels),
-            strongest_by=self.outcome.metrics[self.outcome.headline].title,
-            kept=[name for name in self.options.keep if name in self.columns.used],
-            missing_codes=list(self.options.missing),
-            largest_groups=widest.largest_groups(self.part.table, data.groups) if widest else {},
-            unlabelled_rows=sum(part.unlabelled for part in every),
-            featureless_rows={p.source: p.featureless for p in every if p.featureless},
-            copies=patients.copies,
-            look_alikes=patients.look_alikes,
-            unmatched_ids=parts.unmatched,
-            test_rows=None if test is None else len(test),
-            test_patients=None if test is None else test.n_groups,
-            test_cohorts={part.name: len(part.table) for part in parts.tests},
-            notes=list(dict.fromkeys(notes + patients.notes)),
-            columns=list(self.part.table.columns),
-        )
+    data = {"wdbc": load_breast_cancer}[name]()
+    rows = np.arange(1, len(data.target) + 1)
+    table = pd.DataFrame(data.data, columns=data.feature_names.tolist(), index=rows)
+    return table.assign(**{TARGET: data.target_names[data.target]})

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from automed.data.tables.cells import as_text, mapped, spelling_key
-from automed.data.tables.names import listing, match_names
-from automed.data.tables.numbers import plain_numbers
 from automed.errors import InputError
+from automed.tables.cells import as_text, mapped, spelling_key
+from automed.tables.names import listing, match_names
+from automed.tables.numbers import plain_numbers
 
 _MOST_CODES = 3  # At one end of a column, as 997, 998 and 999.
 _USUAL = r"-\d+|([789])\1*[6-9]?(\.9+)?"

@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 from automed.data.missing import without_codes
-from automed.data.tables import numbers
-from automed.data.tables.cells import as_text, mapped, pandas_text, spelling_key, tally
-from automed.data.tables.names import listing, match_names, unique_names
 from automed.errors import InputError
+from automed.tables import numbers
+from automed.tables.cells import as_text, mapped, pandas_text, spelling_key, tally
+from automed.tables.names import listing, match_names, unique_names
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from pkgutil import resolve_name
 
 import pandas as pd
 
-from automed.data.tables.names import listing
-from automed.data.tables.reading import read_table
 from automed.errors import InputError
+from automed.tables.names import listing
+from automed.tables.reading import read_table
 
 
 @dataclass(frozen=True, eq=False)

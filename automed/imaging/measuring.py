@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from automed.data.extracted import Failure
 from automed.errors import InputError
 from automed.imaging.cache import FeatureCache
 from automed.imaging.extractor import READING, Extractor
@@ -29,15 +30,6 @@ class Measurement(NamedTuple):
     digest: str  # Equal for equal pixels.
     details: Details
     values: dict[str, float]
-
-
-class Failure(NamedTuple):
-    row: int
-    file: str
-    cause: str
-
-    def __str__(self) -> str:
-        return f"Row {self.row} ({self.file}): {self.cause}"
 
 
 _Stream = Generator[Measurement | Failure, None, None]

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from automed.data.tables.names import match_names
 from automed.errors import InputError
 from automed.imaging.extractor import Extractor
 from automed.imaging.feature_set import ImageInput
 from automed.imaging.manifest import Manifest
+from automed.tables.names import match_names
 
 _REGION_COLUMNS = ("label", "region", "roi")
 

@@ -15,10 +15,14 @@ from automed.options.commands import (
     SearchOptions,
     UpdateOptions,
 )
-from automed.options.report import ReportOptions
-from automed.options.search import Settings
-from automed.options.table import TableOptions
-from automed.options.training import Training
+from automed.options.groups import (
+    Presentation,
+    ReportOptions,
+    Settings,
+    TableOptions,
+    Training,
+    View,
+)
 
 __all__ = [
     "CohortOptions",
@@ -28,6 +32,7 @@ __all__ = [
     "ImageOptions",
     "Options",
     "PredictOptions",
+    "Presentation",
     "ReportOptions",
     "ReproduceOptions",
     "SearchOptions",
@@ -35,4 +40,5 @@ __all__ = [
     "TableOptions",
     "Training",
     "UpdateOptions",
+    "View",
 ]

@@ -1,19 +1,23 @@
 """The options of each command, and those that affect only how a command runs."""
 
 from pathlib import Path
-from typing import Any
-
-from pydantic import model_validator
 
 from automed import __version__
 from automed.errors import InputError
 from automed.options.base import CommaList, Options, Text, fields_of, option
 from automed.options.config import config_text
-from automed.options.images import Images
-from automed.options.report import Presentation
-from automed.options.search import Scoring, Settings
-from automed.options.table import Cohorts, ColumnOptions, Files, TableOptions
-from automed.options.training import Sampler, Training
+from automed.options.groups import (
+    Cohorts,
+    ColumnOptions,
+    Files,
+    Images,
+    Presentation,
+    Sampler,
+    Scoring,
+    Settings,
+    TableOptions,
+    Training,
+)
 
 _MOST_DEFAULT_JOBS = 8  # Each worker holds about half a gigabyte.
 
@@ -108,11 +112,6 @@ class CohortOptions(DataSource, TableOptions, ImageOptions, Presentation):
 
 class SearchOptions(CohortOptions, Settings):
     command = "search"
-
-    @model_validator(mode="before")
-    @classmethod
-    def _usual_metric(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return {"metric": "c_index"} | given if given.get("duration") else given
 
     @property
     def forced(self) -> tuple[str, ...]:

@@ -4,87 +4,73 @@ With two classes the second is the positive one. With more, a metric is the mean
 each against the rest.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from automed.outcomes.base import Predictions
-from automed.outcomes.metric import (
-    Metric,
-    Pooling,
-    count_patients,
-    error_interval,
-    mean_defined,
-    ratio,
+from automed.outcomes.metric import Metric, Pooling, Predictions
+from automed.statistics.discrimination import (
+    auc,
+    auc_influence,
+    average_precision,
+    patients_behind_auc,
 )
+from automed.statistics.intervals import count_of_mean, error_interval, mean_defined, ratio
+from automed.statistics.splits import count_patients
 
 
 def scored_classes(predictions: Predictions) -> range:
-    n_classes = predictions.probabilities.shape[1]
+    n_classes = predictions.predicted.shape[1]
     return range(1, 2) if n_classes == 2 else range(n_classes)
 
 
-def _starts(*keys: np.ndarray) -> np.ndarray:
-    """Where each run of equal keys begins."""
-    return np.flatnonzero(np.r_[True, np.any([key[1:] != key[:-1] for key in keys], axis=0)])
-
-
-def _by_falling_risk(
-    predictions: Predictions, weights: np.ndarray, sites: np.ndarray | None = None
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """For each scored class, the weights of cases and controls at each distinct risk.
-
-    Rows are sorted by site, then by falling risk. The third array has each site's start.
-    """
-    sites = np.zeros(len(predictions.labels), dtype=int) if sites is None else sites
+def _cases_and_risks(predictions: Predictions) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     for label in scored_classes(predictions):
-        risks = predictions.probabilities[:, label]
-        order = np.lexsort((-risks, sites))
-        starts = _starts(risks[order], sites[order])
-        is_case, ordered = predictions.labels[order] == label, weights[:, order]
-        yield (
-            np.add.reduceat(ordered * is_case, starts, axis=1),
-            np.add.reduceat(ordered * ~is_case, starts, axis=1),
-            _starts(sites[order][starts]),
-        )
+        yield predictions.labels == label, predictions.predicted[:, label]
 
 
 def roc_auc(predictions: Predictions, weights: np.ndarray) -> np.ndarray:
-    """With sites, the mean of their AUCs, each weighted by its cases times its share of controls.
-
-    So a patient counts about the same at any site. Weighting by pairs would favour large sites.
-    """
-    areas = []
-    for cases, others, sites in _by_falling_risk(predictions, weights, predictions.sites):
-        above = cases.cumsum(axis=1)
-        n_cases, n_others, ordered_pairs = (
-            np.add.reduceat(each, sites, axis=1)
-            for each in (cases, others, others * (above - cases / 2))
-        )
-        ordered_pairs -= n_others * (above - cases)[:, sites]  # Minus the cases of earlier sites.
-        sizes = n_cases + n_others if len(sites) > 1 else 1
-        areas.append(
-            ratio((ordered_pairs / sizes).sum(axis=1), (n_cases * n_others / sizes).sum(axis=1))
-        )
-    return mean_defined(areas)
+    scored = _cases_and_risks(predictions)
+    return mean_defined([auc(*each, weights, predictions.sites) for each in scored])
 
 
-def average_precision(predictions: Predictions, weights: np.ndarray) -> np.ndarray:
-    areas = []
-    for cases, others, _ in _by_falling_risk(predictions, weights):
-        precision = cases.cumsum(axis=1) / (cases + others).cumsum(axis=1)
-        areas.append(ratio((cases * precision).sum(axis=1), cases.sum(axis=1)))
-    return mean_defined(areas)
+def mean_average_precision(predictions: Predictions, weights: np.ndarray) -> np.ndarray:
+    scored = _cases_and_risks(predictions)
+    return mean_defined([average_precision(*each, weights) for each in scored])
+
+
+def _influence_on_auc(predictions: Predictions, groups: np.ndarray) -> np.ndarray:
+    shares = [
+        auc_influence(is_case, risks, groups)
+        for is_case, risks in _cases_and_risks(predictions)
+        if is_case.any() and not is_case.all()
+    ]
+    return np.mean(shares, axis=0)
+
+
+def _count_of_auc(predictions: Predictions, groups: np.ndarray, area: float) -> float:
+    return count_of_mean(
+        patients_behind_auc(is_case, groups, area, predictions.sites)
+        for is_case, _ in _cases_and_risks(predictions)
+    )
 
 
 def accuracy(predictions: Predictions, weights: np.ndarray) -> np.ndarray:
-    return weights @ (predictions.calls == predictions.labels) / weights.sum(axis=1)
+    """The share of rows whose predicted class is the true one."""
+    return weights @ (predictions.predicted_classes == predictions.labels) / weights.sum(axis=1)
 
 
 def brier(predictions: Predictions, weights: np.ndarray) -> np.ndarray:
+    """The mean squared difference between the probability and the 0/1 outcome.
+
+    References
+    ----------
+    Brier, "Verification of forecasts expressed in terms of probability", Mon Weather Rev 78:1-3,
+    1950.
+    """
     classes = np.array(scored_classes(predictions))
-    errors = predictions.probabilities[:, classes] - (predictions.labels[:, None] == classes)
+    errors = predictions.predicted[:, classes] - (predictions.labels[:, None] == classes)
     return weights @ (errors**2).mean(axis=1) / weights.sum(axis=1)
 
 
@@ -94,37 +80,14 @@ def balanced_accuracy(predictions: Predictions, weights: np.ndarray) -> np.ndarr
     return mean_defined([accuracy(predictions.take(rows), weights[:, rows]) for rows in members])
 
 
-def auc_count(auc: float, cases: float, controls: float) -> float:
-    """The sample size at which a proportion has this AUC's variance (Hanley-McNeil; Newcombe)."""
-    shared_pairs = ((cases + controls) / 2 - 1) * ((1 - auc) / (2 - auc) + auc / (1 + auc))
-    return cases * controls / (1 + shared_pairs)
-
-
-def _count_of_mean(counts: Iterable[float]) -> float:
-    """The effective sample size of a mean over classes with these counts."""
-    inverses = [1 / each for each in counts if each]
-    return len(inverses) ** 2 / sum(inverses)
-
-
-def _count_of_auc(predictions: Predictions, groups: np.ndarray, auc: float) -> float:
-    counts, sites = [], predictions.sites
-    for is_case in (predictions.labels == label for label in scored_classes(predictions)):
-        cases, controls = is_case, ~is_case
-        if sites is not None:  # Only patients who have someone to be compared with.
-            cases = is_case & np.isin(sites, sites[~is_case])
-            controls = ~is_case & np.isin(sites, sites[is_case])
-        counts.append(auc_count(auc, *(count_patients(groups[at]) for at in (cases, controls))))
-    return _count_of_mean(counts)
-
-
 def _count_of_precision(predictions: Predictions, groups: np.ndarray, _: float) -> float:
     cases = (groups[predictions.labels == label] for label in scored_classes(predictions))
-    return _count_of_mean(map(count_patients, cases))
+    return count_of_mean(map(count_patients, cases))
 
 
 def _count_of_class_mean(predictions: Predictions, groups: np.ndarray, _: float) -> float:
     members = (groups[predictions.labels == label] for label in np.unique(predictions.labels))
-    return _count_of_mean(map(count_patients, members))
+    return count_of_mean(map(count_patients, members))
 
 
 @dataclass(frozen=True)
@@ -145,8 +108,11 @@ class _Proportion:
 
     def _cells(self, predictions: Predictions) -> Iterator[np.ndarray]:
         for label in scored_classes(predictions):
-            case, called = predictions.labels == label, predictions.calls == label
-            yield np.column_stack([case & called, ~case & called, ~case & ~called, case & ~called])
+            case = predictions.labels == label
+            positive = predictions.predicted_classes == label
+            yield np.column_stack(
+                [case & positive, ~case & positive, ~case & ~positive, case & ~positive]
+            )
 
     def _measure(self, predictions: Predictions, weights: np.ndarray) -> np.ndarray:
         counts = [weights @ cells for cells in self._cells(predictions)]
@@ -154,13 +120,19 @@ class _Proportion:
 
     def _patients(self, predictions: Predictions, groups: np.ndarray, _: float) -> float:
         counted = (groups[cells @ self.bottom > 0] for cells in self._cells(predictions))
-        return _count_of_mean(map(count_patients, counted))
+        return count_of_mean(map(count_patients, counted))
 
 
 # Sensitivity and the like cannot rank trials: predicting one class for all would win.
 METRICS: dict[str, Metric] = {
     "roc_auc": Metric(
-        "AUC", roc_auc, chance=0.5, pooling=Pooling.SITES, patients=_count_of_auc, ranks_trials=True
+        "AUC",
+        roc_auc,
+        chance=0.5,
+        pooling=Pooling.SITES,
+        patients=_count_of_auc,
+        influence=_influence_on_auc,
+        ranks_trials=True,
     ),
     "accuracy": Metric("Accuracy", accuracy, ranks_trials=True, needs_threshold=True),
     "balanced_accuracy": Metric(
@@ -177,7 +149,7 @@ METRICS: dict[str, Metric] = {
     "f1": _Proportion((2, 0, 0, 0), (2, 1, 0, 1)).metric("F1", ranks_trials=True),
     "average_precision": Metric(
         "Average precision",
-        average_precision,
+        mean_average_precision,
         pooling=Pooling.FOLDS,
         patients=_count_of_precision,
         ranks_trials=True,

@@ -31,19 +31,34 @@ class ThresholdRule:
         return cls(**{aim or "fixed": float(number)})
 
     def choose(self, probabilities: np.ndarray, labels: np.ndarray) -> float | None:
-        """The lowest risk that counts as positive; ``None`` for three or more classes."""
+        """The lowest risk that counts as positive; ``None`` for three or more classes.
+
+        Youden's rule takes the highest sum of sensitivity and specificity and, of equal sums, the
+        highest risk. The threshold lies half-way down to the next distinct risk.
+
+        Parameters
+        ----------
+        probabilities : ndarray of shape (n_rows, n_classes)
+        labels : ndarray of shape (n_rows,)
+
+        References
+        ----------
+        Youden, "Index for rating diagnostic tests", Cancer 3:32-35, 1950.
+        """
         if probabilities.shape[1] != 2:
             return None
         if self.fixed is not None:
             return self.fixed
         from sklearn.metrics import roc_curve  # Slow to import, and needed only in a worker.
 
-        false_alarms, found, risks = roc_curve(labels, probabilities[:, 1], drop_intermediate=False)
+        false_positive_rates, sensitivities, risks = roc_curve(
+            labels, probabilities[:, 1], drop_intermediate=False
+        )
         if self.sensitivity is not None:
-            at = np.argmax(found >= self.sensitivity)
+            at = np.argmax(sensitivities >= self.sensitivity)
         elif self.specificity is not None:
             risks = np.r_[1 + 1e-9, risks[1:]]  # In place of infinity, where nobody is positive.
-            at = np.flatnonzero(1 - false_alarms >= self.specificity - 1e-9)[-1]
+            at = np.flatnonzero(1 - false_positive_rates >= self.specificity - 1e-9)[-1]
         else:
-            at = 1 + np.argmax((found - false_alarms)[1:])
-        return float(risks[at : at + 2].mean())  # Half-way down to the next patient.
+            at = 1 + np.argmax((sensitivities - false_positive_rates)[1:])
+        return float(risks[at : at + 2].mean())

@@ -10,6 +10,7 @@ import numpy as np
 from automed.assessment.nested import check_enough_patients, nested_problem
 from automed.data.dataset import Dataset
 from automed.data.loading import Cohort
+from automed.data.samples import Encoder
 from automed.errors import InputError
 from automed.imaging.rows import ManifestRow
 from automed.papers.copies import copies_of_each, measure_copies, rarer_class, with_copies
@@ -17,9 +18,8 @@ from automed.papers.paper import Paper
 from automed.papers.plan import PaperSamples
 from automed.papers.preparation import without_outliers
 from automed.processes import results_in_order
-from automed.steps.preparation import Encoder
 from automed.tuning.problem import Problem
-from automed.tuning.space import load_space
+from automed.tuning.space_files import load_space
 from automed.tuning.workers import open_workers
 
 _NINE = ("CI", "CVAI", "AMWR", "APWR", "LRHR", "CR", "CPS", "CES", "NCES")
@@ -41,7 +41,6 @@ class PaperCohort:
         cls,
         paper: Paper,
         cohort: Cohort,
-        public: str | None,
         scans: list[ManifestRow] | None,
         seed: int,
     ) -> Self:
@@ -56,7 +55,9 @@ class PaperCohort:
         if nine := paper.copies and _nine_columns(data):
             data = replace(data, features=data.features[nine], feature_sets={})
         scans = scans[: len(data)] if nine and scans else None
-        chosen = cls(paper, data, test, scans, bool(public) and public == paper.dataset, seed)
+        chosen = cls(
+            paper, data, test, scans, bool(cohort.public) and cohort.public == paper.dataset, seed
+        )
         if paper.removes_outliers:
             without_outliers(chosen.problem(), np.arange(len(data)))
         return chosen

@@ -3,17 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from automed.data.builtin import BUILT_IN
 from automed.data.extracted import EXTRACTION
-from automed.data.loading import Cohort
-from automed.data.tables.names import listing, match_names
+from automed.data.loading import BUILT_IN, Cohort, outcome_fields
 from automed.errors import InputError
 from automed.imaging.manifest import COHORTS, open_manifest
 from automed.options import ReproduceOptions, Training
 from automed.outcomes.classes import Classes
 from automed.papers.paper import Paper
+from automed.tables.names import listing, match_names
 
 _NORMAL = ("normal", "control", "healthy")
 _LIKE_A_PATH = r"[/\\]|\.[A-Za-z]{2,4}$"
@@ -95,13 +92,12 @@ def normal_against_rest(cohort: Cohort, normal: str | None) -> Cohort:
             "and the others count as abnormal."
         )
     labels = (cohort.train.labels != names.index(found[0])).astype(int)
-    classes = ["normal", "abnormal"]
-    counts = dict(zip(classes, np.bincount(labels).tolist(), strict=True))
+    train = replace(cohort.train, labels=labels, outcome=Classes(["normal", "abnormal"]))
     note = f"'{found[0]}' counts as normal, and every other class as abnormal."
-    changed = {"class_counts": counts, "positive": classes[1], "positive_guessed": False}
-    changed["notes"] = [*cohort.audit.notes, note]
+    changed = outcome_fields(train, cohort.audit.target) | {"notes": [*cohort.audit.notes, note]}
     return replace(
         cohort,
-        train=replace(cohort.train, labels=labels, outcome=Classes([*classes])),
+        train=train,
+        public=None,
         audit=cohort.audit.model_copy(update=changed),
     )

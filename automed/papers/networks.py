@@ -8,16 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from automed.assessment.held_out import HeldOut
-from automed.data.splits import Split, assign_folds, splits_of
 from automed.options import Training
 from automed.papers.cohort import PaperCohort
 from automed.papers.paper import MAIN
 from automed.papers.plan import PaperResults
 from automed.papers.reproduction import ReproductionRecord
 from automed.papers.run import RunResult
-from automed.results import storage
-from automed.results.trial_file import TrialFile
+from automed.results.storage import TrialFile, read_parquet, write_parquet
+from automed.statistics.splits import Split, assign_folds, splits_of
 from automed.training.finetuning import Advance, Finetuning
 from automed.training.images import CropFile
 from automed.training.task import TrainingTask
@@ -67,10 +65,10 @@ class NetworkRuns:
             work /= f"{name}-{training.augment}"
             stored = work.with_suffix(".parquet")
             if not stored.is_file():
-                storage.write_parquet(stored, self._tested(training, split, leaky, work))
+                write_parquet(stored, self._tested(training, split, leaky, work))
                 shutil.rmtree(work, ignore_errors=True)
-            risks = storage.read_parquet(stored).to_numpy()[:, : len(data.classes)]
-            result.held_out[model.name, MAIN] = HeldOut.of(data, split[1], risks, None)
+            risks = read_parquet(stored).to_numpy()[:, : len(data.classes)]
+            result.held_out[model.name, MAIN] = data.held_out(split[1], risks, None)
         return result
 
     def _tested(self, training: Training, split: Split, leaky: bool, work: Path) -> pd.DataFrame:

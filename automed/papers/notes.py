@@ -9,7 +9,7 @@ from automed.papers.copies import rarer_class
 from automed.papers.findings import choices, place_in_spread
 from automed.papers.plan import PaperResults, PaperSamples
 from automed.papers.table import Reproduction
-from automed.results.summary import Summary
+from automed.results.record import Summary
 
 
 def notes_on(

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from automed.errors import InputError
 from automed.papers.published import shipped
 from automed.tuning.problem import Problem
-from automed.tuning.settings import Value
+from automed.tuning.space import Value
 
 _FOLDER = Path(__file__).parent / "protocols"
 PAPERS = sorted(path.stem for path in _FOLDER.glob("*.yaml"))

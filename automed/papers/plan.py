@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from automed.assessment.held_out import HeldOut
-from automed.data.splits import Split, splits_of
+from automed.outcomes.base import HeldOut
 from automed.papers.paper import MAIN, Paper, Protocol
 from automed.papers.preparation import divided
 from automed.papers.run import ProtocolRun, RunResult
+from automed.statistics.splits import Split, splits_of
 from automed.tuning.problem import Problem
 
 

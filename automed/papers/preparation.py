@@ -6,8 +6,8 @@ from fractions import Fraction
 import numpy as np
 
 from automed.data.samples import Samples
-from automed.data.splits import Split, assign_folds
 from automed.errors import InputError
+from automed.statistics.splits import Split, assign_folds
 from automed.steps.recipe import Params
 from automed.steps.scaling import TukeyFences
 from automed.tuning.fold_cache import FoldCache, Stage

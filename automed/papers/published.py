@@ -7,11 +7,13 @@ from pathlib import Path
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from automed.assessment.intervals import Interval, wilson
-from automed.data.tables.names import listing
 from automed.errors import InputError
-from automed.outcomes.class_metrics import METRICS, auc_count
-from automed.results.summary import Header
+from automed.facts.estimates import Interval
+from automed.outcomes.class_metrics import METRICS
+from automed.outcomes.estimation import wilson
+from automed.results.record import Header
+from automed.statistics.discrimination import auc_count
+from automed.tables.names import listing
 
 USERS_FILE = Path("published.yaml")  # In the working folder.
 _MIRROR = {"sensitivity": "specificity", "specificity": "sensitivity", "ppv": "npv", "npv": "ppv"}

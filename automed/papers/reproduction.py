@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from automed.assessment.held_out import WINNER
+from automed.facts.estimates import WINNER
 from automed.files import read_json, write_bytes, write_csv, write_json
 from automed.papers.cohort import PaperCohort
 from automed.papers.notes import notes_on
@@ -11,7 +11,7 @@ from automed.papers.plan import PaperResults, PaperSamples, leak_free_runs, own_
 from automed.papers.table import Reproduction, table_lines
 from automed.processes import Worker, results_in_order
 from automed.results.folder import ResultsFolder
-from automed.results.trial_file import TrialFile
+from automed.results.storage import TrialFile
 from automed.tuning.trial import Trial, trial_table
 
 _RECORD = "reproduction.json"

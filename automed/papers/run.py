@@ -7,14 +7,14 @@ import numpy as np
 import sklearn
 from sklearn.exceptions import ConvergenceWarning
 
-from automed.assessment.held_out import HeldOut
-from automed.data.splits import Split
+from automed.outcomes.base import HeldOut
 from automed.papers.candidates import candidates, lacks_penalty, penalty_on_real_rows
 from automed.papers.paper import MAIN, Paper, PaperModel, Protocol
 from automed.papers.preparation import STUDY, transformed, without_outliers
 from automed.papers.study import PaperStudy, accuracy
 from automed.quiet import ignoring
-from automed.steps.pipeline import used_columns
+from automed.statistics.splits import Split
+from automed.steps.pipeline import term_sources
 from automed.steps.recipe import Params
 from automed.tuning.problem import Problem
 from automed.tuning.trial import Trial
@@ -93,7 +93,8 @@ class ProtocolRun:
             if early:
                 problem, stage = transformed(problem, test, early)
                 test = np.arange(len(problem.studies[STUDY]), len(problem.labels))
-                selected = used_columns(stage.transformers)
+                n_columns = self._training.samples.X.shape[1]
+                selected = np.unique(term_sources(stage.transformers, n_columns))
             self._studies[key] = PaperStudy(problem, test, self.protocol, early), selected
         return self._studies[key]
 

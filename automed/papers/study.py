@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from automed.assessment.held_out import HeldOut
-from automed.data.splits import Split
 from automed.errors import InputError
-from automed.outcomes.classes import class_predictions
+from automed.outcomes.base import HeldOut
 from automed.papers.paper import Protocol, Scoring
 from automed.papers.preparation import STUDY, divided
+from automed.statistics.splits import Split
+from automed.steps.models import Ensemble
 from automed.steps.pipeline import predict_each
 from automed.steps.recipe import Params
 from automed.tuning.fold_cache import FoldCache
@@ -67,7 +67,7 @@ class PaperStudy:
     def selected(self, params: Params) -> np.ndarray:
         """The columns of the pipeline that predicts the test rows."""
         fitted = self._cache.fit("test", *self._splits["test"], params, self._problem.seed)
-        return fitted.pipeline.used_columns()
+        return fitted.pipeline.used_columns(self._problem.samples.X.shape[1])
 
     def trial(self, params: Params) -> Trial:
         """The pipeline, cross-validated on the study's rows."""
@@ -84,9 +84,10 @@ class PaperStudy:
     def stack_scored(self, stack: Trial, pipelines: Sequence[Trial], scoring: Scoring) -> HeldOut:
         if scoring == "folds":
             return self._on_folds(stack)
-        ensemble = self._workspace.refit(stack, members_of(stack, pipelines)).ensemble
-        by_member = predict_each(ensemble.pipelines, self._problem.samples.take(self._test))
-        return self._held_out(self._test, ensemble.combiner.predict_proba(by_member))
+        ensemble = self._workspace.refit(stack, members_of(stack, pipelines)).model
+        assert isinstance(ensemble, Ensemble)
+        by_member = predict_each(ensemble.pipelines, self._problem.samples.X[self._test])
+        return self._held_out(self._test, ensemble.combiner.predict(by_member))
 
     def _log(self, trial: Trial, scoring: Scoring) -> Trial:
         if trial.error:
@@ -105,8 +106,10 @@ class PaperStudy:
 
     def _held_out(self, rows: np.ndarray, probabilities: np.ndarray) -> HeldOut:
         """The papers neither calibrate nor choose a threshold: they predict the likelier class."""
-        predictions = class_predictions(self._problem.labels[rows], probabilities)
-        return HeldOut(rows, np.ones(len(rows), int), self._problem.groups[rows], predictions)
+        outcome = self._problem.outcome
+        predictions = outcome.predictions(self._problem.labels[rows], probabilities)
+        folds = np.ones(len(rows), int)
+        return HeldOut(outcome, rows, folds, self._problem.groups[rows], predictions)
 
 
 def accuracy(held_out: HeldOut) -> float:

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from automed.assessment.held_out import HeldOut
-from automed.assessment.intervals import Interval, estimate
-from automed.assessment.regrouping import patient_shares
+from automed.facts.estimates import Interval
+from automed.outcomes.base import HeldOut
 from automed.outcomes.class_metrics import TITLES
+from automed.outcomes.estimation import estimate
 from automed.papers.paper import MAIN, Paper, PaperModel
 from automed.papers.plan import PaperResults
+from automed.statistics.splits import equal_shares
 
 FORMAT = 1
 PATIENT_ACCURACY = "patient_accuracy"
@@ -108,9 +109,9 @@ def _line(
 def _value(held_out: HeldOut, metric: str) -> float:
     if metric != PATIENT_ACCURACY:
         return float(held_out.measure(metric)[0])
-    return float(held_out.measure("accuracy", patient_shares(held_out)[None])[0].clip(0, 1))
+    return float(held_out.measure("accuracy", equal_shares(held_out.groups)[None])[0].clip(0, 1))
 
 
 def _intervals(held_out: HeldOut) -> dict[str, Interval | None]:
-    by_patient = estimate(held_out, shares=patient_shares(held_out))
+    by_patient = estimate(held_out, shares=equal_shares(held_out.groups))
     return estimate(held_out) | {PATIENT_ACCURACY: by_patient["accuracy"]}

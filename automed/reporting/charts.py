@@ -1,16 +1,95 @@
-"""The kinds of chart in the report. None shows a single patient's values."""
+"""The kinds of chart in the report, and their SVG and PNG. None shows a single patient's values.
 
+matplotlib is slow to load, so it loads when first needed.
+"""
+
+import io
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
-from automed.reporting.drawing import COLOURS, FULL, GREY, HALF, Chart
+from automed.quiet import ignoring, raising
+
+# Okabe and Ito's colours, which are safe for colour-blind readers.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c6d31")
+GREY = "#777777"
+HALF, FULL = 3.5, 7.2  # Inches: one and two columns of a journal's page.
+_CJK_FONTS = (
+    *("Microsoft YaHei", "SimHei", "PingFang SC", "Hiragino Sans GB", "Heiti TC"),
+    *("Arial Unicode MS", "Noto Sans CJK SC", "Noto Sans CJK JP", "WenQuanYi Micro Hei"),
+)
+_MISSING_GLYPH = "Glyph .* missing from"
 
 _LINE_STYLES = ("-", "--", "-.")
+
+
+@dataclass(frozen=True)
+class Chart:
+    """``draw`` takes matplotlib's axes."""
+
+    draw: Callable[[Any], None]
+    width: float = HALF
+    height: float = 3.2
+
+    @cached_property
+    def svg(self) -> str:
+        """Text stays text, so the reader's own fonts show any script."""
+        text = self.render("svg", missing_glyphs="ignore").decode("utf-8")
+        return re.sub(r"[\x00-\x08\x0b-\x1f]", "", text[text.index("<svg") :])
+
+    def render(self, format: str, missing_glyphs: str = "error") -> bytes:
+        """The chart as a file. By default, raise ``UserWarning`` if no font has a character."""
+        from matplotlib import style
+        from matplotlib.figure import Figure
+
+        metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"]) if format == "svg" else {}
+        is_strict = missing_glyphs == "error"
+        glyphs = raising(UserWarning, _MISSING_GLYPH) if is_strict else ignoring(UserWarning)
+        with style.context(["default", _style()]), glyphs:
+            figure, file = Figure((self.width, self.height), layout="constrained"), io.BytesIO()
+            self.draw(figure.add_subplot())
+            figure.savefig(file, format=format, dpi=300, metadata=metadata)
+        return file.getvalue()
+
+
+@contextmanager
+def warm_up() -> Iterator[None]:
+    """Load matplotlib while the block waits for other processes."""
+
+    def load() -> None:
+        import matplotlib.style  # noqa: F401
+
+    thread = threading.Thread(target=load, daemon=True)
+    thread.start()
+    yield
+    thread.join()
+
+
+@cache
+def _style() -> dict[str, Any]:
+    from matplotlib.font_manager import get_font_names
+
+    return {
+        "font.family": ["sans-serif", *[n for n in _CJK_FONTS if n in get_font_names()][:1]],
+        "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans"],
+        "font.size": 8.5,
+        "text.parse_math": False,  # A dollar sign in a column's name does not start a formula.
+        "svg.fonttype": "none",
+        "svg.hashsalt": "automed",
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.formatter.useoffset": False,
+        "legend.frameon": False,
+        "legend.fontsize": 7.5,
+        "lines.linewidth": 1.4,
+    }
 
 
 def colour(number: int) -> str:
@@ -56,13 +135,13 @@ def _shared(names: list[list[str]]) -> int:
 
 @dataclass(frozen=True)
 class Line:
-    """A line of a chart. A ``guide`` is grey. ``reach`` has the error bars, down and up."""
+    """A line of a chart. A ``guide`` is grey. ``half_widths`` has the error bars, down and up."""
 
     name: str
     x: Any
     y: Any
     guide: str | None = None
-    reach: Any = None
+    half_widths: Any = None
 
 
 def lines(drawn: Sequence[Line], x: str, y: str, width: float = HALF, **axes: Any) -> Chart:
@@ -74,10 +153,10 @@ def lines(drawn: Sequence[Line], x: str, y: str, width: float = HALF, **axes: An
         for number, line in enumerate(data):
             style = {"color": colour(number), "zorder": 3 + len(data) - number}
             dashes = _LINE_STYLES[number // len(COLOURS) % len(_LINE_STYLES)]
-            marker = None if line.reach is None else "o"
+            marker = None if line.half_widths is None else "o"
             handles += ax.plot(line.x, line.y, ls=dashes, marker=marker, ms=3, **style)
-            if line.reach is not None:
-                ax.errorbar(line.x, line.y, line.reach, fmt="none", lw=0.7, **style)
+            if line.half_widths is not None:
+                ax.errorbar(line.x, line.y, line.half_widths, fmt="none", lw=0.7, **style)
         guides = [line for line in drawn if line.guide]
         for line in guides:
             handles += ax.plot(line.x, line.y, color=GREY, ls=line.guide, lw=0.9)

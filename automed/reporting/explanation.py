@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from automed.reporting import charts
+from automed.facts.search import ShapValues
 from automed.reporting.blocks import Figure, Table
-from automed.reporting.drawing import COLOURS, FULL, GREY, Chart
-from automed.reporting.evidence import Evidence
-from automed.reporting.wording import counted
-from automed.results.explanation import CohortExplanation
+from automed.reporting.charts import COLOURS, FULL, GREY, Chart, name_rows, short, short_names
+from automed.results.record import Record
+from automed.tables.names import counted
 
 _SHOWN = 15
 _LOWERS, _RAISES = COLOURS[:2]
@@ -24,41 +23,28 @@ def explained_rows(count: int, is_external: bool) -> str:
     return f"the outer folds' models, on {counted(count, 'row')} that they held out"
 
 
-def importance_table(explained: CohortExplanation, count: int) -> pd.DataFrame:
-    """Each feature's mean absolute SHAP value in the first ``count`` rows, also by fold."""
-    sizes = pd.DataFrame(abs(explained.shap.values[:count]).mean(axis=2))
-    sizes.columns = explained.features.columns
-    by_fold = sizes.groupby(explained.folds[:count]).mean().T.drop(columns=0, errors="ignore")
-    table = by_fold.add_prefix("fold ").assign(mean=sizes.mean(), rows=count)
-    return table.sort_values("mean", ascending=False, kind="stable")
-
-
-def patient_blocks(
-    evidence: Evidence, explained: CohortExplanation, count: int
-) -> Iterator[Figure | Table]:
-    """A summary plot of the first ``count`` rows, a waterfall of the last, and all their values."""
-    titles, shap = evidence.outcome.score_titles(evidence.classes), explained.shap
-    source = f"SHAP values of {explained_rows(count, not explained.folds.any())}"
+def patient_blocks(record: Record, shap: ShapValues) -> Iterator[Figure | Table]:
+    """A summary plot of all rows but the last, a waterfall of the last, and all their values."""
+    titles = record.outcome.score_titles(record.names.titles)
+    count = len(shap.ids) - 1
+    source = f"SHAP values of {explained_rows(count, not shap.folds.any())}"
     for at, title in enumerate(titles):
-        name = "shap-summary" if len(titles) == 1 else f"shap-summary-{at + 1}"
-        chart = _summary(explained.features[:count], shap.values[:count, :, at], title, source)
+        name = "shap-summary"
+        if len(titles) > 1:
+            name += f"-{at + 1}"
+        chart = _summary(shap.features[:count], shap.values[:count, :, at], title, source)
         yield Figure(name, source, chart)
-    yield _waterfall(evidence, explained, titles)
-    others = {"other features": shap.others} if explained.n_others else {}
-    totals = {"base": shap.base} | others | {"score": shap.scores}
-    about = pd.DataFrame({"id": explained.ids, "fold": explained.folds}).replace(
-        {"fold": {0: "test"}}
-    )
-    tables = [
-        pd.concat(
-            [
-                about.assign(scale=title, **{name: each[:, at] for name, each in totals.items()}),
-                pd.DataFrame(shap.values[:, :, at], columns=explained.features.columns),
-            ],
-            axis=1,
-        ).drop_duplicates()
-        for at, title in enumerate(titles)
-    ]
+    yield _waterfall(record, shap, titles)
+
+    totals = {"base": shap.base, "other features": shap.others, "score": shap.scores}
+    if not shap.n_others:
+        del totals["other features"]
+    about = pd.DataFrame({"id": shap.ids, "fold": shap.folds}).replace({"fold": {0: "test"}})
+    tables = []
+    for at, title in enumerate(titles):
+        left = about.assign(scale=title, **{name: each[:, at] for name, each in totals.items()})
+        values = pd.DataFrame(shap.values[:, :, at], columns=shap.features.columns)
+        tables.append(pd.concat([left, values], axis=1).drop_duplicates())
     yield Table("shap-values", source, pd.concat(tables), heading="SHAP values")
 
 
@@ -84,7 +70,7 @@ def _summary(features: pd.DataFrame, values: np.ndarray, scale: str, title: str)
             vmin=0,
             vmax=1,
         )
-        charts.name_rows(ax, names, f"SHAP value ({charts.short(scale, 70)})")
+        name_rows(ax, names, f"SHAP value ({short(scale, 70)})")
         bar = ax.figure.colorbar(dots, aspect=8 + 2 * len(shown), pad=0.02)
         bar.set_ticks([0, 1], labels=["Low", "High"])
         grey = " (grey: missing, or a category)" if np.isnan(shades).any() else ""
@@ -113,16 +99,18 @@ def _spread(values: np.ndarray, extent: float) -> np.ndarray:
     return 0.38 * np.ceil(places / 2) * (-1.0) ** places / max(np.ceil(places.max() / 2), 4)
 
 
-def _waterfall(evidence: Evidence, explained: CohortExplanation, titles: list[str]) -> Figure:
-    shap, fold = explained.shap, explained.folds[-1]
+def _waterfall(record: Record, shap: ShapValues, titles: list[str]) -> Figure:
+    fold = shap.folds[-1]
     at = int(shap.scores[-1].argmax())
     values, base, score = shap.values[-1, :, at], shap.base[-1, at], shap.scores[-1, at]
     shown = np.argsort(-abs(values), kind="stable")[: min(_SHOWN - 3, np.count_nonzero(values))]
-    own = explained.features.iloc[-1, shown]
-    pairs = zip(charts.short_names(own.index, 40), own.items(), strict=True)
-    names = [f"{name} = {_value_text(evidence, *cell)}" for name, cell in pairs]
+    own = shap.features.iloc[-1, shown]
+    pairs = zip(short_names(own.index, 40), own.items(), strict=True)
+    names = [
+        f"{name} = {_value_text(value, column in shap.dates)}" for name, (column, value) in pairs
+    ]
     steps = list(values[shown])
-    if rest := len(values) - len(shown) + explained.n_others:
+    if rest := len(values) - len(shown) + shap.n_others:
         names.append(counted(rest, "other feature"))
         steps.append(score - base - sum(steps))
     ends = score - np.r_[0, np.cumsum(steps)]  # From the top down, to the base.
@@ -138,12 +126,12 @@ def _waterfall(evidence: Evidence, explained: CohortExplanation, titles: list[st
             ax.annotate(
                 f"{step:+z.2f}", (right, row), (3, 0), textcoords="offset points", va="center"
             )
-        charts.name_rows(ax, names, charts.short(titles[at][:1].upper() + titles[at][1:], 80), 60)
+        name_rows(ax, names, short(titles[at][:1].upper() + titles[at][1:], 80), 60)
         for label, place, height in (("This patient", score, -1), ("Base", base, len(steps))):
             ax.vlines(
                 place, height, np.clip(height, 0, len(steps) - 1), "black", ":", lw=0.8, zorder=0
             )
-            text = f"{label}: {evidence.outcome.score_text(place)}"
+            text = f"{label}: {record.outcome.score_text(place)}"
             side = "right" if place > (ends.min() + ends.max()) / 2 else "left"
             ax.text(
                 place, height, text, ha=side, va="bottom" if height < 0 else "top", weight="bold"
@@ -155,11 +143,11 @@ def _waterfall(evidence: Evidence, explained: CohortExplanation, titles: list[st
     return Figure("shap-waterfall", title, Chart(draw, FULL, 1.5 + 0.25 * len(steps)))
 
 
-def _value_text(evidence: Evidence, name: str, value: Any) -> str:
+def _value_text(value: Any, is_date: bool) -> str:
     if pd.isna(value):
         value = "unknown"
-    elif evidence.folder.inputs.schema().styles.get(name) == "date":
+    elif is_date:
         value = np.datetime64(int(value), "D")
     elif not isinstance(value, str):
         value = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-    return charts.short(value, 16)
+    return short(value, 16)

@@ -1,20 +1,82 @@
 """A search's findings and cautions in sentences, for the report, the terminal and the page."""
 
+import re
 from collections.abc import Iterator
 
-from automed.assessment.comparison import PermutationTest, p_text
-from automed.assessment.held_out import BASELINE, COMPARATOR, SIZE, STABLE_PATIENTS, VIEW, split_key
-from automed.assessment.sites import SiteEffect
-from automed.outcomes.base import Outcome
-from automed.reporting.wording import (
-    beats_chance,
-    class_titles,
-    counted,
-    figure_text,
-    subgroup_sets,
-    title_of,
+from automed.facts.cohort import class_titles
+from automed.facts.estimates import (
+    BASELINE,
+    COMPARATOR,
+    SIZE,
+    STABLE_PATIENTS,
+    VIEW,
+    WINNER,
+    Comparison,
+    Estimate,
+    ExternalCohort,
+    Interval,
+    PermutationTest,
+    SiteEffect,
+    Subgroups,
+    Subset,
+    Uses,
+    p_text,
+    split_key,
 )
-from automed.results.summary import Comparison, ExternalCohort, Subset, Summary, Uses
+from automed.facts.performance import Performance
+from automed.outcomes.base import Outcome
+from automed.results.record import Summary
+from automed.tables.names import counted
+
+_SIGNIFICANT = 0.05
+DISCLAIMER = "automed is for research. It is not a medical device, and nor is this model."
+
+
+def title_of(key: str, outcome: Outcome, model_name: str = "automed") -> str:
+    """A model's name in a table, such as "clinical columns only" or "BIRADS alone"."""
+    kind, name = split_key(key)
+    titles = {
+        WINNER: model_name,
+        BASELINE: outcome.baseline_title[:1].upper() + outcome.baseline_title[1:],
+        SIZE: "Size alone",
+        VIEW: f"{name} columns only",
+        COMPARATOR: f"{name} alone",
+    }
+    return titles[kind]
+
+
+def beats_chance(estimate: Estimate, outcome: Outcome) -> bool:
+    return outcome.headline_metric.beats_chance(estimate[outcome.headline])
+
+
+def test_name(performance: Performance) -> str:
+    if performance.by_delong:
+        return "DeLong's test, clustered by patient"
+    return "a paired bootstrap of patients"
+
+
+def figure_text(figure: Interval | float | None) -> str:
+    if figure is None:
+        return "-"
+    return str(figure) if isinstance(figure, Interval) else f"{figure:.3f}"
+
+
+def subgroup_sets(summary: Summary) -> dict[str, dict[str, Subgroups]]:
+    """The subgroups of each set of rows that has any, under words that say which rows."""
+    sets = {"in the held-out rows": summary.subgroups}
+    sets["on the external test"] = summary.test.subgroups if summary.test else {}
+    sets |= {f"on {n}": each.subgroups for n, each in summary.cohorts.items() if each.evaluation}
+    return {where: analyses for where, analyses in sets.items() if analyses}
+
+
+def subgroup_name(given: str, level: str) -> str:
+    """
+    >>> subgroup_name("age>=65", "< 65"), subgroup_name("sex", "F")
+    ('age < 65', 'sex: F')
+    """
+    if re.match(r"[<>]=? ", level):
+        return f"{re.sub(r'[<>≤≥]=? *[-+.0-9]+$', '', given).strip()} {level}"
+    return f"{given}: {level}"
 
 
 def is_doubtful(summary: Summary) -> bool:
@@ -29,20 +91,23 @@ def _is_confounded(effect: SiteEffect | None) -> bool:
 
 
 def headline(summary: Summary, target: str, titles: list[str] | None = None) -> str:
-    auc = _headline_figure(summary, summary.outcome)
+    figure = _headline_figure(summary, summary.outcome)
     if _is_confounded(summary.site_effect):
         return (
             "The site and the outcome cannot be told apart: each site holds one class, or nearly. "
-            f"The model had {auc}, but it may only recognise the site, such as its scanner. Add "
+            f"The model had {figure}, but it may only recognise the site, such as its scanner. Add "
             "patients of each class from the same sites."
         )
     if not beats_chance(summary.estimate, summary.outcome):
+        chance = summary.outcome.headline_metric.chance
+        if chance is not None:
+            figure += f", where chance gives {chance:g}"
         return (
-            f"The model is not shown to be better than chance: {auc}, where chance gives 0.5. "
+            f"The model is not shown to be better than chance: {figure}. "
             "Do not rely on its predictions or on any features that it chose."
         )
     task = summary.outcome.task(target, titles or class_titles(summary.classes, target))
-    return f"On patients that it had not seen, the model {task} with {auc}."
+    return f"On patients that it had not seen, the model {task} with {figure}."
 
 
 def findings(summary: Summary) -> Iterator[str]:
@@ -56,11 +121,10 @@ def findings(summary: Summary) -> Iterator[str]:
         yield permutation_text(summary.permutations, outcome)
     yield from (_against(each, summary.rows, plain, outcome) for each in summary.comparisons)
     if test := summary.test:
-        chance = (
-            "" if beats_chance(test.estimate, outcome) else ", which is not shown to beat chance"
-        )
         figure = _headline_figure(test, outcome)
-        yield f"On {test.groups:,} external test patients it had {figure}{chance}."
+        if not beats_chance(test.estimate, outcome):
+            figure += ", which is not shown to beat chance"
+        yield f"On {test.groups:,} external test patients it had {figure}."
         if _is_confounded(test.site_effect):
             yield "There, the site and the outcome cannot be told apart."
         yield from _sites(test.site_effect, outcome)
@@ -69,12 +133,12 @@ def findings(summary: Summary) -> Iterator[str]:
     yield from (cohort_finding(summary, name) for name in summary.named_cohorts)
     for where, analyses in subgroup_sets(summary).items():
         for given, analysis in analyses.items():
-            if analysis.p is not None and analysis.p < 0.05:
+            if analysis.p is not None and analysis.p < _SIGNIFICANT:
                 p = p_text(analysis.p)
-                yield f"The {_title(outcome)} differed by {given} {where} ({p})."
+                yield f"The {outcome.headline_metric.title} differed by {given} {where} ({p})."
     if values := [each[outcome.headline] for each in summary.repeats if outcome.headline in each]:
         yield (
-            f"Over {len(values)} repeats of the folds the {_title(outcome)} ran from "
+            f"Over {len(values)} repeats of the folds the {outcome.headline_metric.title} ran from "
             f"{min(values):.3f} to {max(values):.3f}; the estimate is their mean."
         )
 
@@ -83,13 +147,14 @@ def cohort_finding(summary: Summary, name: str) -> str:
     cohort, outcome = summary.cohorts[name], summary.outcome
     figure = _headline_figure(cohort, outcome)
     if cohort.estimate[outcome.headline] is None:
-        figure = f"no {_title(outcome)}, as the cohort has too few {outcome.scarce}"
+        figure = f"no {outcome.headline_metric.title}, as the cohort has too few {outcome.scarce}"
     elif not beats_chance(cohort.estimate, outcome):
         figure += ", which is not shown to beat chance"
     later = ", scored after the search" if cohort.evaluation else ""
     text = f"On {name} ({counted(cohort.groups, 'patient')}{later}) it had {figure}."
-    confounded = _is_confounded(cohort.site_effect)
-    return text + " There, the site and the outcome cannot be told apart." * confounded
+    if _is_confounded(cohort.site_effect):
+        text += " There, the site and the outcome cannot be told apart."
+    return text
 
 
 def cohort_cautions(summary: Summary, name: str) -> Iterator[str]:
@@ -114,20 +179,21 @@ def permutation_text(test: PermutationTest, outcome: Outcome) -> str:
     count = len(test.values)
     return (
         f"Of {counted(count, 'search', 'searches')} on shuffled outcomes, "
-        f"{round(test.p * (count + 1)) - 1:,} reached that {_title(outcome)}: "
+        f"{round(test.p * (count + 1)) - 1:,} reached that {outcome.headline_metric.title}: "
         f"permutation p = {test.p:.{3 if test.p >= 0.001 else 5}f}."
     )
 
 
 def _sites(effect: SiteEffect | None, outcome: Outcome) -> Iterator[str]:
+    title = outcome.headline_metric.title
     if effect and effect.within_sites:
         yield (
-            f"That {_title(outcome)} compares only patients of the same site. With the sites "
+            f"That {title} compares only patients of the same site. With the sites "
             f"pooled it is {figure_text(effect.pooled)}, and the site alone gives "
             f"{figure_text(effect.site_alone)}."
         )
     elif effect:
-        yield f"The site alone gives {_a(_title(outcome))} of {figure_text(effect.site_alone)}."
+        yield f"The site alone gives {_a(title)} of {figure_text(effect.site_alone)}."
 
 
 def in_practice(summary: Summary, titles: list[str]) -> str:
@@ -177,16 +243,12 @@ def uses_text(uses: Uses) -> str:
     return f"These rows have been used by {counted(uses.rows, 'search', 'searches')}{test}."
 
 
-def _title(outcome: Outcome) -> str:
-    return outcome.metrics[outcome.headline].title
-
-
 def _a(noun: str) -> str:
     return f"{'an' if noun[0] in 'AEIOU' else 'a'} {noun}"
 
 
 def _headline_figure(results: Summary | Subset, outcome: Outcome) -> str:
-    figure, title = results.estimate[outcome.headline], _title(outcome)
+    figure, title = results.estimate[outcome.headline], outcome.headline_metric.title
     if figure is None:
         return f"no {title}, because there are no {outcome.scarce}"
     where = " within sites" if results.site_effect and results.site_effect.within_sites else ""
@@ -197,25 +259,28 @@ def _headline_figure(results: Summary | Subset, outcome: Outcome) -> str:
 def _against(
     other: Comparison, rows: int, baseline: str, outcome: Outcome, subject: str = "It"
 ) -> str:
-    name = baseline if other.kind == BASELINE else title_of(other.key, outcome)
-    name = {VIEW: f"a model of the {name}", SIZE: "the region's size alone"}.get(other.kind, name)
+    title = title_of(other.key, outcome)
+    names = {BASELINE: baseline, VIEW: f"a model of the {title}", SIZE: "the region's size alone"}
+    name = names.get(other.kind, title)
     figure = other.estimate[outcome.headline]
     if other.lead is None or figure is None:
         return f"{subject} could not be compared with {name}: there are too few {outcome.scarce}."
     verdict = {1: "was better than", 0: "was not shown to be better than", -1: "was worse than"}
-    where = f" on the {other.rows:,} rows with a reading"
-    where = where if other.kind == COMPARATOR and other.rows < rows else ""
+    where = ""
+    if other.kind == COMPARATOR and other.rows < rows:
+        where = f" on the {other.rows:,} rows with a reading"
+    metric = outcome.headline_metric
     text = (
-        f"{subject} {verdict[other.lead.sign]} {name}, which had {_a(_title(outcome))} of "
-        f"{figure.value:.3f}{where}: difference {other.lead}."
+        f"{subject} {verdict[other.lead.sign * metric.sign]} {name}, which had "
+        f"{_a(metric.title)} of {figure.value:.3f}{where}: difference {other.lead}."
     )
-    if other.kind == COMPARATOR and figure.high < (outcome.metrics[outcome.headline].chance or 0):
+    if other.kind == COMPARATOR and metric.is_below_chance(figure):
         text += " The readings seem reversed: check whether high or low values are suspicious."
     if other.cut_off:
         text += f" A positive reading was {other.cut_off}."
-    for metric, pair in other.mcnemar.items():
+    for key, pair in other.mcnemar.items():
         text += (
-            f" {outcome.metrics[metric].title}: the model {pair.model:.0%}, "
+            f" {outcome.metrics[key].title}: the model {pair.model:.0%}, "
             f"{split_key(other.key)[1]} {pair.comparator:.0%} (McNemar's test, {p_text(pair.p)})."
         )
     return text

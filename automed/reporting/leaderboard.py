@@ -1,24 +1,23 @@
 """Searches ranked beside the figures published on the same data."""
 
 import logging
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
-from automed.assessment.held_out import BASELINE
-from automed.assessment.intervals import Estimate, Interval
-from automed.data.tables.names import listing
-from automed.data.tables.reading import stem
 from automed.errors import InputError
+from automed.facts.estimates import BASELINE, Estimate, Interval, Uses
 from automed.outcomes.base import Outcome
 from automed.outcomes.classes import Classes
 from automed.papers.published import Published, published_on
-from automed.reporting.wording import title_of
+from automed.reporting.findings import title_of
 from automed.results.folder import ResultsFolder
-from automed.results.summary import Uses
 from automed.results.working_folder import known_folders, uses_now
+from automed.tables.names import listing
+from automed.tables.reading import stem
 
 _DIAGNOSIS = Classes.numbered(2)
 
@@ -121,4 +120,13 @@ def board_table(rankings: dict[str, list[Entry]]) -> pd.DataFrame:
 
 
 def _ranked(rows: list[Entry]) -> list[Entry]:
-    return sorted(rows, key=lambda row: [-(row.value(m) or 0) for m in row.outcome.board_metrics])
+    """The best first. A row without a figure comes after those that have it."""
+
+    def shortfalls(row: Entry) -> list[float]:
+        found = []
+        for name in row.outcome.board_metrics:
+            value = row.value(name)
+            found.append(math.inf if value is None else -row.outcome.metrics[name].sign * value)
+        return found
+
+    return sorted(rows, key=shortfalls)

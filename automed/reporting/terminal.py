@@ -1,4 +1,4 @@
-"""A search and the leaderboard on a terminal. Users' text goes in as ``Text``, never as markup."""
+"""Results on a terminal. Users' text goes in as ``Text``, never as markup."""
 
 import math
 from collections.abc import Iterator
@@ -10,24 +10,27 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from automed.assessment.comparison import Contrast, p_text
-from automed.assessment.subgroups import Subgroups
+from automed.facts.estimates import Contrast, Subgroups, Uses, p_text
 from automed.outcomes.class_metrics import TITLES
+from automed.papers.table import Reproduction
 from automed.reporting.findings import (
     cautions,
     cohort_cautions,
     cohort_finding,
     evaluation_notes,
+    figure_text,
     findings,
     headline,
     is_doubtful,
+    subgroup_name,
+    subgroup_sets,
     uses_text,
 )
 from automed.reporting.leaderboard import Entry, search_entries
-from automed.reporting.wording import counted, figure_text, subgroup_name, subgroup_sets
 from automed.results.folder import ResultsFolder
-from automed.results.summary import Summary, Uses
+from automed.results.record import Summary
 from automed.results.working_folder import uses_now
+from automed.tables.names import counted
 
 # The widths that fit in 80 columns: beside two intervals, and beside a trial and its score.
 _NAME_WIDTH, _PIPELINE_WIDTH = 38, 64
@@ -100,7 +103,8 @@ def contrast_screen(names: tuple[str, str], contrast: Contrast) -> RenderableTyp
     lead, title_of_headline = contrast.differences[headline], contrast.titles[headline]
     verdict = f"Neither is shown to have the higher {title_of_headline}"
     if lead and lead.sign:
-        verdict = f"{names[lead.sign < 0]} has the higher {title_of_headline}"
+        higher = names[0] if lead.sign > 0 else names[1]
+        verdict = f"{higher} has the higher {title_of_headline}"
     test = "DeLong's test" if contrast.by_delong else "paired bootstrap of patients"
     title = Text(f"\nOn {where} of {contrast.patients:,} patients", "bold")
     ending = f"{verdict} ({test})." if lead else "There are too few patients to compare."
@@ -110,9 +114,9 @@ def contrast_screen(names: tuple[str, str], contrast: Contrast) -> RenderableTyp
 def _search_parts(folder: ResultsFolder) -> Iterator[RenderableType]:
     summary, header = folder.summary, folder.header
     yield Text(f"\n{summary.dataset}: {summary.validation}, with 95% intervals", "bold")
-    if positive := header.audit.positive_line():
-        cut = summary.outcome.threshold_text(summary.threshold or 0)
-        yield Text(f"{positive}\n{cut}, chosen without the held-out rows.")
+    if summary.threshold is not None:
+        cut = summary.outcome.threshold_text(summary.threshold)
+        yield Text(f"{header.audit.event_line}\n{cut}, chosen without the held-out rows.")
     yield from (Text(line, "yellow") for line in cautions(summary, uses_now(header, summary)))
     yield _metrics(summary)
     yield ""
@@ -192,3 +196,17 @@ def _last_steps(pipeline: str) -> str:
     steps = pipeline.split(" + ")
     forms = [pipeline, *(" + ".join(["...", *steps[at:]]) for at in range(1, len(steps)))]
     return next((form for form in forms if cell_len(form) <= _PIPELINE_WIDTH), forms[-1])
+
+
+def reproduction_screen(reproduction: Reproduction) -> RenderableType:
+    cells = reproduction.table()
+    # A model's name gets a row of its own, which leaves the figures room on 80 columns.
+    table = plain_table("", *cells.columns[2:])
+    for model, lines in cells.groupby("Model", sort=False):
+        if len(lines) > 1:
+            table.add_row(Text(str(model), "bold"))
+        for _, metric, *figures in lines.itertuples(index=False):
+            name = Text(f"{model}:" if len(lines) == 1 else "", "bold")
+            table.add_row(Text.assemble(name, f" {metric}"), *map(Text, figures))
+    notes = [Text(f"- {note}") for note in reproduction.notes]
+    return Group(Text(f"\n{reproduction.title}", "bold"), table, "", *notes)

@@ -1,1 +1,1 @@
-"""The results of a search: its folder, its summary and its model."""
+"""The results folder and its record."""

@@ -21,10 +21,11 @@ from automed.errors import InputError
 from automed.imaging.extractor import Extractor
 from automed.options import Settings, Training
 from automed.results.folder import ResultsFolder
+from automed.results.record import Header
 from automed.results.storage import data_digest, digest, rows_digest
-from automed.results.summary import Header
 from automed.results.working_folder import RESULTS
-from automed.tuning.space import BUILT_IN, Space
+from automed.tuning.space import Space
+from automed.tuning.space_files import BUILT_IN_SPACES
 
 # Raise this in a release that changes a default, a built-in space, or which trials a search runs.
 ENGINE = 3
@@ -35,8 +36,6 @@ class Request:
     """A search of a ``space``, or a fine-tuning with ``training``, as a command asks for it."""
 
     cohort: Cohort
-    extractor: Extractor | None
-    public: str | None
     settings: Settings
     space: Space | None = None
     training: Training | None = None
@@ -53,7 +52,7 @@ class Request:
     def header(self) -> Header:
         """For a new folder."""
         train, test = self.cohort.train, self.cohort.test
-        extractor = self.extractor.to_json() if self.extractor else None
+        extractor = self.cohort.extractor
         chosen = _values(self.settings, self.adapted_space, self.training, exclude_defaults=True)
         given = _values(self.settings, self.space, self.training, exclude_unset=True)
         rows_key = rows_digest(train)
@@ -63,8 +62,8 @@ class Request:
             version=__version__,
             engine=ENGINE,
             dataset=train.name,
-            data_key=self.public or f"{train.name}-{rows_key[:6]}",
-            public=self.public,
+            data_key=self.cohort.public or f"{train.name}-{rows_key[:6]}",
+            public=self.cohort.public,
             started=datetime.now(UTC),
             settings=self.settings,
             given=list(given),
@@ -80,7 +79,8 @@ class Request:
         if out:
             return ResultsFolder(out)
         name = prefix + re.sub(r"[^\w.-]+", "-", self.header.dataset)[:60]
-        name += f"-finetune-{self.training.augment}" if self.training else ""
+        if self.training:
+            name += f"-finetune-{self.training.augment}"
         # Chosen before looking, so that two commands that start at once take the same folder.
         usual = f"{name}-{self.header.fingerprint[:8]}"
         names = itertools.chain([usual], (f"{usual}-{number}" for number in itertools.count(2)))
@@ -110,7 +110,7 @@ class Request:
             return False
         test = folder.inputs.data(test=True) if stored.test_key else None
         train = folder.inputs.data()
-        if self.extractor:
+        if self.cohort.extractor:
             train = _rounding_aside(train, self.cohort.train)
             test = test and self.cohort.test and _rounding_aside(test, self.cohort.test)
         return _data_digest(train, test, stored.settings) == self._data_digest
@@ -120,11 +120,12 @@ class Request:
         return (stored.engine, stored.fingerprint) == (ENGINE, self.header.fingerprint)
 
     def _has_extractor_of(self, stored: Header) -> bool:
-        if stored.extractor is None or self.extractor is None:
-            return stored.extractor is None and self.extractor is None
+        if stored.extractor is None or self.cohort.extractor is None:
+            return stored.extractor is None and self.cohort.extractor is None
         # Release 0.1 did not store these two. A change in them would show in the features.
         then = Extractor.from_json(stored.extractor)
-        return then == replace(self.extractor, reading=then.reading, revisions=then.revisions)
+        now = Extractor.from_json(self.cohort.extractor)
+        return then == replace(now, reading=then.reading, revisions=then.revisions)
 
     def _has_settings_of(self, folder: ResultsFolder) -> bool:
         stored = folder.header
@@ -170,7 +171,9 @@ def _values(
 ) -> dict[str, Any]:
     """Every setting by name. A user's own space is known by its content, not by its file's name."""
     values = settings.model_dump(**only) | (training.model_dump(**only) if training else {})
-    if "space" in values and settings.space not in (path.stem for path in BUILT_IN.glob("*.yaml")):
+    if "space" in values and settings.space not in (
+        path.stem for path in BUILT_IN_SPACES.glob("*.yaml")
+    ):
         values["space"] = None
     fields = space.model_dump(**only) if space else {}
     return values | {f"space.{name}": value for name, value in fields.items()}

@@ -1,21 +1,13 @@
-"""Opening what earlier releases stored. tests/results holds archives that they made."""
+"""Opening the folders that earlier releases stored. tests/results holds archives of them."""
 
-import io
-import pickle
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-FORMAT = 2  # Of results folders and exported models.
-
-# Where a name that a released model pickled is now. A key is "module" or "module:Class", as is
-# its value. When you move one of them, add a line here, and leave no forwarding module.
-RENAMED: dict[str, str] = {
-    "automed.steps.calibration": "automed.outcomes.calibration",
-    "automed.steps.pipeline:Classifier": "automed.outcomes.classifier:Classifier",
-}
+from automed.facts.estimates import FORMAT
+from automed.outcomes.class_wording import class_lines
 
 # The defaults of format 1, which did not record which settings the user gave.
 _SETTINGS_1 = {
@@ -34,13 +26,30 @@ _SPACE_1 = {
 
 def upgraded(path: Path, content: dict[str, Any]) -> dict[str, Any]:
     """The content of a results folder's JSON file in today's format. The file is not changed."""
-    if content.get("format") != 1:
+    format = content.get("format", FORMAT)
+    if format == FORMAT:
         return content
     if path.name == "search.json":
-        content = _header_of_format_1(content, path.with_name("space.yaml"))
-    if path.name == "summary.json" and content.get("patient_level"):
-        content = content | {"command": "finetune"}
+        if format == 1:
+            content = _header_of_format_1(content, path.with_name("space.yaml"))
+        content["audit"] = _audit_of_format_2(content["audit"])
+    if path.name == "summary.json":
+        if format == 1 and content.get("patient_level"):
+            content["command"] = "finetune"
+        for cohort in content.get("cohorts", {}).values():
+            if cohort["evaluation"]:
+                cohort["evaluation"]["format"] = FORMAT
     return content | {"format": FORMAT}
+
+
+def _audit_of_format_2(audit: dict[str, Any]) -> dict[str, Any]:
+    """It stored lines only for a time to event, and had no other outcome but classes."""
+    if lines := audit.get("outcome_lines"):
+        return audit | {"event_line": lines[0], "known_when": "when follow-up begins"}
+    fields = ("target", "class_counts", "positive", "positive_guessed")
+    lines = class_lines(*(audit[name] for name in fields))
+    told = {"outcome_lines": lines, "event_line": "".join(lines[1:])}
+    return audit | told | {"known_when": "before the diagnosis"}
 
 
 def _header_of_format_1(header: dict[str, Any], space_file: Path) -> dict[str, Any]:
@@ -62,10 +71,16 @@ def upgraded_trial(trial: dict[str, Any]) -> dict[str, Any]:
     if "kind" in trial:
         return trial
     params = {("feature_set" if key == "view" else key): v for key, v in trial["params"].items()}
-    kind = "network" if "backbone" in params else "stack" if "meta" in params else "pipeline"
-    if kind == "stack" and params["meta"] == "mean" and params["share"] < 0.005:
-        params["meta"] = "best"
-    return trial | {"params": params, "kind": "policy" if trial["study"] == "policy" else kind}
+    kind = "pipeline"
+    if trial["study"] == "policy":
+        kind = "policy"
+    elif "backbone" in params:
+        kind = "network"
+    elif "meta" in params:
+        kind = "stack"
+        if params["meta"] == "mean" and params["share"] < 0.005:  # A share of one pipeline.
+            params["meta"] = "best"
+    return trial | {"params": params, "kind": kind}
 
 
 def upgraded_space(space: dict[str, Any], name: str) -> dict[str, Any]:
@@ -73,12 +88,8 @@ def upgraded_space(space: dict[str, Any], name: str) -> dict[str, Any]:
     return {"signature": name == "signature"} | space
 
 
-class _Unpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        now = RENAMED.get(f"{module}:{name}") or f"{RENAMED.get(module, module)}:{name}"
-        return super().find_class(*now.split(":"))
-
-
-def unpickled(content: bytes) -> Any:
-    """``pickle.loads``, with each class taken from where it is now."""
-    return _Unpickler(io.BytesIO(content)).load()
+def upgraded_dataset(about: dict[str, Any]) -> dict[str, Any]:
+    """A ``dataset.json``. Format 2 named the site's column only for harmonising."""
+    if "site" in about.get("harmonisation", {}):
+        about["site_column"] = about["harmonisation"].pop("site")
+    return about

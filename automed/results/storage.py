@@ -1,9 +1,10 @@
 """The kinds of file in a results folder, and hashes of data."""
 
+import base64
 import hashlib
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -13,15 +14,17 @@ import pandas as pd
 import yaml
 from pydantic import BaseModel
 
-from automed.assessment.held_out import HeldOut
-from automed.data.dataset import Dataset, Harmonisation
-from automed.data.retests import Retests
-from automed.data.tables.names import listing
+from automed.data.dataset import Dataset, Harmonisation, Retests
+from automed.data.samples import Encoder
 from automed.errors import InputError
+from automed.facts.estimates import FORMAT
 from automed.files import read_json, replacing, write_json
-from automed.outcomes.base import Outcome, Predictions, stored_outcome
-from automed.results.migration import FORMAT, upgraded
-from automed.steps.preparation import Encoder
+from automed.outcomes import stored_outcome
+from automed.outcomes.base import HeldOut, Outcome
+from automed.outcomes.metric import Predictions
+from automed.results.migration import upgraded, upgraded_dataset, upgraded_trial
+from automed.tables.names import listing
+from automed.tuning.trial import Trial
 
 Stored = TypeVar("Stored", bound=BaseModel)
 
@@ -114,6 +117,8 @@ def write_dataset(folder: Path, data: Dataset) -> None:
         about["retests"] = {"rows": retests.rows.tolist(), "min_icc": retests.min_icc}
     if data.harmonisation:
         about["harmonisation"] = asdict(data.harmonisation)
+    if data.site_column:
+        about["site_column"] = data.site_column
     write_json(folder / "dataset.json", about | {"outcome": data.outcome.settings})
 
 
@@ -135,6 +140,7 @@ def read_dataset(folder: Path) -> Dataset:
         feature_sets=about["views"],
         retests=retests,
         harmonisation=Harmonisation(**about["harmonisation"]) if "harmonisation" in about else None,
+        site_column=about.get("site_column"),
     )
 
 
@@ -145,7 +151,7 @@ def read_outcome(folder: Path) -> Outcome:
 
 def _about(folder: Path) -> dict:
     with reading(folder / "dataset.json") as path:
-        return read_json(path)
+        return upgraded_dataset(read_json(path))
 
 
 def _label_columns(labels: np.ndarray) -> dict[str, np.ndarray]:
@@ -161,35 +167,49 @@ def _labels(table: pd.DataFrame) -> np.ndarray:
 
 
 def write_held_out(path: Path, models: dict[str, HeldOut]) -> None:
-    tables = [
-        pd.DataFrame(held.predictions.probabilities)
-        .add_prefix("probability_")
-        .assign(model=name, row=held.rows, fold=held.folds, group=held.groups)
-        .assign(**_label_columns(held.predictions.labels), call=held.predictions.calls)
-        .assign(**{"site": held.predictions.sites} if held.is_within_sites else {})
-        .assign(inflation=held.inflation or np.nan)
-        .assign(final_call=-1 if held.final_calls is None else held.final_calls)
-        for name, held in models.items()
-    ]
+    tables = []
+    for name, held_out in models.items():
+        predictions = held_out.predictions
+        columns = {
+            "model": name,
+            "row": held_out.rows,
+            "fold": held_out.folds,
+            "group": held_out.groups,
+            **_label_columns(held_out.labels),
+            "call": predictions.predicted_classes,
+            "inflation": held_out.inflation or np.nan,
+            "final_call": -1,
+        }
+        if held_out.final_classes is not None:
+            columns["final_call"] = held_out.final_classes
+        if held_out.is_within_sites:
+            columns["site"] = predictions.sites
+        tables.append(
+            pd.DataFrame(predictions.predicted).add_prefix("probability_").assign(**columns)
+        )
     write_parquet(path, pd.concat(tables))
 
 
 def read_held_out(path: Path) -> dict[str, HeldOut]:
-    models, outcome = {}, read_outcome(path.parent)
-    for name, table in read_parquet(path).groupby("model", sort=False):
-        rows, folds, groups, calls = (table[c].to_numpy() for c in ("row", "fold", "group", "call"))
-        probabilities = table.filter(like="probability_").to_numpy()
-        sites = table["site"].to_numpy() if "site" in table else None
-        predictions = Predictions(outcome, _labels(table), probabilities, calls, sites)
-        models[str(name)] = HeldOut(rows, folds, groups, predictions)
-        if "inflation" in table:  # Format 1 has neither.
-            inflation, final = table["inflation"].iloc[0], table["final_call"].to_numpy()
-            models[str(name)] = replace(
-                models[str(name)],
-                inflation=None if np.isnan(inflation) else inflation,
-                final_calls=None if final[0] < 0 else final,
-            )
-    return models
+    outcome = read_outcome(path.parent)
+    by_model = read_parquet(path).groupby("model", sort=False)
+    return {str(name): _held_out(table, outcome) for name, table in by_model}
+
+
+def _held_out(table: pd.DataFrame, outcome: Outcome) -> HeldOut:
+    predicted = table.filter(like="probability_").to_numpy()
+    predictions = Predictions(_labels(table), predicted, table["call"].to_numpy())
+    if "site" in table:
+        predictions = replace(predictions, sites=table["site"].to_numpy())
+    rows, folds, groups = (table[name].to_numpy() for name in ("row", "fold", "group"))
+    held_out = HeldOut(outcome, rows, folds, groups, predictions)
+    if "inflation" not in table:  # Format 1 has neither of these.
+        return held_out
+    if not np.isnan(inflation := table["inflation"].iloc[0]):
+        held_out = replace(held_out, inflation=inflation)
+    if table["final_call"].iloc[0] >= 0:
+        held_out = replace(held_out, final_classes=table["final_call"].to_numpy())
+    return held_out
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
@@ -200,3 +220,65 @@ def read_parquet(path: Path) -> pd.DataFrame:
 def write_parquet(path: Path, table: pd.DataFrame) -> None:
     with replacing(path) as temporary:
         table.to_parquet(temporary, index=False, use_dictionary=False, write_statistics=False)
+
+
+def prediction_table(data: Dataset, held: HeldOut, test: bool = False) -> pd.DataFrame:
+    """Held-out predictions in the order of the rows."""
+    predicted = held.predictions
+    table = pd.DataFrame(
+        {"id": data.ids[held.rows], "fold": "test" if test else held.folds, "group": held.groups}
+        | data.outcome.label_columns(predicted.labels)
+        | data.outcome.prediction_columns(predicted.predicted, predicted.predicted_classes)
+    )
+    if test and len(set(names := data.cohort_names)) > 1:
+        table["cohort"] = names[held.rows]
+    return table.iloc[np.argsort(held.rows, kind="stable")].reset_index(drop=True)
+
+
+class TrialFile:
+    """The trial log: a line of JSON for each finished trial, only ever appended to."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._read_up_to = 0
+
+    def __iter__(self) -> Iterator[Trial]:
+        return iter(TrialFile(self.path).unread())
+
+    def unread(self) -> list[Trial]:
+        """The trials since the last call. An incomplete last line is not read."""
+        trials: list[Trial] = []
+        if not self.path.exists():
+            return trials
+        with self.path.open("rb") as file:
+            file.seek(self._read_up_to)
+            for line in file:
+                if not line.endswith(b"\n"):
+                    break
+                with suppress(ValueError, KeyError, TypeError):  # That trial is then run again.
+                    trials.append(_from_line(line))
+                self._read_up_to += len(line)
+        return trials
+
+    def mend(self) -> None:
+        """Remove an incomplete last line, which a crash can leave, before more are appended."""
+        self.unread()
+        with self.path.open("ab") as file:
+            file.truncate(self._read_up_to)
+
+    def append(self, trial: Trial) -> None:
+        with self.path.open("ab") as file:
+            file.write(_to_line(trial))
+
+
+def _to_line(trial: Trial) -> bytes:
+    values = base64.b64encode(trial.predictions.astype("<f4").tobytes()).decode("ascii")
+    predictions = {"shape": trial.predictions.shape, "float32": values}
+    return json.dumps(vars(trial) | {"predictions": predictions}).encode("utf-8") + b"\n"
+
+
+def _from_line(line: bytes) -> Trial:
+    fields = upgraded_trial(json.loads(line))
+    stored = fields.pop("predictions")
+    values = np.frombuffer(base64.b64decode(stored["float32"]), dtype="<f4")
+    return Trial(**fields, predictions=values.reshape(stored["shape"]))

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from automed.errors import InputError
+from automed.facts.estimates import Uses
 from automed.files import WORKING, write_bytes
 from automed.results.folder import ResultsFolder
-from automed.results.summary import Header, Summary, Uses
+from automed.results.record import Header, Summary
 
 RESULTS = Path("results")
 _INDEX = WORKING / "searches"

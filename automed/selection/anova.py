@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from automed.selection.base import Selector, best_first, standardised
+from automed.selection.base import Selector
+from automed.statistics.columns import best_first, f_statistic, standardised
 
 
 class AnovaSelector(Selector):
@@ -35,15 +36,3 @@ class AnovaSelector(Selector):
     def _select(self, X: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
         self.scores_ = f_statistic(standardised(X), labels)
         return best_first(self.scores_)
-
-
-def f_statistic(Z: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """F of each standardised column; 0 for a constant one, where scikit-learn's warns."""
-    if labels.dtype.kind == "f":  # Residuals, which are regressed on each column.
-        explained = (standardised(labels[:, None])[:, 0] @ Z / len(Z)) ** 2
-        return explained / np.maximum(1 - explained, 1e-12) * max(1, len(Z) - 2)
-    sizes = np.bincount(labels)
-    sums = np.eye(len(sizes))[labels].T @ Z
-    explained = (sums**2 / sizes[:, None]).sum(axis=0) / len(Z)
-    freedom = max(1, len(Z) - len(sizes)) / (len(sizes) - 1)
-    return explained / np.maximum(1 - explained, 1e-12) * freedom

@@ -2,17 +2,19 @@
 
 from abc import abstractmethod
 from numbers import Integral
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_consistent_length
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from automed.outcomes.survival.follow_up import from_structured, is_follow_up, residuals
+from automed.outcomes import selection_target
+from automed.statistics.columns import is_numeric
+
+_CHECKS: dict[str, Any] = {"dtype": np.float64, "ensure_min_samples": 2}
 
 
 class Selector(SelectorMixin, BaseEstimator):
@@ -42,24 +44,18 @@ class Selector(SelectorMixin, BaseEstimator):
         k = getattr(self, "k", None)
         if k is not None and not (isinstance(k, Integral) and int(k) > 0):
             raise ValueError(f"k must be a whole number above 0, not {k!r}.")
-        timed = from_structured(y) if is_follow_up(y) else None
-        features, y = validate_data(
-            self, X, y if timed is None else timed["time"], dtype=np.float64, ensure_min_samples=2
-        )
+        if isinstance(y, np.ndarray) and y.dtype.names:  # scikit-learn cannot check its fields.
+            features = validate_data(self, X, y=np.zeros(len(y)), **_CHECKS)[0]
+        else:
+            features, y = validate_data(self, X, y, **_CHECKS)
         check_consistent_length(features, groups)
-        labels = self._labels(np.asarray(y) if timed is None else timed)
+        labels = self._labels(np.asarray(y))
         patients = None if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
         self.selected_ = np.asarray(self._select(features, labels, patients), dtype=int)[:k]
         return self
 
     def _labels(self, y: np.ndarray) -> np.ndarray:
-        if is_follow_up(y):
-            return residuals(y)
-        check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
-        if len(classes) < 2:
-            raise ValueError("y holds only one class; selecting features needs two or more.")
-        return labels
+        return selection_target(y)
 
     @abstractmethod
     def _select(self, X: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> ArrayLike:
@@ -78,24 +74,8 @@ class Selector(SelectorMixin, BaseEstimator):
         return tags
 
 
-def standardised(X: np.ndarray) -> np.ndarray:
-    centred = X - X.mean(axis=0)
-    deviation = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(X))
-    return centred / np.where(np.ptp(X, axis=0) > 0, deviation, np.inf)
-
-
-def indicators(labels: np.ndarray) -> np.ndarray:
-    """A 0/1 column for each class. Two classes, or residuals, need only one column."""
-    if labels.dtype.kind == "f":
-        return labels[:, None]
-    columns = np.eye(labels.max() + 1)[labels]
-    return columns[:, 1:] if columns.shape[1] == 2 else columns
-
-
-def as_classes(labels: np.ndarray) -> np.ndarray:
-    """Residuals become two classes: with more events than expected, and with fewer."""
-    return (labels > 0).astype(int) if labels.dtype.kind == "f" else labels
-
-
-def best_first(scores: np.ndarray) -> np.ndarray:
-    return np.argsort(-scores, kind="stable")
+def as_classes(target: np.ndarray) -> np.ndarray:
+    """Residuals become two classes: above what was expected, and below."""
+    if is_numeric(target):
+        return (target > 0).astype(int)
+    return target

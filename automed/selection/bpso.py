@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from automed.selection.anova import f_statistic
-from automed.selection.base import best_first, standardised
 from automed.selection.neighbours import NeighbourScorer
 from automed.selection.wrapper import WrapperSelector
+from automed.statistics.columns import best_first, f_statistic, standardised
 
 _TOP_SPEED = 4.0  # Leaves every bit a 2% chance to flip.
 _FIRST_SUBSET_SIZE = 10

@@ -4,9 +4,10 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso, LassoCV, lars_path
 
-from automed.data.splits import assign_folds, splits_of
 from automed.quiet import ignoring
-from automed.selection.base import Selector, as_classes, best_first, indicators, standardised
+from automed.selection.base import Selector, as_classes
+from automed.statistics.columns import best_first, indicators, standardised
+from automed.statistics.splits import assign_folds, splits_of
 
 
 class LassoSelector(Selector):

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from automed.outcomes.survival import cox
-from automed.outcomes.survival.follow_up import from_structured
-from automed.selection.base import Selector, best_first, standardised
+from automed.selection.base import Selector
+from automed.statistics import cox
+from automed.statistics.columns import best_first, standardised
+from automed.statistics.survival import from_structured
 
 _SHARES = np.geomspace(0.95, 0.01, 45)  # Of the penalty at which the first feature enters.
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from automed.selection.anova import f_statistic
-from automed.selection.base import Selector, standardised
+from automed.selection.base import Selector
+from automed.statistics.columns import f_statistic, standardised
 
 
 class MRMRSelector(Selector):

@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from scipy.special import ndtri
 
-from automed.selection.base import best_first, indicators, standardised
+from automed.statistics.columns import best_first, indicators, standardised
 
 _MOST_ROWS = 300
 _MOST_COLUMNS_TO_PAIR = 2000

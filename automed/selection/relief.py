@@ -4,7 +4,8 @@ import numpy as np
 from numba import njit
 from scipy.spatial.distance import cdist
 
-from automed.selection.base import Selector, as_classes, best_first
+from automed.selection.base import Selector, as_classes
+from automed.statistics.columns import best_first
 
 _MOST_LEVELS = 10  # A column with no more distinct values is compared by equality.
 _DISTANCES_AT_ONCE = 2_000_000

@@ -10,7 +10,7 @@ Salakoski's greedy RLS (2010) from rows to patients.
 import numpy as np
 from numba import njit
 
-from automed.selection.base import indicators, standardised
+from automed.statistics.columns import indicators, standardised
 
 PENALTY_PER_ROW = 0.02
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import check_cv, cross_val_score
 
-from automed.data.splits import assign_folds, splits_of
 from automed.selection.base import Selector, as_classes
 from automed.selection.neighbours import NeighbourScorer
 from automed.selection.ridge import RidgeScorer
+from automed.statistics.splits import assign_folds, splits_of
 
 _CLOSED_FORMS: dict[str, type[RidgeScorer | NeighbourScorer]] = {
     "ridge": RidgeScorer,

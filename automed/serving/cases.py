@@ -9,8 +9,6 @@ import pandas as pd
 from skimage.measure import points_in_poly
 
 from automed.data.schema import Schema
-from automed.data.tables.cells import TEXT, spelling_key
-from automed.data.tables.ids import id_keys
 from automed.serving.database import Database, now
 from automed.serving.patients import PatientRows
 from automed.serving.records import (
@@ -20,6 +18,8 @@ from automed.serving.records import (
     Prediction,
     SavedCase,
 )
+from automed.tables.cells import TEXT, spelling_key
+from automed.tables.ids import id_keys
 
 _LATEST = """
     cases LEFT JOIN diagnoses ON diagnoses.id =

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from automed.assessment.held_out import HeldOut
-from automed.assessment.intervals import Estimate, estimate
 from automed.data.audit.candidates import PatientColumn
 from automed.errors import InputError
+from automed.facts.estimates import Estimate
 from automed.imaging.extractor import Extractor
-from automed.outcomes.classes import class_predictions
+from automed.outcomes.base import HeldOut, Outcome
+from automed.outcomes.estimation import estimate
 from automed.results.folder import ResultsFolder
 from automed.serving.cases import CaseStore
 from automed.serving.database import FILE, Database
@@ -69,14 +69,14 @@ class ModelHistory:
         return self.root.header.command == "finetune"
 
     @cached_property
-    def is_survival(self) -> bool:
-        return self.root.summary.outcome.kind == "survival"
+    def outcome(self) -> Outcome:
+        return self.root.summary.outcome
 
     def check_takes_cases(self) -> None:
-        if self.is_survival:
+        if self.outcome.no_cases:
             raise InputError(
-                "A survival model takes no cases, as their follow-up is not known yet. To learn "
-                "from more patients, run automed search on the whole table."
+                f"{self.outcome.no_cases} To learn from more patients, run automed search on the "
+                "whole table."
             )
 
     def rows(self, number: int, test: bool = False) -> PatientRows:
@@ -121,10 +121,12 @@ class ModelHistory:
         if not len(unseen.at):
             return 0, None
         model = self.folder(number).model()
-        probabilities = model.probabilities(unseen.cases.rows.features.iloc[unseen.at])
+        probabilities = model.predict_features(unseen.cases.rows.features.iloc[unseen.at])
         labels = self.labels(unseen.cases)[unseen.at]
-        predictions = class_predictions(labels, probabilities, model.threshold)
-        held_out = HeldOut(unseen.at, np.ones_like(labels), unseen.groups, predictions)
+        predictions = self.outcome.predictions(labels, probabilities, model.threshold)
+        held_out = HeldOut(
+            self.outcome, unseen.at, np.ones_like(labels), unseen.groups, predictions
+        )
         return len(np.unique(unseen.groups)), estimate(held_out)
 
     @cached_property

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from automed.data.extracted import DIGEST
-from automed.data.tables.cells import as_text
-from automed.data.tables.ids import id_keys
-from automed.data.tables.names import find_column, listing, match_names
 from automed.errors import InputError
 from automed.serving.history import ModelHistory, patient_column
 from automed.serving.patients import PatientRows, ties_and_copies
 from automed.serving.records import LatestDiagnosis
+from automed.tables.cells import as_text
+from automed.tables.ids import id_keys
+from automed.tables.names import find_column, listing, match_names
 
 
 def save_table(

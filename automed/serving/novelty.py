@@ -6,7 +6,7 @@ import pandas as pd
 from automed.data.dataset import Dataset
 from automed.data.distance import Distance
 from automed.data.schema import Schema
-from automed.data.splits import assign_folds, splits_of
+from automed.statistics.splits import assign_folds, splits_of
 
 _USUAL_SHARE = 0.99
 _PIXEL_SIZE_MARGIN = 1.2

@@ -14,8 +14,8 @@ from automed.data.audit.copies import Copies
 from automed.data.audit.groups import connected
 from automed.data.dataset import Dataset
 from automed.data.extracted import DIGEST
-from automed.data.tables.cells import TEXT, spelling_key
-from automed.data.tables.ids import id_keys
+from automed.tables.cells import TEXT, spelling_key
+from automed.tables.ids import id_keys
 
 _RARE = 0.01
 _LARGEST = float(np.finfo(np.float32).max)

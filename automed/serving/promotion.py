@@ -10,10 +10,10 @@ import numpy as np
 from pydantic import BaseModel, field_validator
 from scipy.special import ndtri
 
-from automed.assessment.comparison import difference
-from automed.assessment.held_out import HeldOut
-from automed.outcomes.base import Label
-from automed.outcomes.metric import Z
+from automed.facts.estimates import Label
+from automed.outcomes.base import HeldOut
+from automed.outcomes.estimation import difference
+from automed.statistics.intervals import Z
 
 FEWEST_OF_A_CLASS = 10
 MARGIN = 0.05  # In AUC.

@@ -4,24 +4,18 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel
 
+from automed.facts.page import Reading
 from automed.serving.patients import PatientRows
 
 EnteredFrom = Literal["page", "file"]
 
 
-class Prediction(BaseModel):
-    """``probabilities`` are calibrated, and ``called`` is the class at the model's threshold.
-
-    A survival model gives the risk by each horizon, the risk group, and a ``risk_score``.
-    """
+class Prediction(Reading):
+    """A reading, with the generation that made it and any warning."""
 
     generation: int
-    probabilities: dict[str, float]
-    called: str
     warning: str
-    risk_score: float | None = None
 
 
 class SavedCase(Prediction):

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from automed.assessment.held_out import WINNER
 from automed.data.audit.copies import Copies
 from automed.data.audit.groups import connected
 from automed.data.extracted import DIGEST
-from automed.data.loading import Cohort
+from automed.data.loading import Cohort, outcome_fields
 from automed.data.schema import Schema
+from automed.facts.estimates import WINNER
 from automed.serving.generations import Generation
 from automed.serving.history import ModelHistory, patient_column
 from automed.serving.promotion import Decision, decide
@@ -46,15 +46,16 @@ def merged_cohort(history: ModelHistory, generation: Generation) -> Cohort:
         sites=None if first.sites is None else np.r_[first.sites, later],
         carried=pd.DataFrame({column: rows.patients, DIGEST: rows.digests}),
     )
-    counts = np.bincount(data.labels, minlength=len(data.classes)).tolist()
     note = f"Generation {generation.number}: {len(first):,} original rows and {len(added):,} cases."
     audit = root.header.audit.model_copy(
         update={"rows": len(data), "patients": data.n_groups, "group_column": column}
-        | {"class_counts": dict(zip(history.classes, counts, strict=True)), "notes": [note]}
+        | outcome_fields(data, root.header.audit.target)
+        | {"notes": [note], "unmeasured_rows": 0}
         | {"test_rows": None, "test_patients": None, "test_cohorts": {}}
     )
     schema = root.inputs.schema()
-    return Cohort(data, None, Schema.learn(data.features, schema.styles, schema.missing), audit)
+    schema = Schema.learn(data.features, schema.styles, schema.missing)
+    return Cohort(data, None, schema, audit, extractor=root.header.extractor)
 
 
 def compared_with_rival(history: ModelHistory, generation: Generation) -> Decision:
@@ -67,6 +68,8 @@ def compared_with_rival(history: ModelHistory, generation: Generation) -> Decisi
     seen = np.setdiff1d(np.arange(len(data)), added[~np.isin(groups, known)])
     is_new = ~np.isin(data.groups, data.groups[seen])
     candidate = held_out.take(is_new[held_out.rows])
-    rival = history.served(generation.rival).predictor.probabilities(data.features)[candidate.rows]
+    rival = history.served(generation.rival).predictor.predict_features(data.features)[
+        candidate.rows
+    ]
     new_share = len(np.unique(data.groups[is_new])) / data.n_groups
     return decide(candidate, rival, data.classes, new_share)

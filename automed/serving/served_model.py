@@ -5,14 +5,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from automed.assessment.explain.drivers import DriverFinder, Drivers
 from automed.data.dataset import Dataset
 from automed.data.extracted import PIXEL_SIZE
-from automed.data.tables.numbers import parse
+from automed.model.explanation import DriverFinder, Drivers
 from automed.results.folder import ResultsFolder
-from automed.results.harmonisation import site_free
 from automed.serving.novelty import Novelty, pixel_size_warnings
 from automed.serving.records import Prediction
+from automed.tables.numbers import parse
 
 _MOST_ROWS, _MOST_CELLS = 2000, 1_000_000  # Of the training data, to compare a case with.
 
@@ -25,25 +24,14 @@ class ServedModel:
 
     def predictions(self, features: pd.DataFrame, given: pd.DataFrame) -> list[Prediction]:
         """``given`` is the table that ``features`` came from, with any pixel sizes."""
-        predicted, outcome = self.predictor.probabilities(features), self.predictor.outcome
-        columns = outcome.prediction_columns(
-            predicted, outcome.calls(predicted, self.predictor.threshold)
+        outcome = self.predictor.outcome
+        predicted = self.predictor.predict_features(features)
+        readings = map(
+            outcome.reading, predicted, outcome.classify(predicted, self.predictor.threshold)
         )
-        calls = list(columns.values())[-1].astype(str)  # The class, or the risk group.
-        scores = columns.get("risk_score", np.full(len(features), None)).tolist()
-        names = list(outcome.horizon_titles("")) or list(map(str, outcome.names))
-        risks = outcome.risks(predicted).tolist()
         return [
-            Prediction(
-                generation=self.generation,
-                probabilities=dict(zip(names, row, strict=True)),
-                called=called,
-                warning=warning,
-                risk_score=score,
-            )
-            for row, called, warning, score in zip(
-                risks, calls, self._warnings(features, given), scores, strict=True
-            )
+            Prediction(**dict(reading), generation=self.generation, warning=warning)
+            for reading, warning in zip(readings, self._warnings(features, given), strict=True)
         ]
 
     def predict_table(self, table: pd.DataFrame, source: str) -> pd.DataFrame:
@@ -82,11 +70,11 @@ class ServedModel:
     def _drivers(self) -> DriverFinder | None:
         if self._training is None:
             return None
-        # The last column is the risk of the positive class, or that by the last horizon.
-        learner, first = self.predictor.learner, -1 if len(self.predictor.classes) == 2 else 0
+        model = self.predictor
+        outcome = model.outcome
         return DriverFinder(
-            lambda X: learner.predict_proba(X)[:, first:],
-            lambda table: site_free(learner, self.predictor.encoder.transform(table)),
+            lambda X: outcome.page_scores(model.learner.predict(X)),
+            lambda table: model.learner.site_free(model.encoder.transform(table)),
             self._training,
         )
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from automed.outcomes.links import from_shares
+from automed.outcomes.class_models import from_shares
 from automed.steps.learner import Learner
 
 _OPENMP_FIX = {

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from sklearn.svm import SVC
 
-from automed.outcomes.links import from_scores
-from automed.selection.base import indicators
+from automed.outcomes.class_models import from_scores
+from automed.statistics.columns import indicators
 from automed.steps.learner import Learner
 
 

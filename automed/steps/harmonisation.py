@@ -1,103 +1,134 @@
 """ComBat: removing each site's shift and scale from the features."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
 from automed.data.samples import Samples
-from automed.steps.preparation import Preparation
+from automed.statistics.columns import count_distinct
+from automed.steps.pipeline import SAME_COLUMNS
+from automed.steps.preparation import BuiltInStep, Imputation
+from automed.tables.names import listing
 
 FEWEST_ROWS = 3  # Of a site, to estimate its effect.
 _MOST_CATEGORIES = 10  # A column with no more distinct values is a grade, not a measurement.
 _FEWEST_COLUMNS_FOR_PRIORS = 3
 
 
-@dataclass(frozen=True)
-class ComBat:
-    """Parametric empirical Bayes (Johnson, Li and Rabinovic, 2007), as R's neuroCombat fits it.
+class ComBat(BuiltInStep):
+    """Parametric empirical Bayes harmonisation, as R's neuroCombat fits it.
 
     It never sees a label. A value becomes ``expected + (value - expected - shift) / scale``, where
-    ``expected`` is the mean over all sites plus the covariates' effect. ``shifts`` and ``scales``
-    have a row for each of ``sites``.
+    ``expected`` is the mean over all sites plus the preserved columns' effect. Missing values are
+    passed over, and stay missing.
 
-    A row from any other site is left as measured, which takes its site to be an average one. So a
-    prediction never depends on which other rows are predicted with it.
+    A row from a site without enough training rows is left as measured, which takes its site to be
+    an average one. So a prediction never depends on which other rows are predicted with it.
+
+    Attributes
+    ----------
+    columns_ : ndarray of int, shape (n_adjusted,)
+        The measurements among ``samples.adjusted``.
+    sites_ : ndarray of shape (n_sites,)
+        The codes, in the site's column, of the sites that are adjusted.
+    covariates_ : Imputation or None
+        Makes the terms of the preserved columns.
+    means_ : ndarray of shape (n_adjusted,)
+    slopes_ : ndarray of shape (n_terms, n_adjusted)
+    shifts_, scales_ : ndarray of shape (n_sites, n_adjusted)
+
+    References
+    ----------
+    Johnson, Li and Rabinovic, "Adjusting batch effects in microarray expression data using
+    empirical Bayes methods", Biostatistics 8:118-127, 2007.
+    Fortin et al., "Harmonization of cortical thickness measurements across scanners and sites",
+    NeuroImage 167:104-120, 2018.
     """
 
-    site_column: int
-    columns: np.ndarray
-    sites: np.ndarray
-    covariates: Preparation | None
-    means: np.ndarray
-    slopes: np.ndarray
-    shifts: np.ndarray
-    scales: np.ndarray
+    def fit(self, samples: Samples) -> Self:
+        assert samples.site_column is not None
+        self.site_column_ = samples.site_column
+        distinct = count_distinct(samples.X)
+        measurements = np.flatnonzero(distinct > _MOST_CATEGORIES)
+        self.columns_ = np.intersect1d(samples.adjusted, measurements).astype(int)
+        self.preserved_ = samples.preserved
+        self.covariates_ = None
+        if np.any(distinct[list(samples.preserved)] > 1):
+            preserved = replace(samples, candidates=np.array(samples.preserved))
+            self.covariates_ = Imputation().fit(preserved)
+        codes = samples.X[:, self.site_column_]
+        sites, counts = np.unique(codes[codes >= 0], return_counts=True)
+        self.sites_ = sites[counts >= FEWEST_ROWS]
+        self._fit_effects(samples.X[np.isin(codes, self.sites_)])
+        return self
 
-    @classmethod
-    def of(cls, samples: Samples) -> Self:
-        """Fitted to the measurements among these samples' columns."""
-        plan, ordered = samples.harmonisation, np.sort(samples.X, axis=0)
-        assert plan is not None
-        distinct = 1 + np.sum(np.diff(ordered, axis=0) > 0, axis=0)
-        columns = np.intersect1d(plan.columns, np.flatnonzero(distinct > _MOST_CATEGORIES))
-        covariates = None
-        if np.any(distinct[list(plan.covariates)] > 1):
-            covariates = Preparation(np.array(plan.covariates), samples.categorical)
-            covariates.fit(samples.X, samples.labels)
-        return cls.fit(samples.X, plan.site, columns.astype(int), covariates)
-
-    @classmethod
-    def fit(
-        cls, X: np.ndarray, site_column: int, columns: np.ndarray, covariates: Preparation | None
-    ) -> Self:
-        sites, counts = np.unique(X[X[:, site_column] >= 0, site_column], return_counts=True)
-        sites = sites[counts >= FEWEST_ROWS]
-        X = X[np.isin(X[:, site_column], sites)]
-        member = (X[:, [site_column]] == sites).astype(float)
-        values, design = X[:, columns], _design(X, covariates)
-        known = ~np.isnan(values)
-        rows = member.T @ known  # By site and column.
+    def _fit_effects(self, X: np.ndarray) -> None:
+        member = (X[:, [self.site_column_]] == self.sites_).astype(float)  # By row and site.
+        values = X[:, self.columns_]
+        design = self._design(X)
+        rows = member.T @ ~np.isnan(values)  # By site and column.
 
         def within_sites(each: np.ndarray, counts: np.ndarray) -> np.ndarray:
             means = member.T @ np.nan_to_num(each) / np.maximum(counts, 1)
             return np.nan_to_num(each - member @ means)
 
         centred_design = within_sites(design, member.sum(axis=0)[:, None])
-        slopes = np.linalg.lstsq(centred_design, within_sites(values, rows), rcond=1e-10)[0]
-        rest = values - design @ slopes
+        self.slopes_ = np.linalg.lstsq(centred_design, within_sites(values, rows), rcond=1e-10)[0]
+        residuals = values - design @ self.slopes_
         total = np.maximum(rows.sum(axis=0), 1)
-        means, squares = np.nansum(rest, axis=0) / total, member.T @ within_sites(rest, rows) ** 2
-        variances = squares.sum(axis=0) / total
-        deviations = np.sqrt(np.where(variances > 0, variances, 1))
-        shifts = member.T @ np.nan_to_num(rest - means) / np.maximum(rows, 1) / deviations
-        squares /= deviations**2
-        fitted = [_shrunk(*site) for site in zip(shifts, squares, rows, strict=True)]
-        shifts, spreads = np.reshape(fitted, (len(sites), 2, len(columns))).transpose(1, 0, 2)
-        scales = np.sqrt(np.where(spreads > 0, spreads, 1))
-        return cls(
-            site_column, columns, sites, covariates, means, slopes, shifts * deviations, scales
+        self.means_ = np.nansum(residuals, axis=0) / total
+        squares = member.T @ within_sites(residuals, rows) ** 2
+        pooled_variances = squares.sum(axis=0) / total
+        deviations = np.sqrt(np.where(pooled_variances > 0, pooled_variances, 1))
+        # Each site's effects in pooled deviations, before and after shrinking.
+        shifts = (
+            member.T @ np.nan_to_num(residuals - self.means_) / np.maximum(rows, 1) / deviations
         )
+        squares /= deviations**2
+        shrunk = [_shrunk(*site) for site in zip(shifts, squares, rows, strict=True)]
+        shape = len(self.sites_), 2, len(self.columns_)
+        shifts, variances = np.reshape(shrunk, shape).transpose(1, 0, 2)
+        self.shifts_ = shifts * deviations
+        self.scales_ = np.sqrt(np.where(variances > 0, variances, 1))
+
+    def _design(self, X: np.ndarray) -> np.ndarray:
+        if self.covariates_ is None:
+            return X[:, :0]
+        return self.covariates_.transform(Samples(X))
 
     @property
-    def needed(self) -> np.ndarray:
+    def needed_columns(self) -> list[int]:
         """The columns that adjusting any other column needs."""
-        return np.r_[self.site_column, self.covariates.sources_ if self.covariates else []].astype(
-            int
-        )
+        if self.covariates_ is None:
+            return [self.site_column_]
+        return [self.site_column_, *self.covariates_.sources_]
 
-    def transform(self, X: np.ndarray) -> np.ndarray:
+    def transform(self, samples: Samples) -> np.ndarray:
         """A copy of the table, with the same columns."""
-        rows = np.flatnonzero(np.isin(X[:, self.site_column], self.sites))
-        site, cells = self.sites.searchsorted(X[rows, self.site_column]), np.ix_(rows, self.columns)
-        expected = self.means + _design(X[rows], self.covariates) @ self.slopes
-        X = X.copy()
-        X[cells] = expected + (X[cells] - expected - self.shifts[site]) / self.scales[site]
+        X = samples.X.copy()
+        rows = np.flatnonzero(np.isin(X[:, self.site_column_], self.sites_))
+        site = self.sites_.searchsorted(X[rows, self.site_column_])
+        cells = np.ix_(rows, self.columns_)
+        expected = self.means_ + self._design(X[rows]) @ self.slopes_
+        X[cells] = expected + (X[cells] - expected - self.shifts_[site]) / self.scales_[site]
         return X
 
+    def input_positions(self) -> slice:
+        return SAME_COLUMNS
 
-def _design(X: np.ndarray, covariates: Preparation | None) -> np.ndarray:
-    return X[:, :0] if covariates is None else covariates.transform(X)
+    def methods(self, names: Sequence[str]) -> str:
+        if not len(self.columns_):
+            return ""
+        method = "parametric empirical Bayes"
+        if self.preserved_:
+            method += f", preserving {listing((names[column] for column in self.preserved_), 10)}"
+        return (
+            f"Measurements were harmonised across {names[self.site_column_]} by ComBat ({method}), "
+            "fitted on each fold's training rows without the outcome. Rows of a site with fewer "
+            f"than {FEWEST_ROWS} training rows were left as measured."
+        )
 
 
 def _shrunk(means: np.ndarray, squares: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -117,3 +148,7 @@ def _shrunk(means: np.ndarray, squares: np.ndarray, rows: np.ndarray) -> np.ndar
         if np.all(np.abs(variances - before) <= 1e-7 * variances):
             break
     return np.array([shifts, variances])
+
+
+def combat_among(steps: Iterable[Any]) -> ComBat | None:
+    return next((step for step in steps if isinstance(step, ComBat)), None)

@@ -9,8 +9,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from automed.outcomes.survival import cox
-from automed.outcomes.survival.follow_up import RiskSets, observed_and_expected
+from automed.statistics import cox
+from automed.statistics.survival import RiskSets, observed_and_expected
 from automed.steps.boosters import BoosterSettings
 from automed.steps.kernels import KernelRegression
 from automed.steps.tree_growing import Grower, Trees

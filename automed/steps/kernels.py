@@ -8,8 +8,8 @@ from numba import njit
 from scipy.linalg import cho_factor, cho_solve
 from sklearn.base import BaseEstimator
 
-from automed.outcomes.links import from_scores
-from automed.selection.base import indicators, standardised
+from automed.outcomes.class_models import from_scores
+from automed.statistics.columns import indicators, standardised
 from automed.steps.classifiers import batches, squared_distances
 from automed.steps.learner import Learner
 

@@ -1,7 +1,6 @@
 """A user's own steps: estimator objects, and classes in a file beside the search space."""
 
 import base64
-import pickle
 import sys
 from collections.abc import Iterable, Mapping
 from importlib import import_module
@@ -9,6 +8,8 @@ from importlib.machinery import PathFinder
 from typing import Any
 
 import cloudpickle
+
+from automed.renamed import unpickled
 
 
 def as_text(estimator: Any) -> str:
@@ -20,7 +21,7 @@ def as_text(estimator: Any) -> str:
 
 def made_from(text: str, settings: Mapping[str, Any], seed: int) -> Any:
     """A new copy with these settings. Any ``random_state`` that was left open gets the seed."""
-    estimator = pickle.loads(base64.b64decode(text))
+    estimator = unpickled(base64.b64decode(text))
     own = estimator.get_params() if hasattr(estimator, "get_params") else {}
     seeds = {key: seed for key in own if key.endswith("random_state") and own[key] is None}
     return estimator.set_params(**(seeds | dict(settings))) if seeds or settings else estimator

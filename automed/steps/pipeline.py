@@ -1,21 +1,34 @@
-"""Fitted pipelines."""
+"""Fitted steps, and the pipelines that are made of them.
+
+A step is a scikit-learn transformer or a :class:`SamplesStep`. Trials, refits and exported models
+all send rows through :func:`transformed`, so they cannot differ.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin
 
 from automed.data.samples import Samples
 from automed.outcomes.base import FittedLearner
-from automed.steps.harmonisation import ComBat
-from automed.steps.preparation import Columns, Preparation
+
+SAME_COLUMNS = slice(None)
 
 
 class SamplesStep(ABC):
-    """A transformer that needs more than ``fit(X, y)``: the sites, patients or retests."""
+    """A transformer that needs more than ``fit(X, y)``: the sites, patients or retests.
+
+    Attributes
+    ----------
+    needs_sites : bool
+        Whether ``transform`` reads ``samples.sites``. The exported model then asks for each new
+        row's site. A site that training did not have is called "unknown".
+    """
+
+    needs_sites: ClassVar[bool] = True
 
     @abstractmethod
     def fit(self, samples: Samples) -> Self: ...
@@ -24,32 +37,86 @@ class SamplesStep(ABC):
     def transform(self, samples: Samples) -> np.ndarray:
         """The new features. ``samples`` has no labels, and may have sites that ``fit`` lacked."""
 
+    def input_positions(self) -> np.ndarray | slice | None:
+        """The input column behind each output column; ``None`` if it makes new columns."""
+        return None
 
-def keeps_columns(step: Any) -> bool:
-    """Whether each column that a step gives is its input's column at the same position."""
-    return isinstance(step, OneToOneFeatureMixin)
+    def pass_on(self, samples: Samples) -> Samples:
+        """What the next step gets, given these transformed samples."""
+        return samples
+
+    def methods(self, names: Sequence[str]) -> str:
+        """A sentence on what the fitted step did, if anything. ``names`` are the columns."""
+        return ""
 
 
 def fit_step(step: Any, samples: Samples) -> Any:
-    return (
-        step.fit(samples) if isinstance(step, SamplesStep) else step.fit(samples.X, samples.labels)
-    )
+    if isinstance(step, SamplesStep):
+        return step.fit(samples)
+    return step.fit(samples.X, samples.labels)
+
+
+def input_positions(step: Any) -> np.ndarray | slice | None:
+    if isinstance(step, SamplesStep):
+        return step.input_positions()
+    if isinstance(step, OneToOneFeatureMixin):
+        return SAME_COLUMNS
+    return None
 
 
 def transformed(step: Any, samples: Samples) -> Samples:
     """The samples after a fitted step, which their retests go through as well."""
+    X = _features(step, samples)
+    retests = _retests(step, samples, X.shape[1])
+    positions = input_positions(step)
+    if isinstance(positions, slice):
+        after = replace(samples, X=X, retests=retests)
+    else:
+        forced = _forced_after(samples, positions, X.shape[1])
+        after = Samples(X, samples.labels, samples.groups, samples.sites, retests, forced=forced)
+    if isinstance(step, SamplesStep):
+        return step.pass_on(after)
+    return after
 
-    def features(rows: Samples) -> np.ndarray:
-        return step.transform(rows.unlabelled() if isinstance(step, SamplesStep) else rows.X)
 
-    X, retests = features(samples), None
-    if samples.retests is not None:
-        retests = np.full((*samples.retests.shape[:2], X.shape[1]), np.nan)
-        rows, repeats = np.nonzero(~np.isnan(samples.retests).all(axis=2))
-        if len(rows):
-            again = replace(samples.take(rows), X=samples.retests[rows, repeats])
-            retests[rows, repeats] = features(again)
-    return replace(samples, X=X, retests=retests, categorical=(), forced=())
+def _features(step: Any, samples: Samples) -> np.ndarray:
+    if isinstance(step, SamplesStep):
+        return step.transform(samples.unlabelled())
+    return step.transform(samples.X)
+
+
+def _retests(step: Any, samples: Samples, n_columns: int) -> np.ndarray | None:
+    if samples.retests is None:
+        return None
+    retests = np.full((*samples.retests.shape[:2], n_columns), np.nan)
+    rows, repeats = np.nonzero(~np.isnan(samples.retests).all(axis=2))
+    if len(rows):
+        again = replace(samples.take(rows), X=samples.retests[rows, repeats])
+        retests[rows, repeats] = _features(step, again)
+    return retests
+
+
+def _forced_after(
+    samples: Samples, positions: np.ndarray | None, n_columns: int
+) -> tuple[int, ...] | None:
+    if not samples.forced:
+        return samples.forced
+    if positions is not None:
+        return tuple(np.flatnonzero(np.isin(positions, samples.forced)).tolist())
+    if n_columns == samples.X.shape[1]:  # A user's own scaler need not say that it keeps them.
+        return samples.forced
+    return None
+
+
+def term_sources(steps: Sequence[Any], n_columns: int) -> np.ndarray:
+    """The table's column behind each term, up to any step that makes new terms, such as PCA."""
+    sources = np.arange(n_columns)
+    for step in steps:
+        positions = input_positions(step)
+        if positions is None:
+            break
+        sources = sources[positions]
+    return sources
 
 
 @dataclass(frozen=True)
@@ -58,45 +125,26 @@ class Pipeline:
 
     transformers: tuple[Any, ...]
     classifier: FittedLearner
-    harmoniser: ComBat | None = None  # Before all else, and equal for pipelines of the same rows.
 
-    def used_columns(self) -> np.ndarray:
-        return used_columns(self.transformers)
-
-
-def used_columns(transformers: Sequence[Any]) -> np.ndarray:
-    """Positions of the table's columns that these fitted steps pass on."""
-    return np.unique(term_sources(transformers))
+    def used_columns(self, n_columns: int) -> np.ndarray:
+        """The positions of those of a table's columns that reach the classifier."""
+        return np.unique(term_sources(self.transformers, n_columns))
 
 
-def term_sources(transformers: Sequence[Any]) -> np.ndarray:
-    """The table's column behind each term, up to any step that makes new terms, such as PCA."""
-    preparation, *later = transformers
-    assert isinstance(preparation, Preparation)
-    sources = preparation.sources_
-    for step in later:
-        if isinstance(step, Columns):
-            sources = sources[step.positions]
-        elif not keeps_columns(step):
-            break
-    return sources
-
-
-def predict_each(pipelines: Sequence[Pipeline], samples: Samples) -> np.ndarray:
+def predict_each(pipelines: Sequence[Pipeline], X: np.ndarray) -> np.ndarray:
     """Predictions by pipeline, row and column. A step that pipelines share runs once."""
     predictions: dict[int, np.ndarray] = {}
 
     def descend(members: list[int], depth: int, rows: Samples) -> None:
         branches: dict[int, list[int]] = {}
         for member in members:
-            if depth == len(pipelines[member].transformers):
-                predictions[member] = pipelines[member].classifier.predict_proba(rows.X)
+            pipeline = pipelines[member]
+            if depth == len(pipeline.transformers):
+                predictions[member] = pipeline.classifier.predict(rows.X)
             else:
-                branches.setdefault(id(pipelines[member].transformers[depth]), []).append(member)
+                branches.setdefault(id(pipeline.transformers[depth]), []).append(member)
         for branch in branches.values():
             descend(branch, depth + 1, transformed(pipelines[branch[0]].transformers[depth], rows))
 
-    if harmoniser := pipelines[0].harmoniser:
-        samples = replace(samples, X=harmoniser.transform(samples.X))
-    descend(list(range(len(pipelines))), 0, samples)
+    descend(list(range(len(pipelines))), 0, Samples(X))
     return np.stack([predictions[member] for member in range(len(pipelines))])

@@ -1,107 +1,274 @@
-"""From a table's columns to complete numbers.
+"""The steps that every pipeline begins with: from a table's columns to complete numbers.
 
-These steps are internal: they take float arrays that were validated once, before the search.
+The filters only narrow ``Samples.candidates``, since ComBat learns its priors from all columns.
+Imputation then drops the others.
 """
 
-from dataclasses import dataclass
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from pandas.api.types import is_numeric_dtype
 
-_MOST_LEVELS = 30
+from automed.data.samples import UNKNOWN_SITE, Samples
+from automed.outcomes.base import Outcome
+from automed.selection.anova import AnovaSelector
+from automed.statistics.agreement import icc
+from automed.statistics.columns import best_first, quantiles
+from automed.steps.pipeline import SAME_COLUMNS, SamplesStep, transformed
+from automed.tables.names import listing
 
-
-@dataclass(frozen=True)
-class Encoder:
-    """Numbers the categories of text columns. The numbers are only codes, so nothing leaks."""
-
-    levels: dict[int, list[str]]
-
-    @classmethod
-    def of(cls, table: pd.DataFrame) -> Self:
-        text = [at for at, dtype in enumerate(table.dtypes) if not is_numeric_dtype(dtype)]
-        return cls({at: sorted(table.iloc[:, at].astype("str").dropna().unique()) for at in text})
-
-    def transform(self, table: pd.DataFrame) -> np.ndarray:
-        """A float matrix with NaN for missing or infinite cells, and -1 for a new category."""
-        numeric = np.setdiff1d(np.arange(table.shape[1]), list(self.levels))
-        matrix = np.empty(table.shape)
-        numbers = table.iloc[:, numeric] if self.levels else table  # Taking is slow if it is wide.
-        matrix[:, numeric] = numbers.to_numpy(dtype=float, na_value=np.nan)
-        for at, levels in self.levels.items():
-            cells = table.iloc[:, at].astype("str")
-            matrix[:, at] = np.where(cells.isna(), np.nan, pd.Index(levels).get_indexer(cells))
-        matrix[np.isinf(matrix)] = np.nan
-        return matrix
+MOST_MISSING = 0.5  # The share of a fold's training rows that a column may lack.
+_MOST_LEVELS = 30  # Of a text column. Rarer ones are 0 in all of its columns.
+_MOST_ROWS_TO_SELECT_ON = 3000
 
 
-class Preparation:
+class BuiltInStep(SamplesStep):
+    """One of automed's own, which reads the site from its column if it needs it."""
+
+    needs_sites = False
+
+
+class ColumnFilter(BuiltInStep):
+    """Withdraws columns from the candidates, but never a forced one."""
+
+    def fit(self, samples: Samples) -> Self:
+        candidates = samples.candidate_columns
+        is_kept = self._passes(samples, candidates) | np.isin(candidates, samples.forced or ())
+        self.kept_ = candidates[is_kept]
+        self.dropped_ = candidates[~is_kept]
+        return self
+
+    @abstractmethod
+    def _passes(self, samples: Samples, candidates: np.ndarray) -> np.ndarray: ...
+
+    def transform(self, samples: Samples) -> np.ndarray:
+        return samples.X
+
+    def input_positions(self) -> slice:
+        return SAME_COLUMNS
+
+    def pass_on(self, samples: Samples) -> Samples:
+        return replace(samples, candidates=self.kept_)
+
+
+class SiteColumn(ColumnFilter):
+    """Names each row's site from its column, which no model may learn from."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+
+    def _passes(self, samples: Samples, candidates: np.ndarray) -> np.ndarray:
+        self.position_ = samples.site_column
+        return candidates != self.position_
+
+    def pass_on(self, samples: Samples) -> Samples:
+        codes = np.nan_to_num(samples.X[:, self.position_], nan=-1).astype(int)
+        sites = np.array([*self.names, UNKNOWN_SITE], dtype=object)[codes]
+        return replace(super().pass_on(samples), sites=sites)
+
+
+class MissingFilter(ColumnFilter):
+    """Drops the columns that too many training rows lack. If all do, the fullest stay."""
+
+    def _passes(self, samples: Samples, candidates: np.ndarray) -> np.ndarray:
+        missing = np.isnan(samples.X).mean(axis=0)[candidates]
+        return missing <= max(MOST_MISSING, missing.min())
+
+    def methods(self, names: Sequence[str]) -> str:
+        if not len(self.dropped_):
+            return ""
+        dropped = listing((names[column] for column in self.dropped_), 10)
+        return (
+            "Within each fold, features that were missing in more than half of the training rows "
+            f"were dropped; on all rows these were {dropped}."
+        )
+
+
+class ICCFilter(ColumnFilter):
+    """Drops the columns that retests do not reproduce. If none passes, the best stay.
+
+    A column that was not measured again passes. Later steps get the retests only with
+    ``passes_on_retests``, since transforming them costs time.
+    """
+
+    def __init__(self, min_icc: float, passes_on_retests: bool = False) -> None:
+        self.min_icc = min_icc
+        self.passes_on_retests = passes_on_retests
+
+    def _passes(self, samples: Samples, candidates: np.ndarray) -> np.ndarray:
+        assert samples.retests is not None
+        repeats = np.sum(~np.isnan(samples.retests).all(axis=2), axis=1)
+        self.rows_by_repeats_ = np.bincount(repeats, minlength=2)[1:]
+        self.icc_ = icc(samples.X, samples.retests)
+        agreement = np.nan_to_num(self.icc_[candidates], nan=1)
+        return agreement >= min(self.min_icc, agreement.max())
+
+    def pass_on(self, samples: Samples) -> Samples:
+        samples = super().pass_on(samples)
+        if self.passes_on_retests:
+            return samples
+        return replace(samples, retests=None)
+
+    def methods(self, names: Sequence[str]) -> str:
+        rows = self.rows_by_repeats_
+        repeats = rows @ np.arange(1, len(rows) + 1)
+        kind = "one-way, ICC(1,1)"
+        if np.count_nonzero(rows) == 1:
+            kind = "two-way, absolute agreement, ICC(2,1)"
+        return (
+            f"{rows.sum():,} rows were measured again ({repeats:,} repeats). Within each fold, "
+            f"features with an intraclass correlation ({kind}) below {self.min_icc:g} in the "
+            "training rows were dropped."
+        )
+
+
+class Imputation(BuiltInStep):
     """Fills gaps with medians, gives each category a 0/1 column, and drops constant columns.
 
     Missingness is not a feature: which tests were ordered depends on the diagnosis and differs
-    between hospitals. ``sources_`` has the input column of each output column.
+    between hospitals.
+
+    Attributes
+    ----------
+    sources_ : ndarray of int
+        The input column of each output column, or *term*. Numbers come first.
+    levels_ : ndarray
+        The category of each of the later terms.
+    fills_ : ndarray
+        Each term's value where its column is missing: a median, or the category's share.
     """
 
-    def __init__(self, columns: np.ndarray, categorical: tuple[int, ...] = ()) -> None:
-        self.columns = columns
-        self.categorical = categorical
-
-    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+    def fit(self, samples: Samples) -> Self:
+        X = samples.X
+        candidates = samples.candidate_columns
         varies = np.fmax.reduce(X, axis=0) > np.fmin.reduce(X, axis=0)
-        varies[list(self.categorical)] = False
-        numeric = self.columns[varies[self.columns]]
-        sources, levels = [numeric], [np.empty(0)]
+        varies[list(samples.categorical)] = False
+        numeric = candidates[varies[candidates]]
+        sources = [numeric]
+        levels = [np.empty(0)]
         fills = [quantiles(X[:, numeric], np.array([0.5]))[0]]
-        for column in np.intersect1d(self.columns, self.categorical).astype(int):
+        for column in np.intersect1d(candidates, samples.categorical).astype(int):
             seen, counts = np.unique(X[~np.isnan(X[:, column]), column], return_counts=True)
-            common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
-            kept = common[1:] if len(common) <= 2 else common
+            kept = best_first(counts)[:_MOST_LEVELS]
+            if len(kept) <= 2:
+                kept = kept[1:]  # The commoner of two is the reference.
             sources.append(np.full(len(kept), column))
             levels.append(seen[kept])
             fills.append(counts[kept] / counts.sum())
-        self.sources_, self.levels_, self.fills_ = map(np.concatenate, (sources, levels, fills))
+        self.sources_ = np.concatenate(sources)
+        self.levels_ = np.concatenate(levels)
+        self.fills_ = np.concatenate(fills)
         if not len(self.sources_):
             raise ValueError("Every feature is constant or missing in the training rows.")
+        self.had_gaps_ = bool(np.isnan(X).any(axis=0)[self.sources_].any())
         return self
 
-    def transform(self, X: np.ndarray) -> np.ndarray:
-        columns = X[:, self.sources_]
-        missing = np.isnan(columns)
+    @property
+    def term_levels(self) -> np.ndarray:
+        """The category of every term, with NaN for a number."""
+        return np.r_[np.full(len(self.sources_) - len(self.levels_), np.nan), self.levels_]
+
+    def transform(self, samples: Samples) -> np.ndarray:
+        terms = samples.X[:, self.sources_]
+        missing = np.isnan(terms)
         first_level = len(self.sources_) - len(self.levels_)
-        columns[:, first_level:] = columns[:, first_level:] == self.levels_
-        return np.where(missing, self.fills_, columns)
+        terms[:, first_level:] = terms[:, first_level:] == self.levels_
+        return np.where(missing, self.fills_, terms)
+
+    def input_positions(self) -> np.ndarray:
+        return self.sources_
+
+    def methods(self, names: Sequence[str]) -> str:
+        if not self.had_gaps_:
+            return ""
+        return "Missing values were filled with the training rows' median, or category shares."
 
 
-@dataclass(frozen=True)
-class Columns:
+class Columns(BuiltInStep):
     """Keeps the columns at these positions: all that remains of a selector after its fit."""
 
-    positions: np.ndarray
+    def __init__(self, positions: np.ndarray | slice = SAME_COLUMNS) -> None:
+        self.positions = positions
 
-    def transform(self, X: np.ndarray) -> np.ndarray:
-        return X[:, self.positions]
+    def fit(self, samples: Samples) -> Self:
+        return self
+
+    def transform(self, samples: Samples) -> np.ndarray:
+        return samples.X[:, self.positions]
+
+    def input_positions(self) -> np.ndarray | slice:
+        return self.positions
 
 
-@dataclass(frozen=True)
-class Beside:
+class AnovaScreen(Columns):
+    """Keeps the ``most`` terms with the highest F, in their order, if there are more."""
+
+    def __init__(self, outcome: Outcome, most: int = 3000, random_state: int = 0) -> None:
+        super().__init__()
+        self.outcome = outcome
+        self.most = most
+        self.random_state = random_state
+
+    def fit(self, samples: Samples) -> Self:
+        self.n_terms_ = samples.X.shape[1]
+        if self.n_terms_ > self.most:
+            self.positions = beside_forced(samples, self._best).positions
+        del self.outcome  # An exported model holds only what it predicts with.
+        return self
+
+    def _best(self, samples: Samples) -> Columns:
+        rows = rows_to_select_on(samples, self.outcome, self.random_state)
+        return Columns(np.sort(AnovaSelector(self.most).fit(rows.X, rows.labels).selected_))
+
+    def methods(self, names: Sequence[str]) -> str:
+        if self.n_terms_ <= self.most:
+            return ""
+        return (
+            f"Within each fold, the {self.most:,} features with the highest F statistic in the "
+            "training rows were kept before any other selection."
+        )
+
+
+class Beside(BuiltInStep):
     """Keeps the columns at ``kept``, and adds what a fitted step makes of those at ``given``."""
 
-    kept: np.ndarray
-    given: np.ndarray
-    step: Any
+    def __init__(self, kept: np.ndarray, given: np.ndarray, step: Any) -> None:
+        self.kept = kept
+        self.given = given
+        self.step = step
 
-    def transform(self, X: np.ndarray) -> np.ndarray:
-        return np.hstack([X[:, self.kept], self.step.transform(X[:, self.given])])
+    def fit(self, samples: Samples) -> Self:
+        return self
+
+    def transform(self, samples: Samples) -> np.ndarray:
+        made = transformed(self.step, transformed(Columns(self.given), samples))
+        return np.hstack([samples.X[:, self.kept], made.X])
 
 
-def quantiles(X: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """As ``np.nanquantile`` over rows, which loops over the columns in Python."""
-    ordered = np.sort(X, axis=0)
-    position = shares[:, None] * (np.count_nonzero(~np.isnan(X), axis=0) - 1)
-    below, above = (
-        np.take_along_axis(ordered, rounded(position).astype(int), axis=0)
-        for rounded in (np.floor, np.ceil)
-    )
-    return below + (above - below) * (position % 1)
+def beside_forced(samples: Samples, select: Callable[[Samples], Any]) -> Any:
+    """The fitted step that keeps the forced terms, and what ``select`` fits to the others."""
+    if samples.forced is None:
+        raise ValueError("--force needs the selector before any step that makes new columns.")
+    if not samples.forced:
+        return select(samples)
+    kept = np.array(samples.forced)
+    others = np.setdiff1d(np.arange(samples.X.shape[1]), kept)
+    if not len(others):
+        return Columns()
+    step = select(transformed(Columns(others), samples))
+    if isinstance(step, Columns):
+        return Columns(np.r_[kept, others[step.positions]])
+    return Beside(kept, others, step)
+
+
+def rows_to_select_on(samples: Samples, outcome: Outcome, seed: int) -> Samples:
+    """All rows or, in a large table, an equal number from each stratum, to keep a rare class."""
+    if len(samples) <= _MOST_ROWS_TO_SELECT_ON:
+        return samples
+    strata = outcome.strata(samples.labels)
+    shuffled = np.random.default_rng(seed).permutation(len(strata))
+    members = [shuffled[strata[shuffled] == stratum] for stratum in np.unique(strata)]
+    share = _MOST_ROWS_TO_SELECT_ON // len(members)
+    return samples.take(np.concatenate([rows[:share] for rows in members]))

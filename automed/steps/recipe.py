@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pkgutil import resolve_name
 from typing import Any
 
 from automed.steps.own import made_from
-from automed.steps.registry import COMPONENTS, STEPS, Component
+from automed.steps.registry import COMPONENTS, PREPARATION, PREPARATIONS, STEPS, Component
 
 # Flat, as Optuna and MLflow hold it: {"classifier": "svm", "svm.C": 2.0, "selector": "none"}.
 Params = Mapping[str, Any]
@@ -26,19 +27,35 @@ class Choice:
 
     @property
     def component(self) -> Component:
+        if self.step == PREPARATION:
+            return PREPARATIONS[self.name]
         known = COMPONENTS[self.step].get(self.name)
         known = known or Component(self.step, self.name, self.name, None, outcomes=None)
         return replace(known, path=self.settings["import"]) if "import" in self.settings else known
 
     @property
+    def own_class(self) -> Any:
+        """The class of a user's own step, or the function that makes it; else ``None``."""
+        if "object" in self.settings:
+            return type(made_from(self.settings["object"], {}, 0))
+        if "import" in self.settings:
+            return resolve_name(self.settings["import"])
+        return None
+
+    @property
     def key(self) -> str:
         return f"{self.name}{sorted(self.settings.items())}"
 
-    def make(self, seed: int) -> Any:
+    def make(self, seed: int, **offered: Any) -> Any:
+        """A new, unfitted step. What is ``offered`` goes to a class that takes it."""
         settings = {k: v for k, v in self.settings.items() if k not in ("import", "object")}
         if "object" in self.settings:
             return made_from(self.settings["object"], settings, seed)
-        return self.component.make(settings, seed)
+        return self.component.make(settings, seed, **offered)
+
+
+def preparation_step(name: str, **settings: Any) -> Choice:
+    return Choice(PREPARATION, name, settings)
 
 
 def choice_of(params: Params, step: str) -> Choice:

@@ -8,7 +8,8 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import Any
 
-# The steps of a pipeline, in their usual order, with their titles.
+PREPARATION = "preparation"  # The steps that every pipeline begins with, as the data need them.
+# The searched steps of a pipeline, in their usual order, with their titles.
 STEPS = {
     "fences": "outlier handling",
     "selector": "feature selection",
@@ -36,6 +37,8 @@ class Component:
         An optional library without which it is left out.
     uses_groups
         Whether it holds out patients, which it cannot do after a resampler has added rows.
+    has_formula
+        Whether it is the linear learner of a signature.
     note
         A sentence for Methods, where it differs from the method that its title names.
     """
@@ -49,6 +52,7 @@ class Component:
     max_rows: float = math.inf
     library: str | None = None
     uses_groups: bool = False
+    has_formula: bool = False
     note: str | None = None
 
     def learns(self, outcome: str) -> bool:
@@ -69,6 +73,10 @@ def parameters(path: str) -> Mapping[str, inspect.Parameter]:
 
 def _scaling(step: str, name: str, title: str, class_name: str) -> Component:
     return Component(step, name, title, f"automed.steps.scaling:{class_name}", outcomes=None)
+
+
+def _preparation(name: str, title: str, path: str) -> Component:
+    return Component(PREPARATION, name, title, f"automed.steps.{path}", outcomes=None)
 
 
 def _selector(name: str, title: str, class_name: str, **facts: Any) -> Component:
@@ -121,6 +129,12 @@ _BAYES_NOTE = (
 )
 
 _REGISTERED = [
+    _preparation("site", "the site's column", "preparation:SiteColumn"),
+    _preparation("missing", "missing-value filter", "preparation:MissingFilter"),
+    _preparation("icc", "ICC filter", "preparation:ICCFilter"),
+    _preparation("combat", "ComBat", "harmonisation:ComBat"),
+    _preparation("imputation", "imputation", "preparation:Imputation"),
+    _preparation("screen", "ANOVA screen", "preparation:AnovaScreen"),
     _scaling("fences", "tukey", "Tukey fences", "TukeyFences"),
     _selector("lasso", "Lasso", "LassoSelector"),
     Component("selector", "lasso_cox", "Lasso-Cox", _LASSO_COX, outcomes=("survival",)),
@@ -143,7 +157,11 @@ _REGISTERED = [
     _resampler("smote_tomek", "SMOTE-Tomek", max_rows=3000),
     _resampler("smote_enn", "SMOTE-ENN", max_rows=3000),
     Component(
-        "classifier", "logistic", "logistic regression", "sklearn.linear_model:LogisticRegression"
+        "classifier",
+        "logistic",
+        "logistic regression",
+        "sklearn.linear_model:LogisticRegression",
+        has_formula=True,
     ),
     _kernel_ridge("linear"),
     _kernel_ridge("additive"),
@@ -160,7 +178,7 @@ _REGISTERED = [
     _classifier("gbdt", "GBDT", "trees:GradientBoosting"),
     _classifier("xgboost", "XGBoost", "boosters:XGBoost", library="xgboost"),
     _classifier("lightgbm", "LightGBM", "boosters:LightGBM", library="lightgbm"),
-    _hazards("cox", "ridge Cox", "RidgeCox"),
+    _hazards("cox", "ridge Cox", "RidgeCox", has_formula=True),
     _hazards("elastic_cox", "elastic-net Cox", "ElasticNetCox"),
     _hazards("kernel_hazards", "kernel ridge", "KernelHazards", note=_HAZARDS_NOTE),
     _hazards("survival_forest", "survival forest", "SurvivalForest", note=_FOREST_NOTE),
@@ -172,7 +190,7 @@ _REGISTERED = [
     Component(
         "meta", "cox", "Cox stack", "automed.steps.hazards:RidgeCox", {"penalty": 10}, ("survival",)
     ),
-    _meta("logistic", "logistic-regression stack", "stacking:logistic_meta_learner"),
+    _meta("logistic", "logistic-regression stack", "models:logistic_meta_learner"),
     _meta(
         "random_forest",
         "random-forest stack",
@@ -185,4 +203,5 @@ _REGISTERED = [
 ]
 
 COMPONENTS = {step: {c.name: c for c in _REGISTERED if c.step == step} for step in STEPS}
+PREPARATIONS = {c.name: c for c in _REGISTERED if c.step == PREPARATION}
 META_LEARNERS = {c.name: c for c in _REGISTERED if c.step == "meta"}

@@ -28,7 +28,7 @@ def balance(resampler: Any, samples: Samples) -> tuple[Samples, np.ndarray | Non
         X, y, weights, note = Balanced(*resampler.fit_resample(samples.X, samples.labels))
     if X is samples.X:
         return samples, weights, note
-    return Samples(_with_real_categories(X, y, samples), y), weights, note
+    return Samples(_with_real_categories(X, y, samples), y, forced=samples.forced), weights, note
 
 
 def _with_real_categories(X: np.ndarray, y: np.ndarray, real: Samples) -> np.ndarray:

@@ -7,7 +7,7 @@ from numba import njit
 from scipy.special import ndtri
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 
-from automed.steps.preparation import quantiles
+from automed.statistics.columns import quantiles
 
 _QUARTILES = np.array([0.25, 0.5, 0.75])
 _MOST_KNOTS = 64

@@ -5,8 +5,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from automed.outcomes.links import from_scores, from_shares
-from automed.selection.base import indicators
+from automed.outcomes.class_models import from_scores, from_shares
+from automed.statistics.columns import indicators
 from automed.steps.learner import Learner
 from automed.steps.tree_growing import Grower, Trees
 

@@ -12,13 +12,12 @@ from typing import Any
 
 from mlflow.entities import Metric
 
-from automed.assessment.intervals import Estimate
+from automed.facts.estimates import Estimate
+from automed.facts.search import FINAL
 from automed.papers.published import Published
 from automed.results.folder import ResultsFolder
-from automed.results.kinds import kind_of
+from automed.results.record import Summary
 from automed.results.storage import digest
-from automed.results.summary import Summary
-from automed.tuning.problem import FINAL
 from automed.tuning.trial import Trial
 
 KEY = "automed.key"
@@ -53,7 +52,7 @@ def search_entry(folder: ResultsFolder) -> RunEntry:
         "patients": audit.patients,
         "features": audit.features,
     }
-    method, settings = kind_of(folder).method()
+    method, settings = header.method()
     return RunEntry(
         key=header.search_id,
         name=f"automed ({method}, seed {header.settings.seed})",
@@ -92,6 +91,7 @@ def trial_entry(trial: Trial, parent: str, view: str | None, sign: int = 1) -> R
         "fold": trial.study.removeprefix("fold-"),
         "view": view,
         "trial": str(trial.number),
+        "origin": trial.origin,
         "cause": trial.error,
         "note": trial.note,
     }

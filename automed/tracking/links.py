@@ -4,11 +4,12 @@ import json
 
 from mlflow.entities import Run
 
+from automed.facts.search import FINAL
 from automed.results.folder import ResultsFolder
 from automed.tracking.entries import PARENT
 from automed.tracking.store import Store
-from automed.tuning.problem import FINAL
 
+_LARGEST = 1e15
 _STEPS = ("selector", "resampler", "classifier", "meta")
 
 
@@ -19,7 +20,8 @@ def searches_link(store: Store, folder: ResultsFolder, run: Run) -> str:
     ends = f"{headline}_low", f"{headline}_high"
     metrics = dict.fromkeys([headline, *ends, *outcome.board_metrics, *outcome.key_metrics[:3]])
     columns = ["tags.`kind`", *(f"metrics.`{name}`" for name in metrics), "tags.`protocol`"]
-    wanted = f"metrics.{headline} >= 0"
+    least = max(outcome.headline_metric.bounds[0], -_LARGEST)
+    wanted = f"metrics.{headline} >= {least:.0f}"  # Only the runs that have it.
     return _link(store, run, "leaderboard", wanted, headline, ascending, columns)
 
 

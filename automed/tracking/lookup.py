@@ -5,12 +5,12 @@ from pathlib import Path
 from mlflow.exceptions import MlflowException
 
 from automed.errors import InputError
+from automed.facts.search import FINAL
 from automed.results.folder import ResultsFolder
 from automed.results.working_folder import known_folders
 from automed.tracking.entries import FOLDER, KEY, PARENT
 from automed.tracking.location import Location, UnusableStore
 from automed.tracking.store import Store
-from automed.tuning.problem import FINAL
 from automed.tuning.trial import POLICY
 
 

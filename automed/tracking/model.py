@@ -7,8 +7,8 @@ import mlflow
 import pandas as pd
 from mlflow.entities import LoggedModelOutput, Metric, Run
 
+from automed.model.predictor import library_versions, load_model
 from automed.results.folder import ResultsFolder
-from automed.results.predictor import library_versions, load_model
 from automed.tracking.entries import search_entry
 
 MODEL_ID = "automed.model"  # A search's run gets this tag once its files are all logged.

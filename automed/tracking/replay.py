@@ -5,17 +5,16 @@ from collections.abc import Callable
 
 from mlflow.entities import Experiment, Run
 
-from automed.assessment.held_out import BEST_SINGLE, WINNER
+from automed.facts.estimates import BEST_SINGLE, WINNER
+from automed.facts.search import FINAL
 from automed.papers.published import published_on
 from automed.results.folder import ResultsFolder
-from automed.results.kinds import kind_of
+from automed.results.record import Tracked
 from automed.results.storage import write_model
-from automed.results.summary import Tracked
 from automed.tracking import entries
 from automed.tracking.entries import KEY, PARENT
 from automed.tracking.model import MODEL_ID, log_model
 from automed.tracking.store import Store, is_open
-from automed.tuning.problem import FINAL
 
 Progress = Callable[[int, int], None]  # Trials logged, and trials found so far.
 _ARTIFACTS = ("summary.json", "trials.csv", "report.html", "model.pkl", "record/space.yaml")
@@ -82,7 +81,7 @@ def _follow_trials(
 
 
 def _mark_winners(store: Store, experiment: Experiment, run_id: str, folder: ResultsFolder) -> None:
-    marked = {number: _MARKS[model] for model, number in kind_of(folder).chosen_trials().items()}
+    marked = {number: _MARKS[model] for model, number in folder.chosen_trials().items()}
     for number, mark in marked.items():
         key = entries.trial_key(run_id, None, FINAL, number)
         for run in store.runs(experiment, KEY, key).values():

@@ -8,15 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from automed.imaging.feature_set import backbone_source
+from automed.imaging.networks.crops import SIDE
 from automed.imaging.networks.embedding import frozen
 from automed.imaging.networks.hub import backbone_folder
 from automed.imaging.networks.isolation import run_apart
 from automed.imaging.networks.tuned import TunedNetwork
 from automed.options import Training
-from automed.training.policy import Augment, Policy, best_joined, manual, unchanged
+from automed.training.policy import POLICIES_JOINED, Augment, Policy, best_joined, manual, unchanged
 from automed.training.policy_search import search_policies
 from automed.training.proxy import Proxy
-from automed.training.settings import Epoch, best_of
+from automed.training.settings import BATCH, PATIENCE, Epoch, best_of
 from automed.training.task import Trained, TrainingTask
 from automed.tuning.trial import Trial, TrialLog
 
@@ -74,3 +75,29 @@ def _finetune(
     augment: Augment = policy or (manual if training.augment == "manual" else unchanged)
     network = Network(backbone, task.labels[task.train].max() + 1, training.learning_rate)
     return loop.train(network, task, augment, training.epochs, work, show_epoch), policy
+
+
+def training_methods(training: Training, metric: str) -> list[str]:
+    """Sentences for Methods. ``metric`` is the title of the one that ranked any policies."""
+    joined = min(POLICIES_JOINED, training.policies)
+    samplers = {
+        "tpe": "Optuna's TPE sampler",
+        "random": "random sampling",
+        "ppo": "a recurrent controller trained by PPO",
+    }
+    augmentations = {
+        "none": "Images were not augmented.",
+        "manual": "Each training image was drawn as one of 12 flipped, turned or zoomed versions.",
+        "auto": (
+            f"Training images were augmented by AutoAugment: of {training.policies:,} policies "
+            f"from {samplers[training.sampler]}, the best {joined} were joined. "
+            f"Each was scored by the validation {metric} of a logistic regression that "
+            "learned from the frozen network's embeddings of augmented training images."
+        ),
+    }
+    return [
+        f"All layers of {backbone_source(training.backbone)} were fine-tuned at {SIDE} pixels with "
+        f"AdamW (rate {training.learning_rate:g}, batches of up to {BATCH}) for at most "
+        f"{training.epochs} epochs, stopping after {PATIENCE} without a lower validation loss.",
+        augmentations[training.augment],
+    ]

@@ -13,8 +13,8 @@ import torch
 from automed.errors import InputError
 from automed.files import write_bytes
 from automed.imaging.networks.device import running
-from automed.outcomes.calibration import Calibration
 from automed.outcomes.class_metrics import METRICS
+from automed.outcomes.class_models import Calibration
 from automed.outcomes.classes import class_predictions
 from automed.training.images import batches
 from automed.training.network import Network

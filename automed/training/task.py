@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
+from automed.facts.search import FINAL
 from automed.imaging.measuring import BATCH, named
 from automed.imaging.networks.tuned import TunedNetwork
 from automed.options import Training
@@ -17,7 +18,6 @@ from automed.processes import in_order
 from automed.training.images import CropFile, batches
 from automed.training.policy import Policy
 from automed.training.settings import Epoch, best_of
-from automed.tuning.problem import FINAL
 from automed.tuning.trial import NETWORK, Trial
 
 _MOST_DEVIATIONS = 5

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import methodcaller
 from typing import Any, Generic, Self, TypeVar
@@ -162,7 +162,8 @@ class Coordinator(Generic[Result]):
         job.on_result([failed])
 
     def _record(self, study: Study, trials: list[Trial]) -> None:
-        for trial in trials:
+        for finished in trials:
+            trial = replace(finished, origin=study.origin(finished))
             self._log.append(trial)
             study.record(trial)
             if self._on_trial:

@@ -13,16 +13,16 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from automed.data.samples import Samples
-from automed.data.splits import patients_per_class
+from automed.data.samples import Encoder, Samples
 from automed.errors import InputError
+from automed.facts.search import FINAL
 from automed.outcomes.base import Outcome
 from automed.outcomes.classes import Classes
 from automed.processes import process_count
-from automed.steps.preparation import Encoder
+from automed.statistics.splits import patients_per_class
 from automed.tuning.coordinator import Budget, Coordinator
-from automed.tuning.problem import FINAL, Problem
-from automed.tuning.space import load_space
+from automed.tuning.problem import Problem
+from automed.tuning.space_files import load_space
 from automed.tuning.trial import Trial, trial_table
 from automed.tuning.workers import inline_worker, process_workers, short_collections
 from automed.tuning.workspace import Workspace
@@ -74,13 +74,14 @@ class SearchEstimator(BaseEstimator):
         n_jobs = process_count(self.n_jobs)
         with inline_worker(problem) if n_jobs == 1 else process_workers(problem, n_jobs) as workers:
             model = Coordinator(problem, budget, log, Workspace.winner).run(workers)[FINAL]
-        self.ensemble_, self.description_ = model.ensemble, model.description
+        self.model_ = model.model
+        self.description_ = model.description
         self.trials_ = trial_table(log, problem.metric)
         return self
 
     def _predicted(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        return self.ensemble_.predict_proba(self.encoder_.transform(self._table(X, reset=False)))
+        return self.model_.predict(self.encoder_.transform(self._table(X, reset=False)))
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame):

@@ -6,14 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from automed.data.samples import Samples
-from automed.data.sites import comparable_sites
-from automed.data.splits import assign_folds, splits_of
 from automed.outcomes.base import Outcome
 from automed.outcomes.metric import Metric
-from automed.steps.reliability import MOST_MISSING
+from automed.statistics.splits import assign_folds, comparable_sites, splits_of
+from automed.steps.recipe import Choice, preparation_step
 from automed.tuning.space import Space
 
-FINAL = "final"
+USUAL_PREPARATION = tuple(map(preparation_step, ("missing", "imputation", "screen")))
 _MOST_ROWS_TO_CROSS_VALIDATE = 10_000
 
 
@@ -34,7 +33,8 @@ class Validation:
 class Problem:
     """``studies`` gives each study's training rows: an outer fold's or, for the final one, all.
 
-    A trial may keep to one of the ``feature_sets``, which hold column positions.
+    Every pipeline begins with the steps of ``preparation``. A trial may keep to one of the
+    ``feature_sets``, which hold column positions.
     """
 
     samples: Samples
@@ -44,9 +44,7 @@ class Problem:
     metric_name: str
     seed: int
     feature_sets: dict[str, np.ndarray] = field(default_factory=dict)
-    most_missing: float = (
-        MOST_MISSING  # The share of a fold's training rows that a column may lack.
-    )
+    preparation: tuple[Choice, ...] = USUAL_PREPARATION
 
     def __post_init__(self) -> None:
         self.outcome.search_metric(self.metric_name)
@@ -78,7 +76,7 @@ class Problem:
 
     def columns_of(self, feature_set: str) -> np.ndarray:
         columns = self.feature_sets.get(feature_set, np.arange(self.samples.X.shape[1]))
-        return np.append(columns, np.setdiff1d(self.samples.forced, columns).astype(int))
+        return np.append(columns, np.setdiff1d(self.samples.forced or (), columns).astype(int))
 
     def seed_for(self, *purpose: str | int) -> int:
         """A seed that depends on the run's seed and the purpose, and on nothing else."""

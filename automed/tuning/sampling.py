@@ -17,8 +17,7 @@ from optuna.trial import FrozenTrial, TrialState
 from automed.steps.recipe import ALL_COLUMNS
 from automed.steps.registry import STEPS
 from automed.tuning.noise import evidence_weights
-from automed.tuning.settings import Range
-from automed.tuning.space import Rule, Space
+from automed.tuning.space import Range, Rule, Space
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 

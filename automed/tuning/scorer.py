@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from automed.outcomes.base import Predictions
-from automed.outcomes.metric import mean_defined, patient_weights
+from automed.outcomes.metric import Predictions
+from automed.statistics.intervals import mean_defined, patient_weights
 from automed.tuning.problem import Problem, Validation
 from automed.tuning.trial import Trial
 

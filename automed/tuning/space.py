@@ -1,28 +1,76 @@
-"""Search spaces: YAML files that say what a study may try. docs/search-spaces.md has the format."""
+"""Search spaces: what a study may try. docs/search-spaces.md has the format."""
 
-import hashlib
 import logging
 import math
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import yaml
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    model_validator,
+)
 
 from automed.errors import InputError
-from automed.files import WORKING, write_bytes
+from automed.outcomes import USUAL_KIND
 from automed.steps import own
 from automed.steps.boosters import can_load
+from automed.steps.pipeline import SamplesStep
 from automed.steps.recipe import Choice, Params, choice_of
 from automed.steps.registry import COMPONENTS, META_LEARNERS, STEPS
-from automed.tuning.settings import Range, Setting, Strict, Value, extremes
-from automed.tuning.space_checks import mistakes
+from automed.tuning.trial import LISTED, SAMPLED, Trial
 
-BUILT_IN = Path(__file__).parents[1] / "search_spaces"
-if not BUILT_IN.is_dir():  # A checkout keeps the folder beside the package, a wheel inside it.
-    BUILT_IN = Path(__file__).parents[2] / "search_spaces"
-_SafeLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # Ten times as fast.
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+def _number(value: Any) -> Any:
+    """YAML 1.1 reads 1e-3 as text."""
+    try:
+        return float(value) if isinstance(value, str) and value[:1] in "+-.0123456789" else value
+    except ValueError:
+        return value
+
+
+class Range(Strict):
+    """Whole numbers if both ends are whole."""
+
+    low: Annotated[int | float, BeforeValidator(_number)]
+    high: Annotated[int | float, BeforeValidator(_number)]
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low > self.high or (self.log and self.low <= 0):
+            raise ValueError("low must not exceed high, and must be above 0 with log")
+        return self
+
+
+def _form(value: Any) -> str:
+    if isinstance(value, dict | Range):
+        return "[range]"
+    return "[list]" if isinstance(value, list) else "[value]"
+
+
+Value = Annotated[bool | int | float | str | None, BeforeValidator(_number)]
+Setting = Annotated[
+    Annotated[Range, Tag("[range]")]
+    | Annotated[list[Value], Field(min_length=1), Tag("[list]")]
+    | Annotated[Value, Tag("[value]")],
+    Discriminator(_form),
+]
+
+
+def extremes(setting: Any) -> list[Any]:
+    """The ends of a range, or every value that can be chosen."""
+    if isinstance(setting, Range):
+        return [setting.low, setting.high]
+    return setting if isinstance(setting, list) else [setting]
 
 
 def _by_name(choices: Any) -> Any:
@@ -33,7 +81,8 @@ def _by_name(choices: Any) -> Any:
         listed, choices = choices, {}
         for each in listed:
             name = type(each).__name__ if hasattr(each, "fit") else str(each)
-            name += f"_{len(choices) + 1}" if name in choices and hasattr(each, "fit") else ""
+            if name in choices and hasattr(each, "fit"):
+                name += f"_{len(choices) + 1}"
             choices[name] = each if hasattr(each, "fit") else {}
     if isinstance(choices, dict):
         return dict(_named(name, settings) for name, settings in choices.items())
@@ -47,10 +96,9 @@ def _named(name: Any, settings: Any) -> tuple[Any, Any]:
         return name, settings or {}
     if isinstance(settings["object"], type):
         raise ValueError(f"give {name} as an object, {settings['object'].__name__}(), not a class")
-    is_taken = any(name in components for components in COMPONENTS.values())
-    return f"own_{name}" if is_taken else name, settings | {
-        "object": own.as_text(settings["object"])
-    }
+    if any(name in components for components in COMPONENTS.values()):
+        name = f"own_{name}"
+    return name, settings | {"object": own.as_text(settings["object"])}
 
 
 def _in_full(entry: dict[str, Any]) -> dict[str, Any]:
@@ -129,11 +177,39 @@ class Space(Strict):
         every = (settings for step in STEPS for settings in self.choices(step).values())
         return [str(settings["import"]) for settings in every if "import" in settings]
 
+    @property
+    def samples_steps(self) -> list[type[SamplesStep]]:
+        """The classes of the user's own steps that need more than the features and labels."""
+        own.make_importable(self.folder)
+        every = (Choice(step, *each) for step in STEPS for each in self.choices(step).items())
+        classes = [choice.own_class for choice in every]
+        return [c for c in classes if isinstance(c, type) and issubclass(c, SamplesStep)]
+
+    @property
+    def needs_sites(self) -> bool:
+        return any(step.needs_sites for step in self.samples_steps)
+
+    def origin(self, trial: Trial, first_stack: int) -> str:
+        """Listed trials come first: among the pipelines, and then among the stacks."""
+        if trial.is_stack:
+            is_listed = trial.number - first_stack < len(self.stacks)
+        else:
+            is_listed = trial.number < len(self.portfolio)
+        if is_listed:
+            return LISTED
+        return SAMPLED
+
+    def with_most_features(self, most: int) -> Self:
+        """The space with every selector keeping from 1 to ``most`` terms."""
+        sizes = {"k": Range(low=1, high=most)}
+        selectors = {name: settings | sizes for name, settings in self.selector.items()}
+        return self.model_copy(update={"selector": selectors})
+
     def largest_subset(self, selector: str) -> int:
         sizes = extremes(self.selector.get(selector, {}).get("k"))
         return max((size for size in sizes if size), default=0)
 
-    def adapted(self, n_rows: int, n_columns: float = math.inf, outcome: str = "classes") -> Self:
+    def adapted(self, n_rows: int, n_columns: float = math.inf, outcome: str = USUAL_KIND) -> Self:
         """The space for this table and outcome.
 
         Components that cannot load, are too slow or cannot learn the outcome are removed. Subset
@@ -196,42 +272,3 @@ def _can_run(choice: Choice, n_rows: int, outcome: str) -> bool:
         logging.getLogger(__name__).info("%s is skipped on %d rows.", component.title, n_rows)
         return False
     return component.library is None or can_load(component.library)
-
-
-def load_space(source: str | Path | Mapping[str, Any] | Space, outcome: str = "classes") -> Space:
-    """A built-in space of this kind of outcome by name, a YAML file, or a dict with its keys."""
-    if isinstance(source, Space):
-        return source
-    if isinstance(source, Mapping):
-        return _checked(dict(source), "space")
-    built_in = BUILT_IN / outcome if (BUILT_IN / outcome).is_dir() else BUILT_IN
-    names = sorted(path.stem for path in built_in.glob("*.yaml"))
-    path = built_in / f"{source}.yaml" if source in names else Path(source)
-    if not path.is_file():
-        raise InputError(f"No search space {source}. Give a YAML file or {', '.join(names)}.")
-    try:
-        return _checked(yaml.load(path.read_bytes(), _SafeLoader), path, str(path.resolve().parent))
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from None
-
-
-def as_file(content: Mapping[str, Any]) -> Path:
-    """A dict, saved as a space in the working folder, so that a command can repeat its search."""
-    fields = load_space(content).model_dump(exclude_unset=True)
-    text = yaml.safe_dump(fields, sort_keys=False).encode("utf-8")
-    path = WORKING / "spaces" / f"{hashlib.sha256(text).hexdigest()[:12]}.yaml"
-    write_bytes(path, text)
-    return path
-
-
-def _checked(content: Any, source: object, folder: str | None = None) -> Space:
-    try:
-        space = Space.model_validate(content)
-    except ValidationError as error:
-        raise InputError.from_validation(source, error) from None
-    if folder and own.found_in(folder, space.imports):
-        space = space.model_copy(update={"folder": folder})
-    own.make_importable(space.folder)
-    for key, mistake in mistakes(space):
-        raise InputError(f"{source}: {key}: {mistake}.")
-    return space

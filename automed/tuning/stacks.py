@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from automed.outcomes.base import Outcome
-from automed.outcomes.metric import mean_defined
-from automed.steps.stacking import Combiner
+from automed.statistics.intervals import mean_defined
+from automed.steps.models import Combiner
 from automed.tuning.noise import evidence_weights, score_noise
 from automed.tuning.space import Rule
 from automed.tuning.trial import Trial
@@ -65,5 +65,5 @@ def cross_fit(
         combiner = Combiner.fit(
             rule.meta, predictions[:, ~held], labels[~held], outcome, seed, evidence
         )
-        combined[held] = combiner.predict_proba(predictions[:, held])
+        combined[held] = combiner.predict(predictions[:, held])
     return combined

@@ -53,6 +53,11 @@ class Study:
             self._pipelines.append(trial)
             self._seconds += trial.seconds
 
+    def origin(self, trial: Trial) -> str:
+        """Where one of this study's trials came from."""
+        numbers = [number for number, each in self.trials.items() if not each.is_stack]
+        return self._problem.space.origin(trial, first_stack=1 + max(numbers, default=-1))
+
     def close(self) -> None:
         self._closed = True
 

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_consistent_length
 
 from automed.errors import InputError
-from automed.outcomes.metric import count_patients
-from automed.outcomes.survival.follow_up import from_structured
-from automed.outcomes.survival.outcome import Survival, check_events
+from automed.outcomes.survival import Survival, check_events
+from automed.statistics.splits import count_patients
+from automed.statistics.survival import from_structured
 from automed.tuning.estimator import SearchEstimator, patient_numbers
 
 _OUTCOME = Survival(["censored", "event"])
@@ -124,7 +124,7 @@ class AutoMedSurvival(SearchEstimator):
         """
         labels, predicted = from_structured(y), self._predicted(X)
         check_consistent_length(labels, predicted)
-        return float(_OUTCOME.metrics["c_index"](_OUTCOME.predictions(labels, predicted))[0])
+        return float(_OUTCOME.headline_metric(_OUTCOME.predictions(labels, predicted))[0])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -13,6 +13,8 @@ from automed.steps.registry import META_LEARNERS
 
 # The kinds of trial. POLICY also names the study of augmentation policies.
 PIPELINE, STACK, POLICY, NETWORK = "pipeline", "stack", "policy", "network"
+# Where a trial came from: the space's portfolio or list of stacks, or Optuna's sampler.
+LISTED, SAMPLED = "listed", "sampled"
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Trial:
     ``score`` is only for choosing among trials, and is never an estimate of performance.
     It is the search's metric times that metric's ``sign``, so higher is better.
     A stack keeps the ``noise`` of the pipelines' scores, from which its members' weights follow.
+    ``origin`` is missing from the logs of formats 1 and 2, and from those of papers and networks.
     """
 
     study: str
@@ -36,6 +39,7 @@ class Trial:
     error: str | None = None
     kind: str = PIPELINE
     noise: float | None = None
+    origin: str | None = None
 
     @property
     def score(self) -> float:
@@ -62,8 +66,10 @@ class Trial:
     @property
     def meta_title(self) -> str:
         """What combines a stack's members."""
-        is_weighted = self.params["meta"] == "mean" and "tolerance" in self.params
-        return "weighted " * is_weighted + META_LEARNERS[self.params["meta"]].title
+        title = META_LEARNERS[self.params["meta"]].title
+        if self.params["meta"] == "mean" and "tolerance" in self.params:
+            return f"weighted {title}"
+        return title
 
 
 def trial_table(trials: Iterable[Trial], metric: Metric) -> pd.DataFrame:
@@ -72,6 +78,7 @@ def trial_table(trials: Iterable[Trial], metric: Metric) -> pd.DataFrame:
             "study": trial.study,
             "trial": trial.number,
             "kind": trial.kind,
+            "origin": trial.origin,
             "state": "failed" if trial.error else "complete",
             "description": trial.description,
             "selection_score": np.nan if trial.error else metric.sign * trial.score,

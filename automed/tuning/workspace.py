@@ -16,11 +16,13 @@ import numpy as np
 import sklearn
 from sklearn.exceptions import ConvergenceWarning
 
-from automed.outcomes.base import Predictions
+from automed.outcomes.base import Outcome
+from automed.outcomes.metric import Predictions
 from automed.outcomes.threshold import ThresholdRule
 from automed.quiet import ignoring
+from automed.steps.models import Combiner, Ensemble, FinalModel, Signature
+from automed.steps.pipeline import SamplesStep
 from automed.steps.recipe import choice_of
-from automed.steps.stacking import Combiner, Ensemble
 from automed.tuning import stacks
 from automed.tuning.fold_cache import FoldCache
 from automed.tuning.noise import score_noise
@@ -29,21 +31,26 @@ from automed.tuning.scorer import Scorer
 from automed.tuning.space import Rule
 from automed.tuning.trial import PIPELINE, STACK, Trial
 
+BASELINE_NUMBER = -1  # The outcome's plain pipeline is no trial of the study.
+
 
 @dataclass(frozen=True)
 class FittedTrial:
     """A trial refitted on all of its study's rows.
 
     ``validation`` has its calibrated, cross-fitted predictions, from which a threshold is chosen.
+    ``kept_columns`` has the table's columns that each member with a selector kept.
     """
 
     trial: Trial
     members: list[Trial]
-    ensemble: Ensemble
+    model: FinalModel
+    outcome: Outcome
     validation: Predictions
+    kept_columns: list[np.ndarray]
 
     def threshold(self, rule: ThresholdRule) -> float | None:
-        return self.validation.outcome.threshold(rule, self.validation)
+        return self.outcome.threshold(rule, self.validation)
 
     @property
     def description(self) -> str:
@@ -142,7 +149,21 @@ class Workspace:
             )
         calibration = problem.outcome.calibrate(trial.predictions, labels)
         validation = problem.outcome.predictions(labels, calibration.apply(trial.predictions))
-        return FittedTrial(trial, kept, Ensemble(pipelines, combiner, calibration), validation)
+        ensemble = Ensemble(pipelines, combiner, calibration)
+        model: FinalModel = ensemble
+        if problem.space.signature and trial.number != BASELINE_NUMBER:
+            model = Signature.of(ensemble, problem.outcome)
+        kept_columns = [
+            pipeline.used_columns(problem.samples.X.shape[1])
+            for member, pipeline in zip(kept, pipelines, strict=True)
+            if choice_of(member.params, "selector").name != "none"
+        ]
+        return FittedTrial(trial, kept, model, problem.outcome, validation, kept_columns)
+
+    def preparation(self, study: str) -> tuple[SamplesStep, ...]:
+        """The fitted steps that a refit of this study on all columns begins with."""
+        rows = self.problem.studies[study]
+        return self._cache.transform((study, "all"), rows, rows[:0], {}).transformers
 
     def winner(self, trials: Sequence[Trial], deadline: float = math.inf) -> FittedTrial:
         """Refit the best of a study's trials."""
@@ -160,8 +181,8 @@ class Workspace:
         started = time.perf_counter()
         try:
             with _unchecked():
-                probabilities, note = predict()
-            if not np.isfinite(probabilities).all():
+                predicted, note = predict()
+            if not np.isfinite(predicted).all():
                 raise ValueError("The classifier gave probabilities that are not numbers.")
         except _OutOfTime:
             raise
@@ -170,7 +191,7 @@ class Workspace:
             seconds = time.perf_counter() - started
             return Trial(study, number, params, seconds, time.time(), error=cause, kind=kind)
         # Rounded as the trial log stores them, so that a resumed search sees the same numbers.
-        stored, scorer = probabilities.astype(np.float32), self.scorer(study)
+        stored, scorer = predicted.astype(np.float32), self.scorer(study)
         scores = scorer.part_scores(stored, np.ones((1, len(stored))))
         metrics = scorer.logged_metrics(stored)
         seconds, part_scores = time.perf_counter() - started, np.concatenate(scores).tolist()

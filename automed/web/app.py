@@ -14,7 +14,7 @@ from fastapi.staticfiles import StaticFiles
 
 from automed import __version__
 from automed.errors import InputError
-from automed.reporting.wording import DISCLAIMER
+from automed.reporting.findings import DISCLAIMER
 from automed.serving.cases import AlreadySaved, NoSuchCase
 from automed.web.api import router
 from automed.web.guard import Guard

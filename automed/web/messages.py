@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, StringConstraints
 
-from automed.assessment.explain.drivers import Drivers
-from automed.assessment.intervals import Estimate
+from automed.facts.estimates import Estimate
+from automed.facts.page import PageFields, ShownReading
+from automed.model.explanation import Drivers
 from automed.serving.generations import Generation
 from automed.serving.records import Prediction, SavedCase
 
@@ -64,6 +65,7 @@ class ExplainedPrediction(Drivers, Prediction):
     """
 
     risk: float | None
+    shown: ShownReading
 
 
 class CaseList(BaseModel):
@@ -98,10 +100,10 @@ class ImageNeeds(BaseModel):
     spacing_range: list[float] | None
 
 
-class ModelInfo(BaseModel):
+class ModelInfo(PageFields):
     """``estimate`` has 95% intervals, and comes from that many held-out ``patients``.
 
-    ``target`` is the outcome's column, and ``titles`` names each class or horizon.
+    ``target`` is the outcome's column.
     ``unused`` are the fields that a signature leaves out, which serve only for retraining.
     """
 
@@ -110,15 +112,12 @@ class ModelInfo(BaseModel):
     description: str
     target: str
     classes: list[str]
-    titles: dict[str, str]
-    positive: str | None
     threshold: float | None
     patients: int
     estimate: Estimate
     cautions: list[str]
     metrics: dict[str, str] = Field(description="The titles of the main metrics.")
     fine_tuned: bool
-    survival: bool
     image: ImageNeeds | None
     fields: list[FormField]
     unused: list[str]

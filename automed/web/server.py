@@ -8,7 +8,7 @@ import uvicorn
 
 from automed.errors import InputError
 from automed.observer import Observer
-from automed.reporting.wording import DISCLAIMER
+from automed.reporting.findings import DISCLAIMER
 from automed.serving.history import ModelHistory
 from automed.web.app import create_app
 from automed.web.service import Service

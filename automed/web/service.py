@@ -7,23 +7,23 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from automed.assessment.held_out import WINNER
-from automed.data.tables.cells import TEXT
-from automed.data.tables.ids import id_keys
-from automed.data.tables.names import listing
+from automed.data.schema import Schema
 from automed.errors import InputError
-from automed.outcomes.classes import Classes
+from automed.facts.cohort import class_titles
+from automed.facts.estimates import WINNER
 from automed.reporting.findings import cautions, headline, is_doubtful
-from automed.reporting.wording import class_titles
 from automed.serving.generations import Generation
 from automed.serving.history import ModelHistory
-from automed.serving.pasting import pasted_values
 from automed.serving.patients import PatientRows
 from automed.serving.records import SavedCase
 from automed.serving.served_model import ServedModel
-from automed.serving.uploads import Uploads, takes_images
+from automed.tables.cells import TEXT
+from automed.tables.ids import id_keys
+from automed.tables.names import listing
 from automed.web import messages
+from automed.web.pasting import pasted_values
 from automed.web.settings import ServerSettings
+from automed.web.uploads import Uploads, takes_images
 
 
 class Service:
@@ -31,13 +31,19 @@ class Service:
 
     def __init__(self, history: ModelHistory, settings: ServerSettings) -> None:
         self.history, self._settings = history, settings
-        self.frozen = settings.frozen or history.is_fine_tuned or history.is_survival
+        self.frozen = settings.frozen or history.is_fine_tuned or bool(history.outcome.no_cases)
         served = history.served()
         self._uploads = Uploads(served.predictor) if takes_images(served.predictor) else None
         self._image = self._image_needs(served)
         self._since_training = lru_cache(256)(history.since_training)
         blank = pd.DataFrame(np.nan, [0], served.predictor.schema.columns)
-        self._reading(served, served.predictor.schema.conform(blank), blank)  # Fills the caches.
+        features = served.predictor.schema.conform(blank)
+        target = history.root.header.audit.target
+        columns = list(served.predictor.predicted_columns(features))
+        self._page = history.outcome.page_fields(
+            target, class_titles(history.classes, target), columns
+        )
+        self._reading(served, features, blank)  # Fills the caches.
 
     def close(self) -> None:
         if self._uploads:
@@ -84,36 +90,26 @@ class Service:
             return None
         names = self.history.classes
         try:
-            return names[Classes([*names]).encode(pd.Series([diagnosis]), "")[0]]
+            return names[
+                self.history.outcome.parse(pd.DataFrame({"given": [diagnosis]}), "given", "")[0]
+            ]
         except InputError:
             raise InputError(f"The diagnosis must be one of {listing(names, 50)}.") from None
 
     def model(self, generation: int | None = None) -> messages.ModelInfo:
         served, header = self.history.served(generation), self.history.root.header
         schema, summary = served.predictor.schema, served.folder.summary
-        fields = [
-            messages.FormField(name=name, kind="category", categories=schema.categories[name])
-            if name in schema.categories
-            else messages.FormField(name=name, kind="date")
-            if schema.styles.get(name) == "date"
-            else messages.FormField(name=name, kind="number", range=schema.ranges[name])
-            for name in self._field_names(schema.columns)
-        ]
-        classes, target = self.history.classes, header.audit.target
-        outcome, positive = summary.outcome, summary.positive
-        titles = dict(zip(classes, class_titles(classes, target), strict=True))
-        if horizons := outcome.horizon_titles(target):
-            titles, positive = titles | horizons, list(horizons)[-1]
+        fields = [_form_field(name, schema) for name in self._field_names(schema.columns)]
+        target = header.audit.target
+        outcome = summary.outcome
         doubt = [headline(summary, target)] if is_doubtful(summary) else []
         return messages.ModelInfo(
             dataset=header.dataset,
             generation=served.generation,
             description=served.predictor.description,
             target=target,
-            classes=classes,
-            titles=titles,
-            positive=None if positive is None else str(positive),
-            survival=self.history.is_survival,
+            classes=self.history.classes,
+            **dict(self._page),
             metrics={name: outcome.metrics[name].title for name in outcome.key_metrics},
             threshold=served.predictor.threshold,
             patients=len(np.unique(served.folder.outputs.held_out()[WINNER].groups)),
@@ -155,10 +151,12 @@ class Service:
         self, served: ServedModel, features: pd.DataFrame, given: pd.DataFrame
     ) -> messages.ExplainedPrediction:
         (prediction,) = served.predictions(features, given)
-        *_, last = prediction.probabilities.values()
-        risk = last if len(served.predictor.classes) == 2 else None
+        outcome = self.history.outcome
         return messages.ExplainedPrediction(
-            **dict(prediction), **dict(served.drivers(features)), risk=risk
+            **dict(prediction),
+            **dict(served.drivers(features)),
+            risk=outcome.leading_risk(prediction),
+            shown=outcome.shown(prediction, served.predictor.threshold, self._page),
         )
 
     def _features(
@@ -187,6 +185,14 @@ class Service:
             spacing_column=served.predictor.extractor.spacing,
             spacing_range=served.pixel_size_range,
         )
+
+
+def _form_field(name: str, schema: Schema) -> messages.FormField:
+    if name in schema.categories:
+        return messages.FormField(name=name, kind="category", categories=schema.categories[name])
+    if schema.styles.get(name) == "date":
+        return messages.FormField(name=name, kind="date")
+    return messages.FormField(name=name, kind="number", range=schema.ranges[name])
 
 
 def checked_code(patient: str) -> str:

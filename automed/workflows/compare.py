@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from automed.assessment.comparison import Contrast, by_delong, difference, shared_rows
-from automed.assessment.held_out import WINNER
 from automed.data.audit.groups import connected
 from automed.data.dataset import Dataset
 from automed.errors import InputError
+from automed.facts.estimates import WINNER, Contrast
+from automed.outcomes.estimation import by_delong, difference, shared_rows
 from automed.results.folder import ResultsFolder
 from automed.results.storage import rows_digest
 

@@ -4,27 +4,27 @@ import re
 from pathlib import Path
 
 from automed.errors import InputError
+from automed.model.predictor import Predictor
 from automed.observer import Observer
-from automed.results.claiming import check_not_a_result
 from automed.results.folder import ResultsFolder
-from automed.results.kinds import kind_of
-from automed.results.predictor import Predictor
-from automed.results.refit import refit_view
-from automed.results.views import find_view
 from automed.serving.history import current_folder
+from automed.workflows.claiming import check_not_a_result
+from automed.workflows.refit import refit, refit_view
 
 
 def export(
     source: str, out: Path, single: bool = False, trial: int | None = None, view: str | None = None
 ) -> Predictor:
     """``source`` is a results folder, or the MLflow run of a search or of one of its trials."""
-    if single + (trial is not None) + (view is not None) > 1:
+    asked = [single, trial is not None, view is not None]
+    if asked.count(True) > 1:
         raise InputError("Use only one of --single, --trial and --view.")
     if re.fullmatch("[0-9a-f]{32}", source) and not Path(source).exists():
         from automed.tracking.lookup import find_run
 
         folder, trial_of_run = find_run(source)
-        trial = trial_of_run if trial is None and not (single or view) else trial
+        if not any(asked):
+            trial = trial_of_run
     else:
         folder = ResultsFolder.open(Path(source))
         if out.resolve() != folder.model_path.resolve():
@@ -36,8 +36,8 @@ def export(
     if out.suffix.lower() in (".csv", ".json", ".jsonl", ".parquet", ".xlsx", ".yaml"):
         raise InputError(f"A model is a pickle, not a {out.suffix} file. Give --out a .pkl name.")
     if view is None:
-        predictor = kind_of(folder).predictor(single, trial)
+        predictor = refit(folder, single, trial)
     else:
-        predictor = refit_view(folder, find_view(folder, view))
+        predictor = refit_view(folder, view)
     predictor.save(out)
     return predictor

@@ -10,10 +10,8 @@ import pandas as pd
 
 from automed.assessment.nested import FEWEST_PATIENTS
 from automed.data.audit.record import Audit
-from automed.data.builtin import BUILT_IN
 from automed.data.dataset import Dataset
-from automed.data.splits import TEST, TRAIN, VALIDATION, patients_per_class, three_parts
-from automed.data.tables.names import listing
+from automed.data.loading import BUILT_IN, Cohort
 from automed.errors import InputError
 from automed.files import write_csv
 from automed.imaging.feature_set import BACKBONES, backbone_source, usual_name
@@ -21,24 +19,25 @@ from automed.imaging.networks.hub import need_deep_extra
 from automed.observer import Observer, PythonObserver
 from automed.options import FinetuneOptions, Settings, Training
 from automed.options.base import fields_of
+from automed.options.groups import Scoring
 from automed.options.keywords import with_keywords
-from automed.options.search import Scoring
 from automed.outcomes.classes import Classes
 from automed.outcomes.threshold import ThresholdRule
 from automed.papers.published import published_on
-from automed.reporting.report import conclude, restore_report
-from automed.reporting.result import SearchResult
-from automed.results.claiming import claim
 from automed.results.folder import ResultsFolder
 from automed.results.identity import Request, already_finished
-from automed.results.network import record_network
-from automed.sources.arguments import python_call, write_config
-from automed.sources.cohort import LoadedData, Source, open_images
-from automed.sources.images import write_failures
+from automed.statistics.splits import TEST, TRAIN, VALIDATION, patients_per_class, three_parts
+from automed.tables.names import listing
 from automed.tracking.writer import tracking
 from automed.training.finetuning import Finetuning
 from automed.training.images import CropFile
 from automed.training.task import TrainingTask
+from automed.workflows.claiming import claim
+from automed.workflows.describing import conclude, restore_report
+from automed.workflows.extract import write_failures
+from automed.workflows.recording import record_network
+from automed.workflows.result import SearchResult
+from automed.workflows.sources import Source, image_rows, open_images, python_call, write_config
 
 
 @with_keywords(FinetuneOptions)
@@ -85,14 +84,14 @@ def finetune_dataset(
     Classes.numbered(2).search_metric(options.metric)
     if isinstance(source, str) and source in BUILT_IN:
         raise InputError("finetune learns from images alone. For columns, use automed search.")
-    loaded = _open(source, options, training, observer)
-    data = loaded.cohort.train
+    cohort = _open(source, options, training, observer)
+    data = cohort.train
     data.outcome.check_threshold(rule)
     parts = _parts(data, options.seed, observer)
     if options.dry_run:
-        return loaded.cohort.audit
+        return cohort.audit
     settings = Settings(**options.model_dump(include=fields_of(Scoring), exclude_unset=True))
-    request = Request(loaded.cohort, loaded.extractor, loaded.public, settings, training=training)
+    request = Request(cohort, settings, training=training)
     published_on(request.header)
     folder = request.folder(options.out)
 
@@ -102,10 +101,10 @@ def finetune_dataset(
             restore_report(folder, options)
         else:
             write_config(folder, options)
-            folder.inputs.write(loaded.cohort, np.where(parts == TEST, 0, -1)[None])
+            folder.inputs.write(cohort, np.where(parts == TEST, 0, -1)[None])
             write_csv(folder.path / "split.csv", pd.DataFrame({"id": data.ids, "part": parts}))
-            write_failures(folder.path / "failures.csv", loaded.failures, observer)
-            _train(folder, loaded, parts, options.n_jobs, observer, started)
+            write_failures(folder.path / "failures.csv", cohort.failures, observer)
+            _train(folder, cohort, parts, options.n_jobs, observer, started)
         shutil.rmtree(folder.scratch, ignore_errors=True)
     return SearchResult(folder.path)
 
@@ -125,9 +124,9 @@ def training_of(options: Any) -> Training:
     return Training(backbone=backbone, **given)
 
 
-def cropped(loaded: LoadedData, folder: ResultsFolder, jobs: int, observer: Observer) -> CropFile:
+def cropped(cohort: Cohort, folder: ResultsFolder, jobs: int, observer: Observer) -> CropFile:
     """The cohort's images, followed by those of any external test."""
-    crops, rows = CropFile(folder.scratch / "crops.bin"), loaded.image_rows()
+    crops, rows = CropFile(folder.scratch / "crops.bin"), image_rows(cohort)
     for done in crops.write(rows, jobs):
         observer.advance("Cropping", done, len(rows))
     return crops
@@ -135,16 +134,16 @@ def cropped(loaded: LoadedData, folder: ResultsFolder, jobs: int, observer: Obse
 
 def _open(
     source: Source, options: FinetuneOptions, training: Training, observer: Observer
-) -> LoadedData:
+) -> Cohort:
     """Load the images with the frozen backbone's features, for the audit and the baseline."""
-    loaded = open_images(
+    cohort = open_images(
         source, options.model_copy(update={"features": training.backbone}), observer
     )
-    audit = loaded.cohort.audit
+    audit = cohort.audit
     audit.left_out = dict.fromkeys(audit.left_out, "the network sees only the images")
     for line in audit.lines():
         observer.say(line)
-    return loaded
+    return cohort
 
 
 def _parts(data: Dataset, seed: int, observer: Observer) -> np.ndarray:
@@ -170,22 +169,22 @@ def _parts(data: Dataset, seed: int, observer: Observer) -> np.ndarray:
 
 def _train(
     folder: ResultsFolder,
-    loaded: LoadedData,
+    cohort: Cohort,
     parts: np.ndarray,
     jobs: int,
     observer: Observer,
     started: float,
 ) -> None:
-    header, labels = folder.header, loaded.cohort.train.labels
+    header, labels = folder.header, cohort.train.labels
     assert header.training is not None
     if folder.trials.unread() or any(folder.scratch.glob("checkpoint*")):
         observer.say("Resuming from where it stopped.")
     folder.trials.mend()
     train, validation = (np.flatnonzero(parts == part) for part in (TRAIN, VALIDATION))
-    crops, settings = cropped(loaded, folder, jobs, observer), header.settings
+    crops, settings = cropped(cohort, folder, jobs, observer), header.settings
     task = TrainingTask(crops, labels, train, validation, settings.metric, settings.seed, jobs)
     trained = Finetuning(
         task, header.training, folder.scratch, folder.trials, observer.advance
     ).run()
-    summary = record_network(folder, loaded.cohort, parts, task, trained)
+    summary = record_network(folder, cohort, parts, task, trained)
     conclude(folder, summary, started)

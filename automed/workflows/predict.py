@@ -7,21 +7,21 @@ from pathlib import Path
 import pandas as pd
 
 from automed.data.extracted import EXTRACTION
-from automed.data.tables.cells import as_text, matches
-from automed.data.tables.joining import join_files
-from automed.data.tables.names import find_column, listing, match_names, words
-from automed.data.tables.reading import read_table, read_upload
 from automed.errors import InputError
 from automed.files import check_csv_output, write_csv
 from automed.imaging.manifest import open_manifest
+from automed.model.predictor import Predictor, load_model
 from automed.observer import Observer
 from automed.options import PredictOptions
-from automed.results.claiming import check_not_a_result
 from automed.results.folder import ResultsFolder
-from automed.results.predictor import Predictor, load_model
 from automed.serving.history import current_folder, root_of
 from automed.serving.served_model import ServedModel
-from automed.sources.images import measure
+from automed.tables.cells import as_text, matches
+from automed.tables.joining import join_files
+from automed.tables.names import find_column, listing, match_names, words
+from automed.tables.reading import read_table, read_upload
+from automed.workflows.claiming import check_not_a_result
+from automed.workflows.extract import measure
 
 _UPLOAD = "The file"
 _SHORT = "too few cells, so values may be in the wrong columns. Keep an empty cell for each gap."

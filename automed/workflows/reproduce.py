@@ -1,10 +1,10 @@
 """``automed reproduce``: a paper's method under its own protocol and leak-free, beside a search."""
 
 import shutil
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+from automed.data.loading import Cohort
 from automed.errors import InputError
 from automed.observer import Observer
 from automed.options import ReproduceOptions
@@ -22,14 +22,15 @@ from automed.papers.reproduction import (
 from automed.papers.table import Reproduction
 from automed.reporting.report import write_report
 from automed.results.folder import ResultsFolder, locked
-from automed.results.identity import ENGINE
+from automed.results.identity import ENGINE, Request
 from automed.results.storage import digest
-from automed.sources.cohort import LoadedData, open_cohort
 from automed.tracking.reproduction import track_reproduction
-from automed.tuning.space import load_space
+from automed.tuning.space_files import load_space
 from automed.tuning.workers import open_workers
+from automed.workflows.describing import stored_record
 from automed.workflows.finetune import cropped, training_of
-from automed.workflows.search import request_for, search_cohort
+from automed.workflows.search import search_cohort, space_for
+from automed.workflows.sources import image_rows, open_cohort
 
 
 def reproduce_paper(
@@ -40,16 +41,19 @@ def reproduce_paper(
     training = None if paper.space else training_of(options)
     paper = paper.model_copy(update={"features": training.backbone}) if training else paper
     options = resolved(paper, options)
-    loaded, cohort = open_for(paper, options, observer)
-    options = options.model_copy(update={"out": _folder(paper, loaded, options)})
-    folder, jobs = search_cohort(loaded, options, observer, started).folder, options.n_jobs
+    searched, cohort = open_for(paper, options, observer)
+    space = space_for(options)
+    request = Request(searched, options.search_settings, space)
+    options = options.model_copy(update={"out": _folder(paper, request, options.out)})
+    folder = search_cohort(searched, space, options, observer, started).folder
+    jobs = options.n_jobs
 
     method = paper.model_dump(), (training or load_space(str(paper.space))).model_dump(), ENGINE
     record = ReproductionRecord(folder, digest(folder.header.fingerprint, method))
     with locked(folder):
         reproduction = record.read()
         if reproduction is None and training:
-            crops = cache(partial(cropped, loaded, folder, jobs, observer))
+            crops = cache(partial(cropped, searched, folder, jobs, observer))
             runs = NetworkRuns(cohort, training, record, crops, jobs, observer.advance)
             results = runs.results(observer.say)
             reproduction = tabulated(cohort, results, record, runs.notes(results))
@@ -59,7 +63,7 @@ def reproduce_paper(
                 results = run_pipelines(cohort, samples, record, workers, observer.advance)
             reproduction = tabulated(cohort, results, record, on_copies(cohort, samples, results))
         record.write(reproduction)
-        write_report(folder)
+        write_report(stored_record(folder))
         shutil.rmtree(folder.scratch, ignore_errors=True)
         track_reproduction(folder, reproduction, record.trials, options.upload_artifacts)
     return folder, reproduction
@@ -67,20 +71,21 @@ def reproduce_paper(
 
 def open_for(
     paper: Paper, options: ReproduceOptions, observer: Observer
-) -> tuple[LoadedData, PaperCohort]:
+) -> tuple[Cohort, PaperCohort]:
     """The data for the search, and for the paper's method."""
-    loaded = open_cohort(str(options.dataset), options, observer)
-    if options.normal or len(loaded.cohort.train.classes) > 2:
-        two_classes = normal_against_rest(loaded.cohort, options.normal)
-        observer.say(two_classes.audit.notes[-1])
-        loaded = replace(loaded, cohort=two_classes, public=None)
-    scans = loaded.image_rows() if paper.copies and options.features else None
-    return loaded, PaperCohort.of(paper, loaded.cohort, loaded.public, scans, options.seed)
+    cohort = open_cohort(str(options.dataset), options, observer)
+    if options.normal or len(cohort.train.classes) > 2:
+        cohort = normal_against_rest(cohort, options.normal)
+        observer.say(cohort.audit.notes[-1])
+    scans = None
+    if paper.copies and options.features:
+        scans = image_rows(cohort)
+    return cohort, PaperCohort.of(paper, cohort, scans, options.seed)
 
 
-def _folder(paper: Paper, loaded: LoadedData, options: ReproduceOptions) -> Path:
+def _folder(paper: Paper, request: Request, out: Path | None) -> Path:
     """The results folder. Each paper has its own, since a folder holds one reproduction."""
-    folder = request_for(loaded, options).folder(options.out, f"{paper.name}-")
+    folder = request.folder(out, f"{paper.name}-")
     if (other := stored_reproduction(folder)) and other.paper != paper.name:
         raise InputError(
             f"{folder.path} holds the reproduction of {other.paper}. Choose another --out."

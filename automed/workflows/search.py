@@ -1,43 +1,49 @@
-"""``automed search``: from a data set to an estimate, a model and a results folder."""
+"""``automed search``: from a data set to an estimate, a model and a results folder.
+
+The two main functions follow the diagram in docs/architecture.md.
+"""
 
 import time
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from automed.assessment.compared import ComparedModels, check_are_features
-from automed.assessment.held_out import WINNER
 from automed.assessment.nested import (
     check_enough_patients,
     forced_columns,
     nested_problem,
     outer_folds,
 )
-from automed.assessment.signature import at_most
-from automed.assessment.studies import Studies
+from automed.assessment.searching import ComparedModels, NestedSearch, check_are_features
 from automed.data.audit.record import Audit
 from automed.data.loading import Cohort
 from automed.errors import InputError
+from automed.facts.estimates import WINNER
 from automed.observer import Observer, PythonObserver
 from automed.options import SearchOptions
 from automed.options.keywords import with_keywords
+from automed.outcomes import outcome_asked_for
 from automed.outcomes.threshold import ThresholdRule
 from automed.papers.published import published_on
-from automed.reporting.drawing import warm_up
-from automed.reporting.report import conclude, restore_report
-from automed.reporting.result import SearchResult
-from automed.results.claiming import claim
-from automed.results.finishing import record
+from automed.reporting.charts import warm_up
 from automed.results.identity import Request, already_finished
-from automed.results.permutations import permutation_test
-from automed.sources.arguments import python_call, write_config
-from automed.sources.cohort import LoadedData, Source, open_without_comparators
-from automed.sources.fold_steps import with_fold_steps
-from automed.sources.images import write_failures
 from automed.tracking.writer import tracking
 from automed.tuning.coordinator import Budget
-from automed.tuning.space import Space, as_file, load_space
+from automed.tuning.space import Space
+from automed.tuning.space_files import as_file, load_space
 from automed.tuning.workers import open_workers
+from automed.workflows.claiming import claim
+from automed.workflows.describing import conclude, restore_report
+from automed.workflows.extract import write_failures
+from automed.workflows.recording import record_permutations, record_search
+from automed.workflows.result import SearchResult
+from automed.workflows.sources import (
+    Source,
+    open_without_comparators,
+    python_call,
+    with_step_inputs,
+    write_config,
+)
 
 _REPORT_SECONDS = 2.0
 
@@ -80,40 +86,40 @@ def search(dataset: Source | None = None, **options: Any) -> SearchResult | Audi
 def search_dataset(
     source: Source, options: SearchOptions, observer: Observer, started: float
 ) -> SearchResult | Audit:
-    _check_validation(options)
-    _space(options), ThresholdRule.parse(options.threshold)  # Before any slow reading.
-    loaded = open_without_comparators(source, options, observer)
-    loaded = with_fold_steps(loaded, options, observer)
-    check_enough_patients(loaded.cohort.train)
-    check_are_features(options.force, loaded.cohort, "--force")
-    forced_columns(options.force, loaded.cohort.train)
+    """From a table or images to a data set, and on to its search."""
+    options = _checked(options)
+    space = space_for(options)  # Mistakes in the options are found before any slow reading.
+    cohort = open_without_comparators(source, options, observer)
+    cohort = with_step_inputs(cohort, options, space, observer)
+    check_enough_patients(cohort.train)
+    check_are_features(options.force, cohort, "--force")
+    forced_columns(options.force, cohort.train)
     if options.dry_run:
-        ComparedModels.of(loaded.cohort, options.view, options.comparator)
-        return loaded.cohort.audit
-    return search_cohort(loaded, options, observer, started)
+        ComparedModels.of(cohort, options)
+        return cohort.audit
+    return search_cohort(cohort, space, options, observer, started)
 
 
 def search_cohort(
-    loaded: LoadedData,
+    cohort: Cohort,
+    space: Space,
     options: SearchOptions,
     observer: Observer,
     started: float,
-    space: Space | None = None,
+    writes_config: bool = True,
 ) -> SearchResult:
-    """Start the search, resume it, or show it if it has finished.
-
-    ``space`` replaces the one that the options name, whose file may no longer exist.
-    """
-    cohort, threshold = loaded.cohort, ThresholdRule.parse(options.threshold)
-    data, compared = cohort.train, ComparedModels.of(cohort, options.view, options.comparator)
+    """Start the search, resume it, or show it if it has finished."""
+    data = cohort.train
+    threshold = ThresholdRule.parse(options.threshold)
     data.outcome.check_threshold(threshold)
-    request, is_retraining = request_for(loaded, options, space), space is not None
+    compared = ComparedModels.of(cohort, options)
+    request = Request(cohort, options.search_settings, space)
+    assert request.adapted_space is not None
     space = request.adapted_space
-    assert space is not None
     folds = outer_folds(data, options.folds, options.repeats, options.seed, options.outer == "site")
+    problem = nested_problem(data, folds, space, options.metric, options.seed, options.force)
     budget = Budget.of(space, options.trials, options.time, started - _wrap_up_seconds(cohort))
     budget = replace(budget, trial_timeout=options.trial_timeout)
-    problem = nested_problem(data, folds, space, options.metric, options.seed, options.force)
     published_on(request.header)  # Report a mistake in published.yaml now, not at the end.
     folder = request.folder(options.out)
 
@@ -126,28 +132,32 @@ def search_cohort(
             observer.say(already_finished(folder))
             restore_report(folder, options)
             return SearchResult(folder.path)
-        if not is_retraining:
+
+        # The data set and its folds are stored first, so that a stopped search can resume.
+        if writes_config:
             write_config(folder, options)
         folder.inputs.write(cohort, folds, space)
-        write_failures(folder.path / "failures.csv", loaded.failures, observer)
+        write_failures(folder.path / "failures.csv", cohort.failures, observer)
         logs = list(folder.trial_logs().values())
         for log in logs:
             log.mend()
-        studies = Studies(cohort, problem, workers, budget, threshold, observer)
+
+        # A study for each outer fold gives the estimate, and the final study gives the model.
         with warm_up():
-            nested, scored = studies.run(compared, logs)
-        test = permutation_test(folder, workers, budget.n_trials, nested.held_out[WINNER], observer)
-        summary = record(folder, cohort, nested, scored).model_copy(update={"permutations": test})
-        conclude(folder, summary, started)
+            searches = NestedSearch(cohort, problem, workers, budget, threshold, observer)
+            nested = searches.run(compared, logs)
+        winner = nested.held_out[WINNER]
+        permutations = record_permutations(folder, workers, budget.n_trials, winner, observer)
+
+        # Both go into the record, which the report, the terminal and MLflow only show.
+        summary = record_search(folder, cohort, nested, compared.readings)
+        summary.permutations = permutations
+        conclude(folder, summary, started, nested)
     return SearchResult(folder.path)
 
 
-def request_for(loaded: LoadedData, options: SearchOptions, space: Space | None = None) -> Request:
-    space = space or _space(options)
-    return Request(loaded.cohort, loaded.extractor, loaded.public, options.search_settings, space)
-
-
-def _check_validation(options: SearchOptions) -> None:
+def _checked(options: SearchOptions) -> SearchOptions:
+    """Refuse options that do not go together. Trials are ranked by the outcome's own metric."""
     if options.permutations and options.time:
         raise InputError(
             "--permutations repeats a search of a fixed size. Use --trials, not --time."
@@ -156,21 +166,28 @@ def _check_validation(options: SearchOptions) -> None:
         raise InputError(
             "With --outer site the sites are the folds. Leave out --folds and --repeats."
         )
+    ThresholdRule.parse(options.threshold)
+    headline = outcome_asked_for(options).headline
+    if "metric" in options.model_fields_set or options.metric == headline:
+        return options
+    return options.model_copy(update={"metric": headline})
 
 
-def _space(options: SearchOptions) -> Space:
-    space = load_space(options.space, options.outcome_kind)
+def space_for(options: SearchOptions) -> Space:
+    space = load_space(options.space, outcome_asked_for(options).kind)
     if sampler := options.search_settings.sampler:
         space = space.model_copy(update={"sampler": sampler})
     if options.max_features is None:
         return space
     if not space.signature:
         raise InputError("--max-features needs --space signature.")
-    return at_most(space, options.max_features)
+    return space.with_most_features(options.max_features)
 
 
 def _wrap_up_seconds(cohort: Cohort) -> float:
     """The part of ``--time`` reserved for the intervals, the report, the files and MLflow."""
-    report = _REPORT_SECONDS * (1.5 if cohort.test or len(cohort.train.classes) > 2 else 1)
+    report = _REPORT_SECONDS
+    if cohort.test or len(cohort.train.classes) > 2:  # There are more curves to draw.
+        report *= 1.5
     rows, columns = cohort.train.features.shape
     return 1.5 + report + min(rows, 15_000) / 7_500 + rows * columns / 10_000_000

@@ -1,4 +1,4 @@
-"""``automed update``: add confirmed cases to a study, and train its next generation."""
+"""``automed update`` and ``rollback``: train a study's next generation, or return to an earlier."""
 
 import shutil
 import time
@@ -10,23 +10,20 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from automed.assessment.nested import check_enough_patients
-from automed.data.parts import find_target
-from automed.data.tables.names import listing
+from automed.data.intake import find_target
 from automed.errors import InputError
-from automed.imaging.extractor import Extractor
 from automed.observer import Observer
 from automed.options import SearchOptions, UpdateOptions
-from automed.outcomes.classes import Classes
 from automed.outcomes.labels import label_keys
-from automed.results.identity import can_resume
+from automed.results.identity import Request, can_resume
 from automed.serving.generations import Generation
 from automed.serving.history import GENERATIONS, ModelHistory
 from automed.serving.importing import save_table
 from automed.serving.promotion import Decision
 from automed.serving.retraining import compared_with_rival, merged_cohort
-from automed.sources.cohort import LoadedData
+from automed.tables.names import listing
 from automed.workflows.predict import read_new_rows
-from automed.workflows.search import request_for, search_cohort
+from automed.workflows.search import search_cohort
 
 
 def update(path: Path, source: Path | None, options: UpdateOptions, observer: Observer) -> None:
@@ -62,14 +59,16 @@ def add_cases(
     listed, table, _ = read_new_rows(history.served().predictor, source, options, observer)
     target = options.target or history.root.header.audit.target
     target = find_target(table if options.join else listed, target, source.name)
-    known = label_keys(table[target]).is_valid().to_numpy(zero_copy_only=False)
-    if not known.any():
+    has_diagnosis = label_keys(table[target]).is_valid().to_numpy(zero_copy_only=False)
+    if not has_diagnosis.any():
         raise InputError(f"Column '{target}' of {source.name} holds no diagnoses (--target).")
-    if not known.all():
-        observer.say(f"Rows without a diagnosis, left out: {listing(table.index[~known])}.")
-    labels = Classes(history.root.summary.classes).encode(table[target][known], source.name)
+    if not has_diagnosis.all():
+        observer.say(f"Rows without a diagnosis, left out: {listing(table.index[~has_diagnosis])}.")
+    labels = history.outcome.parse(table[has_diagnosis], target, source.name)
     diagnoses = np.array(history.classes, dtype=object)[labels]
-    lines, warnings = save_table(history, table[known], diagnoses, options.group, source.name)
+    lines, warnings = save_table(
+        history, table[has_diagnosis], diagnoses, options.group, source.name
+    )
     observer.say("\n".join(lines))
     for warning in warnings:
         observer.warn(warning)
@@ -99,18 +98,15 @@ def _search(
     header, folder = history.root.header, history.folder(generation.number)
     cohort = merged_cohort(history, generation)
     check_enough_patients(cohort.train)
-    loaded = LoadedData(
-        cohort, None, Extractor.from_json(header.extractor) if header.extractor else None
-    )
     # Views and comparators are only compared with the model, and cases have no readings.
     settings = header.settings.model_dump(exclude={"view", "comparator", "permutations", "outer"})
     options = SearchOptions.parse(settings | {"out": folder.path, "jobs": jobs})
     space = history.root.inputs.space()
     if folder.is_started and not (
-        request_for(loaded, options, space).is_in(folder) and can_resume(folder)
+        Request(cohort, options.search_settings, space).is_in(folder) and can_resume(folder)
     ):
         shutil.rmtree(folder.path)  # Since it was stopped, a case was deleted or automed upgraded.
-    search_cohort(loaded, options, observer, time.time(), space)
+    search_cohort(cohort, space, options, observer, time.time(), writes_config=False)
 
 
 @contextmanager
@@ -126,3 +122,11 @@ def _retraining_lock(history: ModelHistory, observer: Observer) -> Iterator[None
         yield
     finally:
         lock.release()
+
+
+def rollback(path: Path, number: int | None, observer: Observer) -> None:
+    history = ModelHistory(path)
+    number = history.generations.to_return_to(number)
+    history.served(number)  # A model that does not open must not become current.
+    history.generations.switch(number)
+    observer.say(f"Generation {number} is current, in {history.folder(number).path}.")

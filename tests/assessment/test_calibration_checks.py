@@ -10,15 +10,13 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import d2_brier_score, log_loss
 
-from automed.assessment.calibration import SmoothCurve, calibration_checks, net_benefit
-from automed.assessment.comparison import difference
-from automed.assessment.held_out import HeldOut
-from automed.assessment.intervals import estimate
-from automed.outcomes.base import Events
-from automed.outcomes.classes import class_predictions
-from automed.outcomes.survival.follow_up import follow_up
-from automed.outcomes.survival.outcome import Survival
+from automed.outcomes.base import HeldOut
+from automed.outcomes.classes import Classes, class_predictions
+from automed.outcomes.estimation import calibration_checks, difference, estimate
+from automed.outcomes.survival import Survival
 from automed.reporting.findings import calibration_faults
+from automed.statistics.calibration import Events, calibration_curve, net_benefit
+from automed.statistics.survival import follow_up
 
 
 def simulated(size, stretch=1.0, shift=0.0, seed=0):
@@ -26,8 +24,16 @@ def simulated(size, stretch=1.0, shift=0.0, seed=0):
     scores = random.normal(-1, 1.3, size)
     labels, risks = 1 * (random.random(size) < expit(scores)), expit(stretch * scores + shift)
     return HeldOut(
-        rows, np.ones(size, int), rows, class_predictions(labels, np.c_[1 - risks, risks])
+        Classes([0, 1]),
+        rows,
+        np.ones(size, int),
+        rows,
+        class_predictions(labels, np.c_[1 - risks, risks]),
     )
+
+
+def curve_of(held):
+    return calibration_curve(events_of(held), held.groups, held.variance_factor)
 
 
 def events_of(held):
@@ -42,7 +48,7 @@ def faults(held):
 
 def test_the_measures_and_their_errors_are_the_textbooks():
     held = simulated(2000, 1.2, 0.3)
-    y, risks = held.predictions.labels, held.predictions.probabilities[:, 1]
+    y, risks = held.predictions.labels, held.predictions.predicted[:, 1]
     found, odds = calibration_checks(held)["1"].estimate, logit(risks)
     assert found == estimate(held, names=list(found))
     logistic = LogisticRegression(C=np.inf, tol=1e-9).fit(odds[:, None], y)
@@ -61,9 +67,7 @@ def test_copies_of_a_patient_do_not_narrow_an_interval():
     copied = held.take(np.repeat(held.rows, 3))
     once, thrice = (calibration_checks(each)["1"].estimate for each in (held, copied))
     assert [each.low for each in thrice.values()] == pytest.approx([e.low for e in once.values()])
-    assert SmoothCurve.of(copied, events_of(copied)).low == pytest.approx(
-        SmoothCurve.of(held, events_of(held)).low, abs=0.02
-    )
+    assert curve_of(copied).low == pytest.approx(curve_of(held).low, abs=0.02)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +93,7 @@ def test_each_of_three_classes_is_checked_alone():
     risks = random.dirichlet([2, 2, 2], 600)
     labels = np.array([random.choice(3, p=each) for each in risks])
     skewed = risks * [4, 1, 1] / (risks @ [4, 1, 1])[:, None]
-    held = HeldOut(rows, rows * 0 + 1, rows, class_predictions(labels, skewed))
+    held = HeldOut(Classes([0, 1, 2]), rows, rows * 0 + 1, rows, class_predictions(labels, skewed))
     assert "risks of 0 were too high" in faults(held)
     assert "risks of 2 were too low" in faults(held)
 
@@ -101,7 +105,9 @@ def test_risks_at_a_horizon_are_checked_in_spite_of_censoring():
     labels, outcome = follow_up(time < end, np.minimum(time, end)), Survival(["0", "1"], "t", [1.0])
 
     def held(risks):
-        return HeldOut(rows, rows * 0 + 1, rows, outcome.predictions(labels, np.c_[rates, risks]))
+        return HeldOut(
+            outcome, rows, rows * 0 + 1, rows, outcome.predictions(labels, np.c_[rates, risks])
+        )
 
     true, thresholds = 1 - np.exp(-rates), np.array([0.2, 0.4])
     assert faults(held(true)) == ""
@@ -114,14 +120,14 @@ def test_risks_at_a_horizon_are_checked_in_spite_of_censoring():
     reading = replace(held(true), predictions=outcome.predictions(labels, -rates[:, None]))
     assert calibration_checks(reading) == {}
     assert difference(held(true).take(rows[:200]), reading).sign == 1
-    curve = SmoothCurve.of(held(true), censored)
+    curve = curve_of(held(true))
     assert curve.shares == pytest.approx(curve.risks, abs=0.05)
 
 
 def test_the_curve_is_a_local_line_with_tricube_weights():
     held = simulated(200, 1.5)
     events = events_of(held)
-    curve = SmoothCurve.of(held, events)
+    curve = curve_of(held)
     for risk, share in zip(curve.risks[5::10], curve.shares[5::10], strict=True):
         distances = np.abs(events.risks - risk)
         weights = (1 - (distances / np.sort(distances)[149]).clip(0, 1) ** 3) ** 3
@@ -136,7 +142,7 @@ def test_constant_or_separating_risks_have_no_slope_but_a_band(risks):
     figures = calibration_checks(held)["1"].estimate
     assert figures.pop("calibration_slope") is None
     assert np.isfinite([[e.low, e.value, e.high] for e in figures.values()]).all()
-    curve = SmoothCurve.of(held, events_of(held))
+    curve = curve_of(held)
     assert (curve.high - curve.low > 0.1).all()
 
 

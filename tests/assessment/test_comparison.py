@@ -4,16 +4,17 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from automed.assessment.comparison import auc_influence, difference
-from automed.assessment.held_out import HeldOut
-from automed.outcomes.classes import class_predictions
-from automed.outcomes.metric import Z
+from automed.outcomes.base import HeldOut
+from automed.outcomes.classes import Classes, class_predictions
+from automed.outcomes.estimation import difference
+from automed.statistics.discrimination import auc_influence
+from automed.statistics.intervals import Z
 
 
 def scored(labels, risks, n_folds=1):
     rows = np.arange(len(labels))
     predictions = class_predictions(labels, np.column_stack([1 - risks, risks]), 0.5)
-    return HeldOut(rows, 1 + rows // 2 % n_folds, rows, predictions)
+    return HeldOut(Classes([0, 1]), rows, 1 + rows // 2 % n_folds, rows, predictions)
 
 
 def two_tests(size, seed, gap=0.0):
@@ -30,7 +31,9 @@ def test_delong_error_of_hanley_and_mcneils_ratings():
     counts = [33, 6, 6, 11, 2, 3, 2, 2, 11, 33]
     held = scored(np.repeat(np.arange(10) // 5, counts), np.repeat(np.arange(10) % 5, counts) / 4)
     assert held.measure("roc_auc")[0] == pytest.approx(0.8932, abs=5e-5)
-    assert np.linalg.norm(auc_influence(held)) == pytest.approx(0.0307, abs=5e-5)
+    assert np.linalg.norm(
+        auc_influence(held.labels == 1, held.predictions.predicted[:, 1], held.groups)
+    ) == pytest.approx(0.0307, abs=5e-5)
 
 
 def test_delong_equals_the_covariance_of_all_pairs():
@@ -89,7 +92,7 @@ def test_a_handful_of_patients_gets_no_test_and_no_interval_passes_one(patients,
     rows = np.arange(2 * patients)
     labels, ones = rows % 2, np.ones_like(rows)
     right, wrong = (
-        HeldOut(rows, ones, rows, class_predictions(labels, np.eye(2)[called]))
+        HeldOut(Classes([0, 1]), rows, ones, rows, class_predictions(labels, np.eye(2)[called]))
         for called in (labels, 1 - labels)
     )
     lead = difference(right, wrong)
@@ -101,5 +104,5 @@ def test_against_a_reader_only_the_models_own_variance_is_widened():
     labels, first, second = two_tests(400, seed=5)
     model, reader = scored(labels, first, n_folds=5), scored(labels, second)
     fixed = error(difference(replace(model, inflation=1), reader)) ** 2
-    own = np.sum(auc_influence(scored(labels, first)) ** 2)
+    own = np.sum(auc_influence(labels == 1, first, np.arange(len(labels))) ** 2)
     assert error(difference(model, reader)) ** 2 == pytest.approx(fixed + 1.25 * own, rel=0.1)

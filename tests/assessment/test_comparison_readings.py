@@ -5,11 +5,10 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest, permutation_test
 
-from automed.assessment.held_out import HeldOut
-from automed.assessment.mcnemar import mcnemar
-from automed.assessment.readings import Readings
+from automed.assessment.readings import Readings, mcnemar
 from automed.data.dataset import Dataset
 from automed.errors import InputError
+from automed.outcomes.base import HeldOut
 from automed.outcomes.classes import Classes, class_predictions
 from automed.outcomes.threshold import ThresholdRule
 
@@ -70,13 +69,13 @@ def test_the_cut_off_comes_from_training_rows():
     readings, data = read([*"1234", *"1234"], labels=[0, 1, 1, 1, 0, 0, 0, 1])
     held = readings.held_out(data, [np.arange(4), np.arange(4, 8)], ThresholdRule())
     assert held.rows.tolist() == [4, 5, 6, 7, 0, 1, 2, 3]
-    assert held.predictions.calls.tolist() == [0, 1, 1, 1, 0, 0, 0, 1]
+    assert held.predictions.predicted_classes.tolist() == [0, 1, 1, 1, 0, 0, 0, 1]
 
 
 def test_a_readers_own_call_is_kept_under_any_rule():
     readings, data = read(["benign", "benign", "benign", "malignant"] * 2)
     held = readings.held_out(data, [np.arange(4)], ThresholdRule(sensitivity=0.95))
-    assert held.predictions.calls.tolist() == [0, 0, 0, 1]
+    assert held.predictions.predicted_classes.tolist() == [0, 0, 0, 1]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +92,7 @@ def test_a_readers_own_call_is_kept_under_any_rule():
 def test_a_given_cut_off_is_used_whatever_the_labels(given, cells, calls):
     readings, data = read(cells * 2, given)
     held = readings.held_out(data, [np.arange(4)], ThresholdRule(sensitivity=1))
-    assert held.predictions.calls.tolist() == calls
+    assert held.predictions.predicted_classes.tolist() == calls
     assert readings.cut_off_text(data, [], ThresholdRule()).endswith("as given")
 
 
@@ -120,7 +119,13 @@ def test_a_chosen_cut_off_is_stated():
 
 def called(labels, calls, groups):
     rows, calls = np.arange(len(labels)), np.array(calls)
-    return HeldOut(rows, rows * 0 + 1, groups, class_predictions(labels, np.c_[1 - calls, calls]))
+    return HeldOut(
+        Classes([0, 1]),
+        rows,
+        rows * 0 + 1,
+        groups,
+        class_predictions(labels, np.c_[1 - calls, calls]),
+    )
 
 
 def test_mcnemar_is_the_binomial_test_of_the_discordant_pairs():

@@ -7,12 +7,12 @@ import shap
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from automed.assessment.explain.drivers import DriverFinder
-from automed.assessment.explain.screening import MOST_GROUPS, influence, leading_columns
-from automed.assessment.explain.shapley import Explainer
 from automed.data.dataset import Dataset
+from automed.data.samples import Encoder, Samples
+from automed.model.explanation import DriverFinder
 from automed.outcomes.classes import Classes
-from automed.steps.preparation import Encoder, Preparation
+from automed.statistics.shapley import MOST_GROUPS, Explainer, influence, leading_columns
+from automed.steps.preparation import Imputation
 
 
 @pytest.mark.parametrize("n_columns", [3, 30, 300])
@@ -23,15 +23,17 @@ def test_a_linear_model_has_the_values_of_the_shap_package(n_columns):
     X[:, 2] = random.integers(3, size=107)
     X[random.random(X.shape) < 0.05] = np.nan
     training, new = X[:97], X[97:]
-    prepare = Preparation(np.arange(n_columns), (2,)).fit(training, labels[:97])
-    model = LogisticRegression(C=0.1).fit(prepare.transform(training), labels[:97])
+    prepare = Imputation().fit(Samples(training, categorical=(2,)))
+    model = LogisticRegression(C=0.1).fit(prepare.transform(Samples(training)), labels[:97])
 
     def score(rows):
-        return model.decision_function(prepare.transform(rows))[:, None]
+        return model.decision_function(prepare.transform(Samples(rows)))[:, None]
 
     groups = leading_columns(influence(score, training))
     ours = Explainer(score, training, [2], groups).explain(new)
-    theirs = shap.LinearExplainer(model, prepare.transform(training))(prepare.transform(new))
+    theirs = shap.LinearExplainer(model, prepare.transform(Samples(training)))(
+        prepare.transform(Samples(new))
+    )
     by_column = theirs.values @ (prepare.sources_[:, None] == np.arange(n_columns))
     own = np.concatenate(groups)
     assert len(own) == min(n_columns, MOST_GROUPS)

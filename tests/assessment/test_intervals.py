@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest, norm
 
-from automed.assessment.held_out import HeldOut
-from automed.assessment.intervals import estimate, wilson
-from automed.assessment.stability import with_final_model
-from automed.outcomes.classes import class_predictions
-from automed.outcomes.metric import patient_weights
+from automed.assessment.nested import with_final_model
+from automed.outcomes.base import HeldOut
+from automed.outcomes.classes import Classes, class_predictions
+from automed.outcomes.estimation import estimate, wilson
+from automed.statistics.intervals import patient_weights
 
 
 def held_out(labels, risks, n_folds=1):
     rows = np.arange(len(labels))
     predictions = class_predictions(labels, np.column_stack([1 - risks, risks]), 0.5)
-    return HeldOut(rows, rows // 2 % n_folds, rows, predictions)
+    return HeldOut(Classes([0, 1]), rows, rows // 2 % n_folds, rows, predictions)
 
 
 def sample(n, seed=0, auc=0.8):
@@ -92,7 +92,7 @@ def test_the_bootstrap_sees_the_only_case_of_each_fold():
     def fold_means(seed):
         labels, risks = 1 * (np.arange(100) < 10), np.random.default_rng(seed).random(100)
         held = held_out(labels, risks)
-        held = HeldOut(held.rows, held.rows % 10, held.groups, held.predictions)
+        held = HeldOut(Classes([0, 1]), held.rows, held.rows % 10, held.groups, held.predictions)
         return held.measure("roc_auc", patient_weights(held.groups, 100, seed)).var()
 
     # The true variance is that of the mean of ten draws of a uniform rank among nine controls.

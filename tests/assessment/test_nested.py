@@ -11,16 +11,16 @@ from sklearn.preprocessing import StandardScaler
 
 from automed import InputError
 from automed.assessment import nested
-from automed.assessment.intervals import estimate
 from automed.data.dataset import Dataset
 from automed.data.loading import load_cohort
-from automed.data.splits import splits_of
+from automed.facts.search import FINAL
 from automed.options import TableOptions
 from automed.outcomes.classes import Classes
+from automed.outcomes.estimation import estimate
 from automed.outcomes.threshold import ThresholdRule
+from automed.statistics.splits import splits_of
 from automed.tuning.coordinator import Budget
-from automed.tuning.problem import FINAL
-from automed.tuning.space import load_space
+from automed.tuning.space_files import load_space
 from automed.tuning.workers import inline_worker
 
 
@@ -73,8 +73,8 @@ def test_a_folds_own_labels_change_neither_its_risks_nor_its_calls():
     for model in before:
         one, other = before[model].predictions, after[model].predictions
         assert (one.labels != other.labels).all()
-        assert (one.probabilities == other.probabilities).all()
-        assert (one.calls == other.calls).all()
+        assert (one.predicted == other.predicted).all()
+        assert (one.predicted_classes == other.predicted_classes).all()
 
 
 def test_no_breakhis_patient_is_on_both_sides_at_any_level(shared_data):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats.contingency import odds_ratio
 
-from automed.assessment.ratios import logistic_ratios
 from automed.selection import LassoSelector
+from automed.statistics.regression import logistic_ratios
 
 ONE = np.ones(1)
 

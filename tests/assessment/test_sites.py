@@ -3,14 +3,14 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from automed.assessment import curves
-from automed.assessment.held_out import HeldOut
-from automed.assessment.intervals import estimate
-from automed.assessment.sites import site_effect
+from automed.assessment.baselines import site_effect
 from automed.data.dataset import Dataset
-from automed.data.splits import assign_folds
+from automed.facts.estimates import WINNER
+from automed.outcomes.base import HeldOut
+from automed.outcomes.class_models import from_shares
 from automed.outcomes.classes import Classes
-from automed.outcomes.links import from_shares
+from automed.outcomes.estimation import estimate
+from automed.statistics.splits import assign_folds
 
 
 def cross_validated(labels, sites, risks):
@@ -18,7 +18,7 @@ def cross_validated(labels, sites, risks):
     data = Dataset("t", pd.DataFrame(index=rows), labels, Classes([0, 1]), rows, rows, sites)
     folds = assign_folds(labels, rows, 5, 0, data.compared_sites)
     risks, held = from_shares(risks[:, None]), [rows[folds == fold] for fold in range(5)]
-    parts = [HeldOut.of(data, at, risks[at], 0.5, fold) for fold, at in enumerate(held, 1)]
+    parts = [data.held_out(at, risks[at], 0.5, fold) for fold, at in enumerate(held, 1)]
     return data, HeldOut.join(parts)
 
 
@@ -35,8 +35,8 @@ def test_the_auc_is_the_weighted_mean_of_scikit_learns_in_each_site_and_fold():
         weights=[each["y"].sum() * (1 - each["y"].mean()) for each in sets],
     )
     assert held.measure("roc_auc")[0] == pytest.approx(expected)
-    false_alarms, found = curves.roc(held, 1)
-    assert np.trapezoid(found, false_alarms) == pytest.approx(expected, abs=0.005)
+    (roc,) = held.outcome.facts({WINNER: held}).roc
+    assert np.trapezoid(roc.y, roc.x) == pytest.approx(expected, abs=0.005)
 
 
 def test_sites_of_four_patients_all_count():

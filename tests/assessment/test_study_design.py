@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from automed.assessment.balance import standardised_difference
-from automed.assessment.sample_size import for_classes, for_survival
+from automed.statistics.agreement import standardised_difference
+from automed.statistics.regression import sample_size_for_classes, sample_size_for_survival
 
 
 # The sizes are those of the R package pmsampsize, which rounds the largest R² to two decimals.
@@ -20,7 +20,7 @@ from automed.assessment.sample_size import for_classes, for_survival
 )
 def test_rileys_size_for_two_classes(r2, parameters, ill, size):
     largest = 1 - (ill**ill * (1 - ill) ** (1 - ill)) ** 2
-    ours = for_classes(parameters, np.array([1 - ill, ill]), r2 / largest)
+    ours = sample_size_for_classes(parameters, np.array([1 - ill, ill]), r2 / largest)
     assert ours == pytest.approx(size, rel=0.01)
 
 
@@ -31,12 +31,16 @@ def test_rileys_size_for_two_classes(r2, parameters, ill, size):
 def test_rileys_size_for_survival(r2, parameters, rate, time, size):
     share = rate * time
     largest = 1 - exp(2 * share * (log(share) - 1))
-    assert for_survival(parameters, share, time, 2, r2 / largest) == pytest.approx(size, rel=0.01)
+    assert sample_size_for_survival(parameters, share, time, 2, r2 / largest) == pytest.approx(
+        size, rel=0.01
+    )
 
 
 def test_of_three_classes_the_rarest_pair_decides():
-    pair = for_classes(10, np.array([0.5, 0.5]), 0.15)
-    assert for_classes(10, np.array([0.8, 0.1, 0.1]), 0.15) == pytest.approx(5 * pair, abs=5)
+    pair = sample_size_for_classes(10, np.array([0.5, 0.5]), 0.15)
+    assert sample_size_for_classes(10, np.array([0.8, 0.1, 0.1]), 0.15) == pytest.approx(
+        5 * pair, abs=5
+    )
 
 
 def levels(*counts):

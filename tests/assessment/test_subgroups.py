@@ -1,15 +1,17 @@
 import numpy as np
 from scipy.special import expit
 
-from automed.assessment.held_out import HeldOut
 from automed.assessment.subgroups import unequal
+from automed.outcomes.base import HeldOut
 from automed.outcomes.classes import Classes
 
 
 def scored(labels, scores, patients):
     risks = expit(scores)
     predictions = Classes.numbered(2).predictions(labels, np.c_[1 - risks, risks], 0.5)
-    return HeldOut(np.arange(len(labels)), np.ones(len(labels), int), patients, predictions)
+    return HeldOut(
+        Classes([0, 1]), np.arange(len(labels)), np.ones(len(labels), int), patients, predictions
+    )
 
 
 def test_equal_subgroups_seldom_differ_although_patients_have_several_rows():

@@ -45,7 +45,7 @@ def runs(working):
 
 
 def test_the_default_search_reaches_its_targets(summary):
-    assert (summary["format"], summary["rows"], summary["features"]) == (2, 569, 30)
+    assert (summary["format"], summary["rows"], summary["features"]) == (3, 569, 30)
     assert (summary["positive"], summary["failed_trials"]) == ("malignant", 0)
     assert summary["estimate"]["roc_auc"]["value"] >= 0.993
     assert summary["estimate"]["accuracy"]["value"] >= 0.97

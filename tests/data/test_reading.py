@@ -5,10 +5,10 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from automed.data.tables import limits
-from automed.data.tables.reading import read_table
 from automed.errors import InputError
 from automed.files import write_csv
+from automed.tables import limits
+from automed.tables.reading import read_table
 
 CLEAN = "id,age,size,label\n007,50,1.5,yes\n008,61,,no\n009,47,2.25,yes\n010,39,4,no\n"
 HEADER, BODY = CLEAN.split("\n", 1)

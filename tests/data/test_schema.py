@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from automed.data.tables.reading import read_table
 from automed.errors import InputError
+from automed.tables.reading import read_table
 
 
 @pytest.mark.parametrize("read", [read_table, pd.read_csv])

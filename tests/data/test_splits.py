@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from automed.data.splits import assign_folds, patients_per_class
+from automed.statistics.splits import assign_folds, patients_per_class
 
 patients = st.lists(st.integers(1, 9), min_size=2, max_size=25)
 

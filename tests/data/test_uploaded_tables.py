@@ -1,4 +1,4 @@
-from automed.data.tables.reading import read_upload
+from automed.tables.reading import read_upload
 
 
 def test_a_true_minus_sign_does_not_turn_a_short_utf_8_file_into_another_encoding():

@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 import xlwt
 
-from automed.data.tables.reading import read_table, read_upload
+from automed.tables.reading import read_table, read_upload
 
 NAMES = ["patient", "size", "density", "label"]
 VISITS = [[f"P{row // 3}", row + 0.5, row % 5, "ab"[row // 3 % 2]] for row in range(12)]

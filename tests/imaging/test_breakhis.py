@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from automed.data.splits import TRAIN, three_parts
 from automed.errors import InputError
 from automed.imaging.extraction import extract
 from automed.imaging.extractor import Extractor
 from automed.imaging.manifest import is_whole_cohort, open_manifest
+from automed.statistics.splits import TRAIN, three_parts
 
 
 def touch(root, names):

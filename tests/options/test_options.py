@@ -1,12 +1,11 @@
 import inspect
-import pkgutil
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 import automed
-from automed import options, workflows
+from automed import options
 from automed.cli.app import app
 from automed.errors import InputError
 from automed.options import FinetuneOptions, SearchOptions
@@ -25,11 +24,6 @@ def test_help_shows_each_option_under_its_title(command):
     for title, names in getattr(options, f"{command.title()}Options").groups().items():
         section = shown.split(f"\n{title}:\n")[1].split("\n\n")[0]
         assert all(f"  {flag(name)} " in section for name in names)
-
-
-def test_each_module_of_workflows_is_a_command():
-    modules = {module.name for module in pkgutil.iter_modules(workflows.__path__)}
-    assert modules <= {command.name for command in app.registered_commands}
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 from automed.errors import InputError
-from automed.outcomes.calibration import Calibration
+from automed.outcomes.class_models import Calibration
 from automed.outcomes.threshold import ThresholdRule
 
 

@@ -4,7 +4,7 @@ from sklearn import metrics as reference
 
 from automed.outcomes.class_metrics import METRICS
 from automed.outcomes.classes import class_predictions
-from automed.outcomes.metric import patient_weights
+from automed.statistics.intervals import patient_weights
 
 
 def by_class(score, labels, columns, weights):
@@ -24,7 +24,7 @@ def test_metrics_equal_scikit_learns(n_classes, weighted):
     counts = random.integers(1, 5, size=(200, n_classes)) + 2 * np.eye(n_classes)[labels]
     probabilities = counts / counts.sum(axis=1, keepdims=True)  # Full of ties.
     predictions = class_predictions(labels, probabilities)
-    called = np.eye(n_classes, dtype=bool)[predictions.calls]
+    called = np.eye(n_classes, dtype=bool)[predictions.predicted_classes]
     w = random.exponential(size=200) if weighted else np.ones(200)
     expected = {
         "roc_auc": by_class(reference.roc_auc_score, labels, probabilities, w),
@@ -35,9 +35,11 @@ def test_metrics_equal_scikit_learns(n_classes, weighted):
         "ppv": by_class(reference.precision_score, labels, called, w),
         "npv": by_class(of_negatives(reference.precision_score), labels, called, w),
         "f1": by_class(reference.f1_score, labels, called, w),
-        "accuracy": reference.accuracy_score(labels, predictions.calls, sample_weight=w),
+        "accuracy": reference.accuracy_score(
+            labels, predictions.predicted_classes, sample_weight=w
+        ),
         "balanced_accuracy": reference.balanced_accuracy_score(
-            labels, predictions.calls, sample_weight=w
+            labels, predictions.predicted_classes, sample_weight=w
         ),
     }
     measured = {name: metric(predictions, w[None])[0] for name, metric in METRICS.items()}

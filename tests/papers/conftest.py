@@ -5,7 +5,7 @@ from automed.data.samples import Samples
 from automed.outcomes.classes import Classes
 from automed.papers.paper import load_paper
 from automed.tuning.problem import Problem
-from automed.tuning.space import load_space
+from automed.tuning.space_files import load_space
 
 _FEW_TREES = {
     f"{name}.n_estimators": 5 for name in ("random_forest", "adaboost", "gbdt", "xgboost")

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from automed.data.splits import assign_folds
 from automed.errors import InputError
 from automed.papers.copies import copies_of_each, with_copies
 from automed.papers.paper import MAIN, PAPERS, load_paper
 from automed.papers.plan import PaperResults, PaperSamples, leak_free_runs, own_runs
 from automed.papers.preparation import without_outliers
 from automed.papers.table import table_lines
-from automed.tuning.space import load_space
+from automed.statistics.splits import assign_folds
+from automed.tuning.space_files import load_space
 from automed.tuning.workspace import Workspace
 
 ON_TABLES = [name for name in PAPERS if load_paper(name).space]
@@ -66,8 +66,8 @@ def test_leak_free_models_learn_nothing_from_held_out_patients(name, small, rand
     after = run(Workspace(rows.problem.with_samples(X=X, labels=flipped)))
     assert len(before.held_out) == len(paper.shown)
     for key, held_out in before.held_out.items():
-        unchanged = after.held_out[key].predictions.probabilities[0]
-        assert held_out.predictions.probabilities[0] == pytest.approx(unchanged)
+        unchanged = after.held_out[key].predictions.predicted[0]
+        assert held_out.predictions.predicted[0] == pytest.approx(unchanged)
 
 
 def test_copies_on_both_sides_make_noise_look_learnable(small, random):

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from scipy.special import logit
 
 from automed.errors import InputError
-from automed.outcomes.survival.metrics import Horizon
-from automed.reporting.nomogram import RAD_SCORE, Axis, Nomogram
-from automed.reporting.sections.horizon_roc import horizon_roc
+from automed.facts.signature import RAD_SCORE
+from automed.model.formula import nomogram_of
+from automed.reporting.sections.signature import Axis, _nomogram, _nomogram_chart
 from automed.workflows.export import export
 
 STUDY = {"space": "signature", "max_features": 3, "force": "age,stage", "drop": "BIRADS"}
@@ -95,10 +95,16 @@ def test_the_models_ratios_are_what_one_unit_or_another_category_does_to_its_odd
     assert limits.loc["size"].min() > 1 and limits.loc["age"].min() < 1 < limits.loc["age"].max()
 
 
-def drawn_scales(nomogram):
+def nomogram_chart(result, table, forced):
+    formula = result.summary.signature
+    figure, _ = _nomogram(nomogram_of(formula, table, forced), formula.risk_titles(["malignant"]))
+    return figure.chart
+
+
+def drawn_scales(chart):
     """Each scale's labels and their places, as a reader sees them in the figure."""
     ax = Figure().add_subplot()
-    nomogram.chart().draw(ax)
+    chart.draw(ax)
     scales = {label.get_text(): {} for label in ax.get_yticklabels()}
     for text in ax.texts:
         place, y = getattr(text, "xy", text.get_position())  # A crowded category is a dot.
@@ -125,7 +131,7 @@ def total_places(scales, rows):
 @pytest.mark.parametrize("forced", [[], ["age", "stage"]])
 def test_the_drawn_nomogram_gives_the_models_own_risk(result, cohort, forced):
     formula, rows = result.summary.signature, cohort.dropna().copy()
-    scales = drawn_scales(Nomogram.of(formula, result.folder.inputs.data().features, forced))
+    scales = drawn_scales(nomogram_chart(result, result.folder.inputs.data().features, forced))
     assert (RAD_SCORE in scales, "size" in scales) == (bool(forced), not forced)
     rows[RAD_SCORE] = sum(
         ((rows[t.column] == t.level if t.level else rows[t.column]) - t.mean)
@@ -140,7 +146,7 @@ def test_the_drawn_nomogram_gives_the_models_own_risk(result, cohort, forced):
 
 def test_crowded_categories_are_all_drawn():
     levels = {f"a long name of category {at}": at * 5.0 for at in range(6)}
-    assert drawn_scales(Nomogram([Axis("grade", levels)], [], []))["grade"] == levels
+    assert drawn_scales(_nomogram_chart([Axis("grade", levels)], []))["grade"] == levels
 
 
 def test_a_time_to_event_gets_hazard_ratios_views_and_a_nomogram(search, cohort):
@@ -153,9 +159,9 @@ def test_a_time_to_event_gets_hazard_ratios_views_and_a_nomogram(search, cohort)
     assert 1 < size["ratio_low"] < np.exp(0.2) < size["ratio_high"]
     assert export(str(result.path), Path("view.pkl"), view="clinical").needed == ["age"]
     assert "ROC curves for an event by 24" in result.folder.report_path.read_text("utf-8")
-    false, found = horizon_roc(result.folder.outputs.held_out()["automed"], Horizon(12, 1))
-    assert np.trapezoid(found, false) == pytest.approx(result.estimate["auc_12"].value, abs=0.005)
-    scales = drawn_scales(Nomogram.of(result.summary.signature, rows, ["age"]))
+    roc = result.folder.details.held_out.of_outcome.timed_roc["12"][0]
+    assert np.trapezoid(roc.y, roc.x) == pytest.approx(result.estimate["auc_12"].value, abs=0.005)
+    scales = drawn_scales(nomogram_chart(result, rows, ["age"]))
 
     def link(risks):
         return np.log(-np.log1p(-risks))

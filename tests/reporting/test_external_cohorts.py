@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 
 from automed.cli.app import app
 from automed.errors import InputError
-from automed.reporting.drawing import Chart
-from automed.reporting.report import update_summary
+from automed.reporting.charts import Chart
 from automed.reporting.terminal import search_screen
+from automed.workflows.describing import updated_record
 
 
 def cohort(seed, rows=60, shift=0.0):
@@ -125,7 +125,7 @@ def test_evaluate_scores_the_frozen_model_and_stays_in_the_report(result, monkey
     assert table["Patients"].to_dict() == {"Leeds": 60, "Oslo": 80, "Later": 200}
     assert Path("study/figures/cohort-3-Later-roc.png").is_file()
     shutil.rmtree("study/evaluations/later")
-    update_summary(result.folder)
+    updated_record(result.folder)
     assert list(result.summary.cohorts) == ["Leeds", "Oslo"]
 
 

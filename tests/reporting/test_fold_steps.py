@@ -4,8 +4,8 @@ import pytest
 from scipy.special import expit
 
 from automed import InputError
-from automed.results.explanation import explain_held_out
-from automed.results.refit import refit
+from automed.workflows.refit import refit
+from automed.workflows.report import explain_held_out
 
 FEATURES = [f"f{number}" for number in range(8)]
 SMALL = {"space": {"classifier": "lda"}, "trials": 1, "site": "hospital", "id": "case"}
@@ -106,6 +106,6 @@ def test_a_time_to_event_takes_the_same_steps(search, cohort, retest):
 
 def test_shap_values_give_nothing_to_a_site_that_was_harmonised_away(result):
     explained = explain_held_out(result.folder, np.arange(30), lambda *_: None)
-    assert not explained.shap.values[:, explained.features.columns == "hospital"].any()
+    assert not explained.values[:, explained.features.columns == "hospital"].any()
     risks = result.predictions["probability"][:30]
-    assert expit(explained.shap.scores[:, 0]) == pytest.approx(risks.to_numpy(), abs=1e-6)
+    assert expit(explained.scores[:, 0]) == pytest.approx(risks.to_numpy(), abs=1e-6)

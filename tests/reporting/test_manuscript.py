@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 import automed
-from automed.reporting.blocks import Figure, Table
-from automed.reporting.cells import as_numbers
-from automed.reporting.evidence import Evidence
-from automed.reporting.sections import written_sections
+from automed.reporting.blocks import Figure, Table, as_numbers
+from automed.reporting.report import written_sections
+from automed.workflows.describing import updated_record
 
 LONG = [f"Invasive {kind} carcinoma of the breast, grade 1" for kind in ("ductal", "lobular")]
 
@@ -33,7 +32,7 @@ def result(search, rows):
 
 @pytest.fixture(scope="module")
 def blocks(result):
-    sections = written_sections(Evidence(result.folder, result.summary, complete=True))
+    sections = written_sections(updated_record(result.folder, complete=True))
     return [block for blocks in sections.values() for block in blocks]
 
 

@@ -1,5 +1,6 @@
 import html
 import re
+import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,10 +16,11 @@ import automed
 from automed.cli.app import app
 from automed.observer import Observer
 from automed.options import ReportOptions
-from automed.reporting import sections
-from automed.reporting.evidence import Evidence
+from automed.reporting.explanation import patient_blocks
 from automed.reporting.leaderboard import board_table, boards
-from automed.reporting.report import conclude, write_report
+from automed.reporting.report import SECTIONS, write_blocks, write_report
+from automed.results.folder import ResultsFolder
+from automed.workflows.describing import stored_record, update_report
 from automed.workflows.report import _explain, report
 
 ODD_NAMES = {"size": "<script>alert(1)</script>", "lab_0": "肿瘤直径", "lab_1": "=$a^{b$"}
@@ -117,7 +119,9 @@ def test_without_an_external_cohort_each_patient_has_the_model_that_held_them_ou
     result = search(table[::2].drop(columns=["BIRADS", "hospital"]), trials=2)
     with pytest.raises(automed.InputError, match="No held-out row has the id 'nobody'"):
         report(result.path, Observer(), ReportOptions(patient="nobody"))
-    _explain(Evidence(result.folder, result.summary), "private007", Observer())
+    shap = _explain(result.folder, "private007", Observer())
+    out = result.path / "explanation"
+    write_blocks(patient_blocks(stored_record(result.folder), shap), out, out)
     assert_shap_adds_up(result.path, "predictions.csv")
     waterfall = (result.path / "explanation" / "shap-waterfall.svg").read_text("utf-8")
     own = result.predictions.set_index("id").loc["PRIVATE007"]
@@ -140,7 +144,7 @@ def test_a_reproduction_comes_near_the_top(result):
         "Model,Gain\n<b>SVM,'+0.1 (x)\n", encoding="utf-8"
     )
     (result.path / "reproduction.txt").write_text("A leaky protocol.\n", encoding="utf-8")
-    write_report(result.folder)
+    write_report(stored_record(result.folder))
     top = page_of(result).partition("<h2>Performance")[0]
     assert "<td>&lt;b&gt;SVM</td><td>+0.1 (x)</td>" in top
     assert "<p>A leaky protocol.</p>" in top
@@ -172,12 +176,34 @@ def test_searches_are_counted_even_if_renamed_or_deleted(search, table):
     assert board_table(boards([lucky.folder]))["searches_of_rows"].tolist() == [2]
 
 
-def test_a_new_section_takes_its_place_and_a_bug_in_it_fails_the_tests(result, monkeypatch):
-    evidence = Evidence(result.folder, result.summary)
-    monkeypatch.setattr(sections, "_SECTIONS", list(sections._SECTIONS))
-    sections.section("Networks only", 85, command="finetune")(lambda _: iter(["text"]))
-    sections.section("New", 85)(lambda _: iter(["text"]))
-    assert list(sections.written_sections(evidence))[-3:] == ["Cohort", "New", "Methods"]
-    sections.section("Broken", -1)(lambda evidence: evidence.no_such_thing)
+def test_a_bug_in_a_section_fails_the_tests(result, monkeypatch):
+    monkeypatch.setitem(SECTIONS, "Broken", lambda record: record.no_such_thing)
     with pytest.raises(RuntimeWarning, match=r"report could not be written.*no_such_thing"):
-        conclude(result.folder, result.summary, 0)
+        update_report(result.folder)
+
+
+def test_the_report_needs_no_data_no_trial_and_no_model(result, tmp_path):
+    update_report(result.folder)
+    bare = ResultsFolder(Path(shutil.copytree(result.path, tmp_path / "bare")))
+    for part in ("train", "test", "recipes"):
+        shutil.rmtree(bare.record / part)
+    for path in (bare.trials.path, bare.model_path, bare.report_path, bare.record / "space.yaml"):
+        path.unlink()
+    write_report(stored_record(bare))
+    assert bare.report_path.read_text(encoding="utf-8") == page_of(result)
+
+
+@pytest.mark.parametrize("content", [b"", b'{"format": 3, "held_out": {', b'{"format": 2}'])
+def test_lost_details_are_made_again_and_give_the_same_report(result, content):
+    update_report(result.folder)
+    before = page_of(result)
+    result.folder.details_path.write_bytes(content)
+    update_report(result.folder)
+    assert page_of(result) == before
+    assert result.folder.details is not None
+
+
+def test_methods_say_that_no_pipeline_was_sampled_if_all_were_listed(result):
+    assert set(result.trials["origin"]) == {"listed"}
+    assert "all came from the fixed list" in page_of(result)
+    assert "Optuna drew" not in page_of(result)

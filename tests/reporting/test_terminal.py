@@ -2,7 +2,7 @@ import re
 
 from rich.console import Console
 
-from automed.assessment.intervals import Interval
+from automed.facts.estimates import Interval
 from automed.reporting.leaderboard import Entry
 from automed.reporting.terminal import ranking
 

@@ -37,9 +37,7 @@ def test_a_view_is_a_search_of_its_columns_on_the_same_folds(search, gappy, resu
         np.testing.assert_array_equal(
             view.folds, result.folder.outputs.held_out(test)["automed"].folds
         )
-        np.testing.assert_allclose(
-            view.predictions.probabilities, own["automed"].predictions.probabilities
-        )
+        np.testing.assert_allclose(view.predictions.predicted, own["automed"].predictions.predicted)
 
 
 def test_the_verdict_tells_who_was_better(result):

@@ -11,11 +11,11 @@ import pytest
 import automed
 from automed.reporting.leaderboard import searches_of
 from automed.results.folder import ResultsFolder
-from automed.results.repair import check_record
 from automed.tracking import writer
 from automed.tracking.location import Location
 from automed.tuning.workers import inline_worker
 from automed.workflows import search as workflow
+from automed.workflows.claiming import check_record
 from automed.workflows.export import export
 
 OPTIONS = {"target": "diagnosis", "space": "quick", "trials": 3, "folds": 2, "out": "out"}
@@ -52,7 +52,7 @@ def folder(whole, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("damage", [halve, Path.unlink])
 def test_each_file_of_the_record_is_named(folder, damage):
-    paths = list(folder.record.rglob("*.*"))
+    paths = [path for path in folder.record.rglob("*.*") if path != folder.details_path]
     assert len(paths) > 10
     for path in paths:
         content = path.read_bytes()

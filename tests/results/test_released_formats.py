@@ -1,7 +1,8 @@
 """What a release stored must open in every later one. Never remake these archives: add to them.
 
 All are from synthetic data. format-1 and finetune-1 are results folders: a stack of one of every
-classifier, and a tiny network. working-folder-1 has several searches and their MLflow store.
+classifier, and a tiny network. working-folder-1 has several searches and their MLflow store, and
+working-folder-2 has the same in format 2, with ComBat, retests, survival and a later cohort.
 """
 
 import pickle
@@ -14,16 +15,18 @@ import pandas as pd
 import pytest
 
 from automed import InputError
-from automed.assessment.compared import view_columns
+from automed.assessment.searching import view_columns
 from automed.files import read_json, write_json
+from automed.observer import Observer
+from automed.renamed import unpickled
+from automed.reporting.charts import Chart
 from automed.reporting.leaderboard import boards, searches_of
-from automed.reporting.report import write_report
-from automed.results import migration
 from automed.results.folder import ResultsFolder
-from automed.results.views import views_of
 from automed.tracking.location import Location
 from automed.tracking.store import Store
+from automed.workflows.describing import update_report
 from automed.workflows.export import export
+from automed.workflows.report import report
 
 
 @pytest.fixture(params=["format-1", "finetune-1"])
@@ -44,7 +47,7 @@ def test_the_stored_model_and_its_refit_predict_as_they_did(folder):
 
 
 def test_the_record_is_enough_to_write_the_report(folder):
-    write_report(folder)
+    update_report(folder)
     auc = f"{folder.summary.estimate['roc_auc'].value:.3f}"
     assert auc in (folder.path / "report.html").read_text(encoding="utf-8")
 
@@ -58,14 +61,14 @@ def test_a_released_search_predicts_exports_and_reports(released, name):
     np.testing.assert_allclose(stored.predict_proba(new), search["expected"], rtol=1e-6)
     refit = export(search["folder"], Path("refit.pkl"))
     np.testing.assert_allclose(refit.predict_proba(new), search["expected"], atol=0.02)
-    write_report(folder)
+    update_report(folder)
     auc = f"{folder.summary.estimate['roc_auc'].value:.3f}"
     assert auc in folder.report_path.read_text(encoding="utf-8")
 
 
 def test_the_view_of_a_released_search_is_exported(released):
     search = released["views"]
-    view = views_of(ResultsFolder.open(Path(search["folder"])))[0]
+    view = ResultsFolder.open(Path(search["folder"])).header.settings.views[0]
     model, new = (
         export(search["folder"], Path("view.pkl"), view=view.name),
         pd.read_csv(search["new"]),
@@ -95,16 +98,16 @@ def test_a_released_mlflow_store_opens_and_its_model_predicts(released):
 def test_format_1_is_migrated_as_it_is_read(released):
     folder = ResultsFolder.open(Path(released["signature"]["folder"]))
     header = folder.header
-    assert (header.format, header.version, header.audit.patients) == (2, "0.1.0", 50)
+    assert (header.format, header.version, header.audit.patients) == (3, "0.1.0", 50)
     assert {name for name in header.given if "." not in name} == {"space", "trials", "max_features"}
     assert read_json(folder.record / "search.json")["format"] == 1
 
 
 def test_a_class_is_opened_from_where_it_has_moved(monkeypatch):
     renamed = {"old.module": "pathlib", "old.module:Table": "pandas:DataFrame"}
-    monkeypatch.setattr(migration, "RENAMED", renamed)
-    assert migration.unpickled(b"cold.module\nPath\n.") is Path
-    assert migration.unpickled(b"cold.module\nTable\n.") is pd.DataFrame
+    monkeypatch.setattr("automed.renamed.RENAMED", renamed)
+    assert unpickled(b"cold.module\nPath\n.") is Path
+    assert unpickled(b"cold.module\nTable\n.") is pd.DataFrame
 
 
 def test_a_later_format_asks_for_an_upgrade(folder):
@@ -112,3 +115,59 @@ def test_a_later_format_asks_for_an_upgrade(folder):
     write_json(path, read_json(path) | {"format": 99})
     with pytest.raises(InputError, match="newer automed"):
         _ = folder.summary
+
+
+@pytest.fixture
+def format_2(tmp_path, monkeypatch):
+    """Enter a working folder that 0.2.0 left. Its searches by name."""
+    archive = Path(__file__).with_name("working-folder-2.tar.xz")
+    shutil.unpack_archive(archive, tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return read_json(Path("searches.json"))
+
+
+@pytest.mark.filterwarnings("ignore:This model was made with")
+@pytest.mark.parametrize(
+    ("name", "sections"),
+    [
+        ("sites", ["External cohorts", "Harmonisation", "Reproducibility of the features"]),
+        ("signature", ["The signature", "The model of each view", "Harmonisation"]),
+        ("survival", ["External test"]),
+        ("competing", ["The signature"]),
+        ("images", ["What matters in the data"]),
+    ],
+)
+def test_format_2_predicts_exports_and_reports(format_2, name, sections, monkeypatch):
+    search = format_2[name]
+    folder, new = ResultsFolder.open(Path(search["folder"])), pd.read_csv(search["new"])
+    before = {path: path.read_bytes() for path in folder.path.rglob("*.*")}
+    stored = pickle.loads(folder.model_path.read_bytes())
+    np.testing.assert_allclose(stored.predict_proba(new), search["expected"], rtol=1e-6)
+    refit = export(search["folder"], Path("refit.pkl"))
+    np.testing.assert_allclose(refit.predict_proba(new), search["expected"], atol=0.02)
+
+    monkeypatch.setattr(Chart, "render", lambda *_, **__: b"<svg/>")  # Drawing would take long.
+    report(folder.path, Observer())
+    page = folder.report_path.read_text(encoding="utf-8")
+    for title in ("Verdict", "Performance", *sections, "Cohort", "Methods", "Reporting checklists"):
+        assert f"<h2>{title}</h2>" in page
+    assert str(folder.summary.estimate[folder.summary.outcome.headline]) in page
+    assert all(path.read_bytes() == content for path, content in before.items())
+
+
+def test_format_2_is_found_by_its_command_and_an_unfinished_search_resumes(format_2, run):
+    again = run(Path(), "search", *format_2["sites"]["arguments"], "--jobs", 1)
+    assert "has already finished" in again.stdout
+    search = format_2["unfinished"]
+    assert "Resuming after" in run(Path(), "search", *search["arguments"], "--jobs", 1).stdout
+    model = ResultsFolder.open(Path(search["folder"])).model()
+    risks = model.predict_proba(pd.read_csv(search["new"]))
+    np.testing.assert_allclose(risks, search["expected"], atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:This model was made with")
+def test_an_mlflow_model_of_format_2_predicts(format_2):
+    (path,) = Path("mlruns").glob("*/models/*/artifacts")
+    search = format_2["signature"]
+    risks = mlflow.pyfunc.load_model(str(path)).predict(pd.read_csv(search["new"]))["probability"]
+    np.testing.assert_allclose(risks, np.array(search["expected"])[:, 1], rtol=1e-6)

@@ -8,11 +8,10 @@ import pandas as pd
 import pytest
 
 from automed import InputError
-from automed.assessment.intervals import Estimate
 from automed.data.audit.candidates import PatientColumn
+from automed.facts.estimates import Estimate, Subset
 from automed.options import UpdateOptions
 from automed.results import storage
-from automed.results.summary import Subset
 from automed.serving.history import ModelHistory
 from automed.serving.patients import PatientRows, link
 from automed.serving.promotion import Decision

@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from automed.assessment.held_out import HeldOut
 from automed.data.dataset import Dataset
 from automed.data.schema import Schema
+from automed.outcomes.base import HeldOut
+from automed.outcomes.class_models import from_shares
 from automed.outcomes.classes import Classes, class_predictions
-from automed.outcomes.links import from_shares
 from automed.serving.novelty import Novelty
 from automed.serving.promotion import decide
 from benchmarks.safeguards import false_alarms, promotions
@@ -29,7 +29,10 @@ def test_it_takes_ten_patients_of_each_class_whatever_their_rows(ill, rows_each,
     labels, rows = (groups < ill).astype(int), np.arange(len(groups))
     risks = from_shares(0.1 + 0.8 * labels[:, None])
     verdict = decide(
-        HeldOut(rows, groups % 2, groups, class_predictions(labels, risks)), risks, [0, 1], 0.2
+        HeldOut(Classes([0, 1]), rows, groups % 2, groups, class_predictions(labels, risks)),
+        risks,
+        [0, 1],
+        0.2,
     )
     assert (verdict.accepted, verdict.patients["1"]) == (accepted, ill)
 
@@ -40,7 +43,10 @@ def test_folds_on_scales_of_their_own_do_not_count_against_a_candidate():
     scores = labels + np.random.default_rng(0).normal(size=100)
     shifted = class_predictions(labels, from_shares(expit(scores + 3 * folds)[:, None]))
     verdict = decide(
-        HeldOut(rows, folds, rows, shifted), from_shares(expit(scores)[:, None]), [0, 1], 0.2
+        HeldOut(Classes([0, 1]), rows, folds, rows, shifted),
+        from_shares(expit(scores)[:, None]),
+        [0, 1],
+        0.2,
     )
     assert verdict.auc == verdict.rival_auc
     assert verdict.accepted

@@ -16,8 +16,7 @@ from automed.serving.history import ModelHistory
 from automed.serving.promotion import Decision
 from automed.workflows.export import export
 from automed.workflows.predict import predict
-from automed.workflows.rollback import rollback
-from automed.workflows.update import update
+from automed.workflows.update import rollback, update
 
 pytestmark = pytest.mark.filterwarnings("ignore:This model was made with")
 ARCHIVE = Path(__file__).parents[1] / "results" / "format-1.zip"

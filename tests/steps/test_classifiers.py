@@ -10,11 +10,10 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from automed.outcomes.classifier import Classifier
-from automed.outcomes.links import from_scores
+from automed.outcomes.class_models import Classifier, from_scores
 from automed.steps import boosters, classifiers, trees
 from automed.steps.registry import COMPONENTS
-from automed.tuning.space import load_space
+from automed.tuning.space_files import load_space
 
 X, y = make_classification(1400, 20, n_informative=6, random_state=0)
 TRAIN, TEST = slice(400), slice(400, None)
@@ -28,9 +27,7 @@ def test_each_classifier_learns_from_few_rows_with_a_class_absent(name, class_we
     wine, kinds = load_wine(return_X_y=True)
     wine, kinds = preprocessing.scale(wine), np.array([0, 2, 3])[kinds]
     model = COMPONENTS["classifier"][name].make({}, seed=0)
-    probabilities = Classifier.fit(model, wine[::5], kinds[::5], 4, class_weights).predict_proba(
-        wine
-    )
+    probabilities = Classifier.fit(model, wine[::5], kinds[::5], 4, class_weights).predict(wine)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     assert not probabilities[:, 1].any()
     assert np.mean(probabilities.argmax(axis=1) == kinds) > 0.75

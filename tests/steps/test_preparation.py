@@ -4,9 +4,10 @@ import pytest
 from scipy.stats import norm, rankdata
 from sklearn import preprocessing
 
-from automed.data.samples import Samples
+from automed.data.samples import Encoder, Samples
+from automed.statistics.columns import quantiles
 from automed.steps import scaling
-from automed.steps.preparation import Encoder, Preparation, quantiles
+from automed.steps.preparation import Imputation
 from automed.steps.registry import COMPONENTS
 from automed.steps.resampling import Resampler, balance
 
@@ -29,7 +30,9 @@ def test_only_training_rows_decide_fills_categories_and_constants():
     )
     encoder = Encoder.of(table)
     matrix = encoder.transform(table)
-    prepared = Preparation(np.arange(3), (1,)).fit(matrix[:4], None).transform(matrix[3:])
+    prepared = (
+        Imputation().fit(Samples(matrix[:4], categorical=(1,))).transform(Samples(matrix[3:]))
+    )
     np.testing.assert_allclose(prepared, [[2, 1 / 3], [100, 0], [2, 1]])
 
 

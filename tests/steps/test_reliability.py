@@ -1,13 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import f_oneway
 
 from automed.data.samples import Samples
 from automed.outcomes.classes import Classes
-from automed.steps.reliability import icc
+from automed.statistics.agreement import icc
+from automed.steps.recipe import preparation_step
 from automed.tuning.fold_cache import FoldCache
 from automed.tuning.problem import Problem
-from automed.tuning.space import load_space
+from automed.tuning.space_files import load_space
 
 # Shrout and Fleiss (1979), table 2: six targets and four judges.
 RATINGS = np.array(
@@ -41,7 +44,9 @@ def test_only_training_rows_decide_which_columns_are_dropped():
     X[:20, 3], X[~is_train, 4] = np.nan, np.nan
     again[:, 5], again[:, 6] = np.nan, random.normal(size=100)
     rows = np.arange(100)
-    samples = Samples(X, rows % 2, rows, retests=again[:, None], forced=(6,), min_icc=0.75)
+    samples = Samples(X, rows % 2, rows, retests=again[:, None], forced=(6,))
     problem = Problem(samples, Classes([0, 1]), {}, load_space("quick"), "roc_auc", 0)
+    missing, *later = problem.preparation
+    problem = replace(problem, preparation=(missing, preparation_step("icc", min_icc=0.75), *later))
     fit = FoldCache(problem).fit(0, rows[is_train], rows[~is_train], {"classifier": "lda"}, 0)
-    assert fit.pipeline.used_columns().tolist() == [0, 2, 4, 5, 6]
+    assert fit.pipeline.used_columns(7).tolist() == [0, 2, 4, 5, 6]

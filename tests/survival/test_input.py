@@ -5,7 +5,7 @@ import pytest
 from automed.data.loading import load_cohort
 from automed.errors import InputError
 from automed.options import TableOptions
-from automed.outcomes.survival.coding import Coding
+from automed.outcomes.labels import Coding
 
 
 @pytest.fixture(scope="module")

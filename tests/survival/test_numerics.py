@@ -9,15 +9,15 @@ from sklearn.linear_model import LogisticRegression
 from sksurv import metrics, nonparametric
 from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
 
-from automed.outcomes.survival import cox
-from automed.outcomes.survival.follow_up import (
+from automed.outcomes.survival import Survival
+from automed.statistics import cox
+from automed.statistics.survival import (
     censoring_weights,
     follow_up,
     incidence,
     is_case,
     median_follow_up,
 )
-from automed.outcomes.survival.outcome import Survival
 from automed.steps.hazards import RidgeCox
 
 HORIZONS = [12.0, 36.0]
@@ -70,7 +70,7 @@ def test_the_elastic_net_path_equals_the_reference(data, l1_ratio):
 
 def test_metrics_equal_the_reference(data, predictions):
     _, _, y = data
-    scores, risks = predictions.probabilities[:, 0], predictions.probabilities[:, 1:]
+    scores, risks = predictions.predicted[:, 0], predictions.predicted[:, 1:]
     expected = [
         metrics.concordance_index_censored(y["event"], y["time"], scores)[0],
         metrics.concordance_index_ipcw(y, y, scores, tau=36)[0],
@@ -90,7 +90,7 @@ def test_a_weight_of_two_counts_a_row_twice(predictions):
 
 def test_within_sites_a_score_that_only_knows_the_site_is_guessing(predictions):
     sites = (predictions.labels["time"] < 15).astype(int)
-    by_site = replace(predictions, probabilities=sites[:, None] * 1.0)
+    by_site = replace(predictions, predicted=sites[:, None] * 1.0)
     assert measured("c_index", by_site) > 0.7
     assert measured("c_index", replace(by_site, sites=sites)) == pytest.approx(0.5)
 
@@ -100,7 +100,7 @@ def test_risks_are_breslows(data, predictions):
     raw = X[:, :1].round(1)
     curves = CoxPHSurvivalAnalysis().fit(raw, y).predict_survival_function(raw)
     expected = np.array([1 - curve(HORIZONS) for curve in curves])
-    assert predictions.probabilities[:, 1:] == pytest.approx(expected, abs=1e-4)
+    assert predictions.predicted[:, 1:] == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("factor", [-1, 0])
@@ -114,7 +114,7 @@ def test_a_useless_score_keeps_its_order_and_gives_nearly_everyones_risk(data, f
 
 def test_calibration_and_follow_up_equal_the_references(data, predictions):
     _, labels, y = data
-    risks = predictions.probabilities[:, 2]
+    risks = predictions.predicted[:, 2]
     times, free = nonparametric.kaplan_meier_estimator(y["event"], y["time"])
     observed = 1 - free[times <= 36][-1]
     assert measured("calibration_ratio_36", predictions) == pytest.approx(observed / risks.mean())

@@ -7,14 +7,15 @@ import pytest
 
 import automed
 from automed.observer import Observer
-from automed.reporting.evidence import Evidence
+from automed.reporting.explanation import patient_blocks
+from automed.reporting.report import write_blocks
 from automed.reporting.sections.cohort import cohort
-from automed.reporting.sections.design import sample_sizes
 from automed.serving.history import ModelHistory
 from automed.tuning.workers import inline_worker
 from automed.web.messages import NewCase, PatientInput
 from automed.web.service import Service
 from automed.web.settings import ServerSettings
+from automed.workflows.describing import stored_record
 from automed.workflows.report import _explain
 
 
@@ -36,20 +37,21 @@ def test_the_page_gives_each_horizons_risk_and_saves_nothing(result, simulated):
     effects = sum(each.effect for each in read.drivers) + read.other_effects
     assert read.base + effects == pytest.approx(expected["risk_36"])
     assert service.model().titles["risk_36"] == "status by 36 (months)"
-    with pytest.raises(automed.InputError, match="takes no cases"):
+    with pytest.raises(automed.InputError, match="saves no cases"):
         service.save(NewCase(values=values, patient="A"))
 
 
 def test_shap_values_add_up_to_the_held_out_risk_score(result):
-    _explain(Evidence(result.folder, result.summary), None, Observer())
+    explained, out = _explain(result.folder, None, Observer()), result.path / "explanation"
+    write_blocks(patient_blocks(stored_record(result.folder), explained), out, out)
     shap = pd.read_csv(result.path / "explanation" / "shap-values.csv")
     parts = shap[["base", "marker", "noise", "weight", "stage"]].sum(axis=1)
     assert parts.tolist() == pytest.approx(result.predictions["risk_score"].tolist(), abs=1e-6)
 
 
 def test_table_1_has_the_follow_up_and_the_sample_size_counts_events(result, simulated):
-    evidence, table = Evidence(result.folder, result.summary), simulated()
-    (by_outcome,), (sizes,) = cohort(evidence), sample_sizes(evidence)
+    table = simulated()
+    by_outcome, sizes = cohort(stored_record(result.folder))
     times = by_outcome.cells.set_index("Characteristic").loc["Observed time (months)", "All"]
     assert times.median == table["months"].median()
     assert sizes.cells[["Parameters", "Events"]].to_numpy().tolist() == [[5, table["status"].sum()]]

@@ -14,11 +14,11 @@ from sksurv.metrics import concordance_index_censored
 from sksurv.util import Surv
 
 import automed
-from automed.assessment.held_out import WINNER
-from automed.assessment.risk_groups import RiskGroups
 from automed.errors import InputError
-from automed.outcomes.survival.follow_up import follow_up, incidence
+from automed.facts.estimates import WINNER
 from automed.reporting.leaderboard import board_table, boards
+from automed.statistics.cox import group_hazard_ratio
+from automed.statistics.survival import follow_up, incidence
 from automed.steps.registry import COMPONENTS
 from automed.workflows.compare import compare
 from automed.workflows.export import export
@@ -92,20 +92,19 @@ def test_the_report_has_risk_groups_and_each_horizons_curves(result, competing):
 
 
 def test_risk_groups_are_tested_as_the_references_do(result):
-    groups = RiskGroups.of(result.folder.outputs.held_out(test=True)[WINNER])
-    labels, high = groups.labels, groups.is_high
+    groups = result.folder.details.test.of_outcome.risk_groups
+    tested = result.folder.outputs.held_out(test=True)[WINNER]
+    labels = tested.labels
+    # The cut is the training rows', and so not the test cohort's own median.
+    high = (result.test_predictions["risk_score"] >= result.model.threshold).to_numpy()
     sides = [
         CensoredData.right_censored(labels["time"][at], ~labels["event"][at])
         for at in (high, ~high)
     ]
-    assert groups.p_value() == pytest.approx(logrank(*sides).pvalue)
+    assert groups.p == pytest.approx(logrank(*sides).pvalue)
     reference = CoxPHSurvivalAnalysis().fit(high[:, None], labels[["event", "time"]])
-    assert groups.hazard_ratio().value == pytest.approx(np.exp(reference.coef_[0]))
-    # The cut is the training rows', and so not the test cohort's own median.
-    assert (
-        high.tolist() == (result.test_predictions["risk_score"] >= result.model.threshold).tolist()
-    )
-    assert RiskGroups(labels, labels["time"] < 3).hazard_ratio() is None
+    assert groups.hazard_ratio.value == pytest.approx(np.exp(reference.coef_[0]))
+    assert group_hazard_ratio(labels, labels["time"] < 3, 1) is None
 
 
 def test_the_model_gives_the_score_and_each_horizons_risk(result, table, tmp_path):
@@ -196,3 +195,15 @@ def test_the_estimator_cross_validates_and_checks_its_input(arrays):
         model.fit(X, y["months"])
     with pytest.raises(InputError, match="is a classifier"):
         automed.AutoMedSurvival({"classifier": [LogisticRegression()]}, n_trials=1).fit(X, y)
+
+
+def test_an_estimate_from_32_events_is_not_called_unstable(in_process, tmp_path):
+    """Nearly all have the event, so the folds' strata are the early and the late half."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(36, 2)), columns=["marker", "noise"])
+    table = table.assign(months=random.exponential(20, 36), died=1 * (np.arange(36) >= 4))
+    with in_process(tmp_path):
+        options = {"space": "quick", "trials": 1, "folds": 2}
+        result = automed.search(table, target="died", duration="months", **options)
+        assert not result.summary.unstable
+        assert "fewer than 20" not in result.folder.report_path.read_text("utf-8")

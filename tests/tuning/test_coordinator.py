@@ -10,11 +10,12 @@ from sklearn.datasets import make_classification
 from automed import InputError
 from automed.data.samples import Samples
 from automed.outcomes.classes import Classes
-from automed.results.trial_file import TrialFile
+from automed.results.storage import TrialFile
 from automed.tuning.cluster import cluster_workers
 from automed.tuning.coordinator import Budget, Coordinator
 from automed.tuning.problem import Problem
-from automed.tuning.space import Space, load_space
+from automed.tuning.space import Space
+from automed.tuning.space_files import load_space
 from automed.tuning.workers import inline_worker, process_workers
 from automed.tuning.workspace import Workspace
 
@@ -29,7 +30,7 @@ def problem_of(space, studies=("a", "b")):
 def outcome(problem, workers, log, on_trial=None):
     models = Coordinator(problem, Budget(40), log, Workspace.winner, on_trial).run(workers)
     trials = sorted((t.study, t.number, str(t.params), t.score) for t in log)
-    return trials, [model.ensemble.predict_proba(X).tolist() for model in models.values()]
+    return trials, [model.model.predict(X).tolist() for model in models.values()]
 
 
 @pytest.mark.parametrize("sampler", ["adaptive", "tpe"])
@@ -65,7 +66,7 @@ def test_a_trial_that_hangs_or_kills_its_worker_fails_alone(tmp_path, monkeypatc
         models = Coordinator(problem, budget, log, Workspace.winner).run(workers)
     assert [bool(trial.error) for trial in log] == [False, True, False, False]
     assert cause in log[1].error
-    assert models["a"].ensemble.predict_proba(X).shape == (80, 2)
+    assert models["a"].model.predict(X).shape == (80, 2)
 
 
 def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(tmp_path):

@@ -6,7 +6,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from automed import AutoMedClassifier, InputError
-from automed.tuning.space import Space, load_space
+from automed.tuning.space import Space
+from automed.tuning.space_files import load_space
 
 X, y = make_classification(90, 12, weights=[0.7], random_state=0)
 

@@ -1,6 +1,5 @@
 import pickle
 import sys
-from dataclasses import replace
 
 import cloudpickle
 import numpy as np
@@ -19,11 +18,10 @@ from automed import AutoMedClassifier, InputError
 from automed.data.samples import Samples
 from automed.outcomes.classes import Classes
 from automed.steps.own import embed_in_pickles
-from automed.steps.pipeline import SamplesStep, predict_each
 from automed.steps.registry import COMPONENTS
 from automed.tuning.fold_cache import FoldCache
 from automed.tuning.problem import Problem
-from automed.tuning.space import load_space
+from automed.tuning.space_files import load_space
 
 X, y = make_classification(80, 8, weights=[0.65], random_state=0)
 TRAIN, HELD_OUT = np.arange(60), np.arange(60, 80)
@@ -42,7 +40,7 @@ def test_a_users_own_steps_predict_as_their_scikit_learn_pipeline(selector):
     expected = make_pipeline(selector, MinMaxScaler(), SVC(C=3)).fit(X[TRAIN], y[TRAIN])
     odds = fit.held_out[:, 1] / fit.held_out[:, 0]
     np.testing.assert_allclose(np.log(odds), expected.decision_function(X[HELD_OUT]))
-    assert len(fit.pipeline.used_columns()) == (8 if isinstance(selector, PCA) else 3)
+    assert len(fit.pipeline.used_columns(8)) == (8 if isinstance(selector, PCA) else 3)
 
 
 def test_a_dict_with_objects_is_searched_by_the_estimator():
@@ -67,35 +65,6 @@ def test_a_dict_with_objects_is_searched_by_the_estimator():
 def test_a_mistake_in_a_dict_is_named(space, message):
     with pytest.raises(InputError, match=message):
         load_space(space)
-
-
-class SiteCentring(SamplesStep):
-    """Subtracts each site's mean, and keeps the columns that the retests reproduce."""
-
-    def fit(self, samples):
-        self.means_ = {s: samples.X[samples.sites == s].mean(axis=0) for s in set(samples.sites)}
-        self.kept_ = np.nanmax(np.abs(samples.retests[:, 0] - samples.X), axis=0) < 1e-9
-        return self
-
-    def transform(self, samples):
-        assert samples.labels is None
-        return (samples.X - [self.means_[site] for site in samples.sites])[:, self.kept_]
-
-
-def test_a_step_gets_sites_and_retests_in_the_fold_and_sites_at_prediction():
-    sites = np.array(["north", "south"])[np.arange(80) % 2]
-    retests = (X + (np.arange(8) >= 5))[:, None]
-    retests[::3] = np.nan
-    samples = Samples(X, y, np.arange(80), sites, retests)
-    own = {"import": f"{__name__}:SiteCentring"}
-    space = {"scaler": {"centred": own}, "classifier": "lda"}
-    params = {"fences": "tukey", "scaler": "centred", "centred.import": own["import"]}
-    fit = fitted(space, params | {"classifier": "lda"}, samples)
-    assert fit.pipeline.transformers[-1].kept_.tolist() == [True] * 5 + [False] * 3
-    new = Samples(X[HELD_OUT], sites=sites[HELD_OUT])
-    np.testing.assert_array_equal(predict_each([fit.pipeline], new)[0], fit.held_out)
-    swapped = replace(new, sites=new.sites[::-1])
-    assert (predict_each([fit.pipeline], swapped)[0] != fit.held_out).all()
 
 
 def test_a_class_beside_the_yaml_file_reaches_workers_and_the_model(tmp_path, monkeypatch):

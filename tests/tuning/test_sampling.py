@@ -8,7 +8,8 @@ from automed.outcomes.class_metrics import METRICS
 from automed.tuning import stacks
 from automed.tuning.history import optuna_study
 from automed.tuning.noise import score_noise
-from automed.tuning.space import WEIGHTED_MEAN, load_space
+from automed.tuning.space import WEIGHTED_MEAN
+from automed.tuning.space_files import load_space
 from automed.tuning.trial import STACK, Trial
 
 random = np.random.default_rng(0)

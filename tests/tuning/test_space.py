@@ -4,11 +4,11 @@ import pytest
 
 from automed.errors import InputError
 from automed.steps.registry import COMPONENTS, META_LEARNERS
-from automed.tuning.settings import Range
-from automed.tuning.space import BUILT_IN, Space, load_space
+from automed.tuning.space import Range, Space
+from automed.tuning.space_files import BUILT_IN_SPACES, load_space
 
 
-@pytest.mark.parametrize("name", [path.stem for path in BUILT_IN.glob("*.yaml")])
+@pytest.mark.parametrize("name", [path.stem for path in BUILT_IN_SPACES.glob("*.yaml")])
 def test_built_in_spaces_load_and_survive_being_stored(name):
     space = load_space(name)
     assert Space.model_validate(space.model_dump()) == space

@@ -14,7 +14,8 @@ from automed.tuning.fold_cache import FoldCache
 from automed.tuning.problem import Problem, Validation
 from automed.tuning.sampling import make_sampler, suggest
 from automed.tuning.scorer import Scorer
-from automed.tuning.space import Rule, load_space
+from automed.tuning.space import Rule
+from automed.tuning.space_files import load_space
 from automed.tuning.trial import Trial
 from automed.tuning.workspace import Workspace
 
@@ -40,7 +41,7 @@ def pipelines(problem):
 def test_the_cached_path_equals_a_fresh_fit_and_the_exported_pipeline(problem, pipelines):
     cache = FoldCache(problem)
     shared = [cache.fit("split", TRAIN, HELD_OUT, params, 0) for params in pipelines]
-    exported = predict_each([fit.pipeline for fit in shared], Samples(problem.samples.X[HELD_OUT]))
+    exported = predict_each([fit.pipeline for fit in shared], problem.samples.X[HELD_OUT])
     for params, fit, from_raw_rows in zip(pipelines, shared, exported, strict=True):
         alone = FoldCache(problem).fit("split", TRAIN, HELD_OUT, params, 0)
         np.testing.assert_array_equal(fit.held_out, alone.held_out)
@@ -64,13 +65,13 @@ def test_nothing_about_held_out_rows_reaches_a_studys_model(problem, pipelines):
     def model_of(problem):
         workspace = Workspace(problem)
         trials = [workspace.evaluate("study", *each)[0] for each in enumerate(pipelines[:15])]
-        return workspace.winner(trials + workspace.stack("study", 15, trials)).ensemble
+        return workspace.winner(trials + workspace.stack("study", 15, trials)).model
 
     X, labels = problem.samples.X.copy(), problem.labels.copy()
     X[HELD_OUT], labels[HELD_OUT] = 1000 * X[HELD_OUT] + 7, 1 - labels[HELD_OUT]
     before, after = model_of(problem), model_of(problem.with_samples(X=X, labels=labels))
     np.testing.assert_array_equal(
-        before.predict_proba(problem.samples.X), after.predict_proba(problem.samples.X)
+        before.predict(problem.samples.X), after.predict(problem.samples.X)
     )
 
 

@@ -16,12 +16,12 @@ from playwright.sync_api import expect
 
 import automed
 from automed.imaging.extractor import Extractor
+from automed.model.predictor import load_model
 from automed.observer import Observer
 from automed.options import PredictOptions
-from automed.results.predictor import load_model
-from automed.serving.uploads import Uploads, _Measurer
+from automed.web.uploads import Uploads, _Measurer
 from automed.workflows.predict import predict
-from automed.workflows.rollback import rollback
+from automed.workflows.update import rollback
 from benchmarks.reading_page import CLASSES, made_up_lesion, served, write_lesions
 from benchmarks.reading_page import findings as image_findings
 
@@ -200,7 +200,7 @@ def test_a_damaged_jpeg_ls_file_is_answered_with_a_message(server):
 def test_a_decoder_that_kills_its_process_costs_one_request(working):
     with closing(Uploads(load_model(working / "study" / "model.pkl"))) as uploads:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("automed.serving.uploads.methodcaller", lambda *_: lambda _: os._exit(1))
+            patch.setattr("automed.web.uploads.methodcaller", lambda *_: lambda _: os._exit(1))
             with pytest.raises(automed.InputError, match="crashed"):
                 uploads.display(blank(8))
         assert uploads.display(blank(8)).levels.shape[:2] == (8, 8)

@@ -12,9 +12,9 @@ from skimage.draw import disk
 import automed
 from automed.observer import Observer
 from automed.options import CohortOptions, EvaluateOptions, PredictOptions
-from automed.sources.cohort import open_cohort
 from automed.workflows.evaluate import evaluate
 from automed.workflows.predict import predict
+from automed.workflows.sources import open_cohort
 from benchmarks.cbis_download import write_download
 
 QUICK = {"target": "diagnosis", "space": "quick", "trials": 4, "jobs": 1}
@@ -95,4 +95,4 @@ def test_part_of_a_download_is_not_the_published_data_set(tmp_path):
     options = CohortOptions(data=tmp_path / "download", jobs=1)
     with chdir(tmp_path):
         opened = open_cohort("cbis-ddsm", options, Observer())
-    assert (len(opened.cohort.train), len(opened.cohort.test), opened.public) == (24, 6, None)
+    assert (len(opened.train), len(opened.test), opened.public) == (24, 6, None)

@@ -10,7 +10,7 @@ from automed.observer import Observer
 from automed.options import ReproduceOptions
 from automed.papers.inputs import resolved
 from automed.papers.paper import load_paper
-from automed.reporting.wording import figure_text
+from automed.reporting.findings import figure_text
 from automed.tracking.location import Location
 from automed.workflows import reproduce as workflow
 

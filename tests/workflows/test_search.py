@@ -11,9 +11,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import automed
+from automed.model.predictor import load_model
 from automed.observer import Observer
 from automed.options import PredictOptions
-from automed.results.predictor import load_model
 from automed.workflows.export import export
 from automed.workflows.predict import predict
 

@@ -14,9 +14,9 @@ from automed.data.audit import serials
 from automed.data.audit.copies import Copies
 from automed.data.audit.groups import within
 from automed.data.audit.resemblance import FEWEST_PATIENTS, Sizes
-from automed.data.tables.cells import as_text, codes, matches
-from automed.data.tables.ids import Stem, id_keys, stems
-from automed.data.tables.numbers import plain_numbers
+from automed.tables.cells import as_text, codes, matches
+from automed.tables.ids import Stem, id_keys, stems
+from automed.tables.numbers import plain_numbers
 
 _MOST_NUMERIC = 20  # In a wide table, only this many of the columns with ties are tested.
 _DIAGNOSIS_CODE = r"^[a-z]\d\d\.\d"

@@ -11,9 +11,9 @@ from automed.data.audit.groups import connected, within
 from automed.data.audit.images import image_groups
 from automed.data.audit.look_alikes import label_evidence
 from automed.data.audit.resemblance import Frequency, resemblance
-from automed.data.tables.cells import codes
-from automed.data.tables.names import listing
 from automed.errors import InputError
+from automed.tables.cells import codes
+from automed.tables.names import listing
 
 _FEWEST_PAIRS = 50
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from automed.data.audit.ranks import Ranks
-from automed.data.tables.names import words
+from automed.tables.names import words
 
 _SPAN = r"(time|days?|weeks?|months?|years?|yrs?|mos?|duration|interval)"
 _END = (

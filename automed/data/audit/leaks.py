@@ -7,46 +7,37 @@ import pandas as pd
 
 from automed.data.audit.follow_up import FOLLOW_UP, Durations, find_follow_up
 from automed.data.audit.ranks import numeric_codes
-from automed.data.tables.names import listing
+from automed.data.dataset import Dataset
 from automed.errors import InputError
+from automed.tables.names import listing
 
 _AGREEMENT = 0.97  # Balanced accuracy, which leaves room for a few slips in a copied column.
 _MOST_LEVELS = 20
+_MOST_NAMED = 40  # In the message, whose flag still lists them all.
+_SPARE_CODES = 3  # A copy of the target may have a few more values; a patient id has many more.
 _RESTATES = "restates it"
 
 
-def check_leaks(
-    features: pd.DataFrame,
-    labels: np.ndarray,
-    exempt: set[str],
-    dropped: list[str],
-    where: str,
-    durations: Durations = None,
-) -> None:
+def check_leaks(data: Dataset, exempt: set[str], dropped: list[str], where: str) -> None:
     """Raise one error that names every leak among the columns that are not ``exempt``."""
-    leaks = find_leaks(features, labels, dropped, durations)
+    features = data.features
+    outcome = data.outcome
+    leaks = find_leaks(features, data.categories, dropped, outcome.follow_up_times(data.labels))
     leaks = {name: cause for name, cause in leaks.items() if name not in exempt}
     if not leaks:
         return
-    causes = listing((f"'{name}' {cause}" for name, cause in leaks.items()), 40)
-    names = ",".join(leaks)
-    times = [name for name, cause in leaks.items() if _is_time(features[name], cause)]
-    hint = f" {duration_hint(times[0])}" if times and not durations and labels.max() < 3 else ""
-    restating = (name for name, cause in leaks.items() if cause == _RESTATES)
-    many = [name for name in restating if features[name].nunique() > labels.max() + 4]
-    hint += f' If it names the patient, use --group "{many[0]}".' if many else ""
-    moment = "when follow-up begins" if durations else "before the diagnosis"
-    raise InputError(
-        f"{where} from columns that a new patient would not have: {causes}. "
-        f'Use --drop "{names}", or --keep for what is truly known {moment}.{hint}'
-    )
-
-
-def duration_hint(time: str) -> str:
-    return (
-        f"If the target is an event and '{time}' is its follow-up time, use --duration \"{time}\": "
-        "as a class, patients who were followed only briefly count as free of the event."
-    )
+    causes = listing((f"'{name}' {cause}" for name, cause in leaks.items()), _MOST_NAMED)
+    sentences = [
+        f"{where} from columns that a new patient would not have: {causes}.",
+        f'Use --drop "{",".join(leaks)}", or --keep for what is truly known {outcome.known_when}.',
+    ]
+    if times := [name for name, cause in leaks.items() if _is_time(features[name], cause)]:
+        sentences.append(outcome.follow_up_hint(times[0]))
+    for name, cause in leaks.items():
+        if cause == _RESTATES and features[name].nunique() > len(data.classes) + _SPARE_CODES:
+            sentences.append(f'If it names the patient, use --group "{name}".')
+            break
+    raise InputError(" ".join(filter(None, sentences)))
 
 
 def _is_time(column: pd.Series, cause: str) -> bool:

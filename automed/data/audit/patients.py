@@ -19,10 +19,10 @@ from automed.data.audit.groups import connected, count_repeats
 from automed.data.audit.look_alikes import look_alikes
 from automed.data.audit.resemblance import Sizes
 from automed.data.audit.sites import by_site
-from automed.data.tables.names import listing
-from automed.data.tables.numbers import plain_numbers
 from automed.errors import InputError
 from automed.options import TableOptions
+from automed.tables.names import listing
+from automed.tables.numbers import plain_numbers
 
 _MOST_BLANK = 1 / 3
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from automed.data.audit.candidates import PatientColumn
-from automed.data.tables.names import listing
-from automed.outcomes.base import Label
+from automed.facts.estimates import Label
+from automed.tables.names import listing
 
 _NOTES_SHOWN = 8
 
@@ -16,7 +16,8 @@ class Audit(BaseModel):
 
     ``used`` has the features, with each family as one pattern and its size. ``strongest`` has the
     best single ones with their AUC or C. ``group_column`` is the widest of the ``patient_columns``.
-    Release 0.1.0 did not keep the fields that have defaults.
+    ``outcome_lines`` say how the outcome was read, and ``event_line`` what the threshold detects.
+    ``unmeasured_rows`` counts the images that failed; formats 1 and 2 have only their list.
     """
 
     source: str
@@ -29,15 +30,15 @@ class Audit(BaseModel):
     positive: Label | None
     positive_guessed: bool
     id_column: str | None
-    group_column: str | None
+    group_column: str | None = None
     site_column: str | None
     left_out: dict[str, str]
-    largest_groups: dict[str, int]
+    largest_groups: dict[str, int] = {}
     unlabelled_rows: int
     copies: int
     unmatched_ids: dict[str, list[str]]
-    test_rows: int | None
-    test_patients: int | None
+    test_rows: int | None = None
+    test_patients: int | None = None
     notes: list[str]
     columns: list[str] = []  # All of the table's, in order.
     patient_columns: list[PatientColumn] = []
@@ -49,20 +50,19 @@ class Audit(BaseModel):
     kept: list[str] = []
     missing_codes: list[str] = []
     strongest_by: str = "AUC"
-    outcome_lines: list[str] = []  # In place of the classes, for a time to event.
+    outcome_lines: list[str]
+    event_line: str
+    known_when: str
+    unmeasured_rows: int | None = None
 
     def lines(self) -> list[str]:
         """For the terminal. Unlike the report, it may name patients."""
         kinds = f" ({self.categorical:,} categorical)" if self.categorical else ""
-        counts = listing((f"{name} ({rows:,})" for name, rows in self.class_counts.items()), 10)
         sizes = listing(f"{name} ({rows:,} rows)" for name, rows in self.largest_groups.items())
         lines = [
             f"{self.source}: {self.rows:,} rows, {self.patients:,} patients, "
             f"{self.features:,} features{kinds}.",
-            *(
-                self.outcome_lines
-                or [f"Classes in '{self.target}': {counts}.", self.positive_line()]
-            ),
+            *self.outcome_lines,
             *self.row_decisions(),
             f"Largest groups: {sizes}." if sizes else "",
             *(f"Ids only in {file}: {listing(ids)}." for file, ids in self.unmatched_ids.items()),
@@ -75,23 +75,16 @@ class Audit(BaseModel):
             lines.append(f"{more:,} more notes are kept with the results.")
         return [line for line in lines if line]
 
-    def positive_line(self) -> str:
-        if self.outcome_lines or self.positive is None:
-            return "".join(self.outcome_lines[:1])
-        if not self.positive_guessed:
-            return f"Positive class: {self.positive}."
-        other = next(name for name in self.class_counts if name != str(self.positive))
-        other = f'"{other}"' if " " in other else other
-        return f"Positive class: {self.positive}. That is a guess; --positive {other} changes it."
-
     def row_decisions(self) -> Iterator[str]:
         """Which rows are one patient, which are left out, and where they come from."""
         if self.largest_groups:
             for rule in self.patient_columns:
                 yield f"Rows with {rule} are one patient ({rule.evidence})."
         elif self.group_column:
-            per_site = any(rule.per_site for rule in self.patient_columns)
-            yield f"No two rows{' of one site' * per_site} have the same '{self.group_column}'."
+            rows = "rows"
+            if any(rule.per_site for rule in self.patient_columns):
+                rows = "rows of one site"
+            yield f"No two {rows} have the same '{self.group_column}'."
         else:
             yield "No patient was found in several rows. If there are any, use --group COLUMN."
         if any(rule.per_site for rule in self.patient_columns):
@@ -107,8 +100,8 @@ class Audit(BaseModel):
             yield f"Column '{self.site_column}' names the site."
         if self.unlabelled_rows:
             yield f"Rows without a label, left out: {self.unlabelled_rows:,}."
-        for source, rows in self.featureless_rows.items():
-            yield f"Rows of {source} with no features, or next to none, left out: {rows:,}."
+        for source, count in self.featureless_rows.items():
+            yield f"Rows of {source} with no features, or next to none, left out: {count:,}."
         if self.test_rows is not None:
             each = listing((f"{name}: {rows:,}" for name, rows in self.test_cohorts.items()), 20)
             each = f" ({each})" if len(self.test_cohorts) > 1 else ""
@@ -141,7 +134,7 @@ class Audit(BaseModel):
         if not self.strongest:
             return ""
         areas = listing(f"{name} {area:.2f}" for name, area in self.strongest.items())
-        moment = "when follow-up begins" if self.outcome_lines else "before the diagnosis"
         return (
-            f"Strongest alone, by {self.strongest_by} on all rows: {areas}. Is each known {moment}?"
+            f"Strongest alone, by {self.strongest_by} on all rows: {areas}. Is each known "
+            f"{self.known_when}?"
         )

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from automed.data.audit import serials
-from automed.data.tables.cells import as_text, matches, tally
-from automed.data.tables.names import words
-from automed.data.tables.numbers import plain_numbers
+from automed.tables.cells import as_text, matches, tally
+from automed.tables.names import words
+from automed.tables.numbers import plain_numbers
 
 ID = "an id"
 SERIAL = "a serial number or code"

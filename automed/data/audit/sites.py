@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from automed.data.audit.groups import within
-from automed.data.tables.cells import as_text, mapped, matches, spelling_key, tally, usual_spellings
-from automed.data.tables.names import listing, words
+from automed.data.samples import UNKNOWN_SITE
 from automed.errors import InputError
+from automed.tables.cells import as_text, mapped, matches, spelling_key, tally, usual_spellings
+from automed.tables.names import listing, words
 
 _OWN_NUMBERING = 0.3  # Of a site's ids, this share at other sites is more than referrals explain.
 _HOSPITAL = (
@@ -61,7 +62,7 @@ def check_no_unclear_site(table: pd.DataFrame, names: list[str], source: str) ->
 def site_names(column: pd.Series) -> np.ndarray:
     cells = as_text(column)
     usual = usual_spellings(cells)
-    names = mapped(cells, lambda text: usual[spelling_key(text)]).fill_null("unknown")
+    names = mapped(cells, lambda text: usual[spelling_key(text)]).fill_null(UNKNOWN_SITE)
     return names.to_numpy(zero_copy_only=False)
 
 

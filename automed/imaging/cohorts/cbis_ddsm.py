@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from automed.data.tables.reading import read_table
 from automed.errors import InputError
 from automed.imaging.io.mask_images import is_two_toned
 from automed.imaging.io.pixels import read_image
 from automed.imaging.manifest import Manifest, left_out
+from automed.tables.reading import read_table
 
 _CROP_PATH = "cropped image file path"
 _CLASSES = {"MALIGNANT": "malignant", "BENIGN": "benign", "BENIGN_WITHOUT_CALLBACK": "benign"}

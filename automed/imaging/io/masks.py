@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from automed.data.tables.names import listing
 from automed.errors import InputError
 from automed.imaging.io.annotations import is_annotation_file, read_annotations
 from automed.imaging.io.mask_images import labelled_pixels, marked_pixels
@@ -14,6 +13,7 @@ from automed.imaging.io.picture import Picture, turned
 from automed.imaging.io.pixels import file_content, read_image
 from automed.imaging.io.slices import segment_labels
 from automed.imaging.notes import Note
+from automed.tables.names import listing
 
 _CLEARLY_STRONGER = 2
 _CHANCE_CONTRAST = 0.2  # An outline laid anywhere on tissue often reaches this.

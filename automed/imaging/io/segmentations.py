@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from pydicom import Dataset
 
-from automed.data.tables.names import listing
 from automed.errors import InputError
 from automed.imaging.image import Image, bounding_box, check_voxels
 from automed.imaging.io import volume_files
@@ -17,6 +16,7 @@ from automed.imaging.io.outlines import Outlines
 from automed.imaging.io.picture import NOT_AN_IMAGE
 from automed.imaging.io.series import SEGMENTATIONS, dicom_files, is_multiframe_scan, only_series
 from automed.quiet import decoding
+from automed.tables.names import listing
 
 _MOST_LABELS = 300
 _CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")

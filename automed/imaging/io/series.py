@@ -10,7 +10,6 @@ import numpy as np
 import pydicom
 from pydicom import Dataset
 
-from automed.data.tables.names import listing
 from automed.errors import InputError
 from automed.imaging.image import Image, check_voxels
 from automed.imaging.io.dicom import frame_header, grey_values, stored_pixels
@@ -18,6 +17,7 @@ from automed.imaging.io.dicom_geometry import number, numbers
 from automed.imaging.io.picture import NOT_AN_IMAGE
 from automed.imaging.io.suv import suv_factors
 from automed.quiet import decoding
+from automed.tables.names import listing
 
 SEGMENTATIONS = ("RTSTRUCT", "SEG")
 _MISPLACED = 0.1  # Of the distance between slices. Headers round their positions.

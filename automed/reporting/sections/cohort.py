@@ -1,151 +1,184 @@
-"""Table 1: the cohorts side by side, and each cohort by outcome."""
+"""Who was studied: the checks of the data, the flow of rows, Table 1 and the sample size."""
 
+import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from automed.assessment.balance import standardised_difference
-from automed.assessment.subgroups import FEWEST_TO_SHOW
-from automed.data.dataset import Dataset
-from automed.data.tables.cells import TEXT, spelling_key
-from automed.data.tables.names import words
-from automed.data.tables.numbers import parse
-from automed.outcomes.survival.outcome import Survival
-from automed.reporting.blocks import Block, Table
-from automed.reporting.cells import Count, Percentage, Quartiles, Shown, significant
-from automed.reporting.evidence import Evidence
-from automed.reporting.sections import section
-from automed.results.presentation import described_columns
+from automed.facts.cohort import CohortSize, TableOne
+from automed.reporting.blocks import Block, Figure, Shown, Table
+from automed.reporting.charts import FULL, Chart, short_names
+from automed.results.record import Record
+from automed.tables.names import counted, listing
 
-_FEATURES_SHOWN = 12
-_MOST_LEVELS = 8
-_DEMOGRAPHIC = {"age", "sex", "gender", "年龄", "性别"}
-_RARE = "(rarer values)"
+_ROWS_SHOWN = 30
+
 _CELLS = "Median [quartiles], or rows (% of those with a value)."
 _SMD = "SMD is the absolute standardised difference of the means or shares"
+_ACROSS = 4  # Cohorts in one row of the diagram.
+_LINE, _GAP = 0.15, 0.3  # Inches.
 
 
-@dataclass(frozen=True)
-class _Layout:
-    """A table's columns, as sets of rows. ``compared`` has the pairs that get an SMD."""
+def checks(record: Record) -> Iterator[Block]:
+    audit = record.header.audit
+    yield " ".join([*audit.row_decisions(), *_unmatched(record)])
+    if record.header.learns_from_columns:
+        rows = []
+        if audit.used:  # Format 1 did not record them.
+            rows.append(("Used", audit.used_text(most=len(audit.used)), audit.features))
+        if audit.kept:
+            rows.append(("Used because of --keep", ", ".join(audit.kept), len(audit.kept)))
+        for reason, names in audit.left_out_by_reason().items():
+            rows.append((f"Left out: {reason}", listing(names, _ROWS_SHOWN), len(names)))
+        if rows:
+            cells = pd.DataFrame(rows, columns=["Decision", "Columns", "Count"])
+            yield Table(
+                "columns",
+                "A * stands for all columns that begin in that way.",
+                cells,
+                heading="The table's columns",
+            )
+        yield from filter(None, [audit.strongest_line()])
+    yield from audit.notes
 
-    members: dict[str, np.ndarray]
-    compared: dict[str, tuple[str, str]]
+
+def _unmatched(record: Record) -> Iterator[str]:
+    """Counts only: the report names no patient."""
+    audit = record.header.audit
+    for file, ids in audit.unmatched_ids.items():
+        yield f"Ids only in {file}, and so not joined: {len(ids):,}."
+    if audit.missing_codes:
+        yield f"Read as missing: {', '.join(audit.missing_codes)}."
 
 
-@section("Cohort", 80)
-def cohort(evidence: Evidence) -> Iterator[Block]:
-    cohorts = evidence.cohorts
-    data = Dataset.join(list(cohorts.values()))
-    origin = np.repeat(list(cohorts), [len(each) for each in cohorts.values()])
-    names, others = _chosen(evidence)
-    shown = _follow_up(data) + [_variable(data, name) for name in names]
-    more = [_variable(data, name) for name in others] if evidence.complete else []
-    hint = " The leading features are shown; --describe chooses others." if others else ""
-    hint = "" if evidence.presentation.describe else hint
-    training, *external = cohorts
-    if external:
-        pairs = {"SMD" if len(external) == 1 else f"SMD, {n}": (training, n) for n in external}
-        layout = _Layout({name: origin == name for name in cohorts}, pairs)
-        labels = pd.Series(np.array(evidence.class_labels)[data.categories], dtype=TEXT)
-        outcome = labels.rename(evidence.outcome_name)
+def cohort(record: Record) -> Iterator[Block]:
+    yield from _flow(record)
+    yield from _table_one(record)
+    if record.patients.sample_sizes:
+        yield _sample_sizes(record)
+
+
+def _flow(record: Record) -> Iterator[Block]:
+    flow = record.patients.flow
+    if not (flow.excluded or len(flow.cohorts) > 1 or record.complete):
+        return
+    side = [f"{reason}: {rows:,}" for reason, rows in flow.excluded.items()]
+    if side:
+        side.insert(0, f"Excluded: {counted(flow.read - flow.analysed, 'row')}")
+    boxes = [_box(size, record.names.titles, len(flow.cohorts)) for size in flow.cohorts]
+    caption = "The flow of rows. Exclusions made before the files were read are not shown."
+    yield Figure("flow", caption, _diagram([f"Read: {counted(flow.read, 'row')}"], side, boxes))
+    steps = [("Read", flow.read)]
+    steps += [(f"Excluded: {reason}", rows) for reason, rows in flow.excluded.items()]
+    steps += [(size.name, size.rows) for size in flow.cohorts]
+    yield Table("flow", "", pd.DataFrame(steps, columns=["Step", "Rows"]), 0, heading="Flow")
+
+
+def _box(size: CohortSize, titles: list[str], n_cohorts: int) -> list[str]:
+    width = 96 // min(max(n_cohorts, 2), _ACROSS)
+    texts = [size.name, f"{counted(size.rows, 'row')}, {counted(size.patients, 'patient')}"]
+    for title, count in zip(short_names(titles, 2 * width - 12), size.categories, strict=True):
+        texts.append(f"{title} (n\xa0=\xa0{count:,})")
+    return [part for text in texts for part in textwrap.wrap(text, width)]
+
+
+def _diagram(top: list[str], side: list[str], cohorts: list[list[str]]) -> Chart:
+    """Each box is a list of lines. Places are in inches, from the top left."""
+    across, step = min(len(cohorts), _ACROSS), _height(max(cohorts, key=len)) + 2 * _GAP
+    fork = _height(top) + (_height(side) + _GAP if side else _GAP)
+    rows = [cohorts[at : at + across] for at in range(0, len(cohorts), across)]
+    height = fork + len(rows) * step - _GAP + 0.1
+    width = min(3.2, (FULL - 0.3) / across - 0.12)
+
+    def draw(ax: Any) -> None:
+        from matplotlib.patches import Rectangle
+
+        def box(lines: list[str], x: float, y: float, wide: float, tall: float = 0) -> None:
+            style: Any = {"fc": "#f3f7fa", "ec": "black", "lw": 0.7, "zorder": 2}
+            ax.add_patch(Rectangle((x - wide / 2, y), wide, tall or _height(lines), **style))
+            for at, line in enumerate(lines):
+                weight = "normal" if at else "bold"
+                ax.text(
+                    x, y + (at + 1) * _LINE, line, ha="center", va="center", weight=weight, size=8
+                )
+
+        def arrow(start: tuple[float, float], end: tuple[float, float]) -> None:
+            style = {"arrowstyle": "-|>", "color": "black", "lw": 0.7, "shrinkA": 0, "shrinkB": 0}
+            ax.annotate("", end, start, arrowprops=style)
+
+        middle = FULL / 2
+        box(top, middle, 0, 2.4)
+        ax.plot([middle] * 2, [0, fork + (len(rows) - 1) * step], "k", lw=0.7, zorder=1)
+        if side:
+            y = _height(top) + _GAP / 2
+            box(side, middle + 1.95, y, 2.9)
+            arrow((middle, y + _height(side) / 2), (middle + 0.5, y + _height(side) / 2))
+        for number, row in enumerate(rows):
+            y, places = fork + number * step, np.arange(len(row)) - (len(row) - 1) / 2
+            ax.plot(middle + places * (width + 0.12), [y] * len(row), "k", lw=0.7)
+            for lines, x in zip(row, middle + places * (width + 0.12), strict=True):
+                arrow((x, y), (x, y + _GAP))
+                box(lines, x, y + _GAP, width, step - 2 * _GAP)
+        ax.set(xlim=(0, FULL), ylim=(height, -0.05))
+        ax.set_axis_off()
+
+    return Chart(draw, FULL, height + 0.15)
+
+
+def _height(lines: list[str]) -> float:
+    return (len(lines) + 1) * _LINE
+
+
+def _table_one(record: Record) -> Iterator[Table]:
+    facts = record.patients
+    hint = ""
+    if facts.has_more_features:
+        hint = " The leading features are shown; --describe chooses others."
+    if table := facts.by_cohort:
         note = f"{_CELLS} {_SMD}, against the training cohort.{hint}"
-        yield _table("cohorts", "The cohorts", note, data, layout, [outcome, *shown], more)
-    for name, chosen in (("cohort", [training]), ("test-cohort", external)):
-        if not chosen:
-            continue
-        within = np.isin(origin, chosen)
-        classes = {c: within & (data.categories == at) for at, c in enumerate(evidence.classes)}
-        pair = {"SMD": (evidence.classes[0], evidence.classes[1])} if len(classes) == 2 else {}
-        note = _CELLS + f" {_SMD}." * bool(pair) + hint
-        layout, is_training = _Layout({"All": within} | classes, pair), name == "cohort"
-        heading = f"The {'training' if is_training else 'test'} rows by {evidence.outcome_name}"
-        yield _table(name, heading, note, data, layout, shown, more, hidden=not is_training)
+        yield Table("cohorts", note, _characteristics(table), table.n_chosen, heading="The cohorts")
+    table = facts.training_by_outcome
+    note = _CELLS + hint
+    if table.compared:
+        note = f"{_CELLS} {_SMD}.{hint}"
+    heading = f"The training rows by {record.names.outcome}"
+    yield Table("cohort", note, _characteristics(table), table.n_chosen, heading=heading)
+    if table := facts.test_by_outcome:
+        heading = f"The test rows by {record.names.outcome}"
+        yield Table("test-cohort", note, _characteristics(table), 0, heading=heading)
 
 
-def _chosen(evidence: Evidence) -> tuple[list[str], list[str]]:
-    """The columns for the page, and the features that only the CSV file has."""
-    leading = evidence.leading_features if evidence.kind.learns_from_columns else []
-    names = described_columns(evidence.presentation, evidence.data)
-    if not names:
-        known = [*leading, *pd.DataFrame(evidence.data.carried).columns]
-        usual = [name for name in known if _DEMOGRAPHIC & {*words(name).split()}]
-        names = list(dict.fromkeys(usual + leading))[:_FEATURES_SHOWN]
-    return names, [name for name in leading if name not in names]
+def _characteristics(table: TableOne) -> pd.DataFrame:
+    rows = []
+    for line in table.lines:
+        differences: list[object] = [""] * len(table.compared)
+        for at, size in enumerate(line.differences):
+            differences[at] = None if size is None else Shown(size, f"{size:.2f}")
+        rows.append([line.name, *line.cells, *differences])
+    return pd.DataFrame(rows, columns=["Characteristic", *table.groups, *table.compared])
 
 
-def _follow_up(data: Dataset) -> list[pd.Series]:
-    if not isinstance(data.outcome, Survival):
-        return []
-    return [pd.Series(data.labels["time"], name=f"Observed time ({data.outcome.duration})")]
-
-
-def _variable(data: Dataset, name: str) -> pd.Series:
-    """A column as numbers or categories. Rare categories are merged, to protect patients."""
-    column = data.features[name] if name in data.features else pd.DataFrame(data.carried)[name]
-    if name not in data.features:
-        numbers, keys = parse(column), column.map(spelling_key, na_action="ignore")
-        column = column.groupby(keys).transform("first")
-        column = column if numbers.odd.any() else pd.Series(numbers.values, name=name)
-    if column.dtype.kind == "f":
-        if column.nunique() != 2:
-            return column
-        column = column.map(significant, na_action="ignore")
-    patients = pd.Series(data.groups).groupby(column).nunique().nlargest(_MOST_LEVELS)
-    is_named = column.isin(patients.index[patients >= FEWEST_TO_SHOW]) | column.isna()
-    return column.astype(TEXT).where(is_named, _RARE)
-
-
-def _table(
-    name: str,
-    heading: str,
-    note: str,
-    data: Dataset,
-    layout: _Layout,
-    shown: list[pd.Series],
-    more: list[pd.Series],
-    hidden: bool = False,
-) -> Table:
-    members = layout.members.values()
-    rows: list[list[object]] = [
-        ["Patients", *(Count(n=len(set(data.groups[at]))) for at in members)]
-    ]
-    if data.n_groups < len(data):
-        rows.append(["Rows", *(Count(n=at.sum()) for at in members)])
-    rows += [row for column in shown for row in _described(column, layout)]
-    on_page = 0 if hidden else len(rows)
-    rows += [row for column in more for row in _described(column, layout)]
-    columns = ["Characteristic", *layout.members, *layout.compared]
-    padded = [row + [""] * (len(columns) - len(row)) for row in rows]
-    return Table(name, note, pd.DataFrame(padded, columns=columns), on_page, heading=heading)
-
-
-def _described(column: pd.Series, layout: _Layout) -> list[list[object]]:
-    values, known = column.to_numpy(), column.notna().to_numpy()
-    parts = [values[at & known] for at in layout.members.values()]
-    rows: list[list[object]] = (
-        [[column.name, *map(_quartiles, parts)]] if column.dtype.kind == "f" else []
-    )
-    for level in sorted(set(values[known]), key=lambda v: (v == _RARE, v)) if not rows else []:
-        rows.append([f"{column.name}: {level}", *(_share(part == level) for part in parts)])
-    for pair in layout.compared.values() if rows else []:
-        size = standardised_difference(*(column[layout.members[name]] for name in pair))
-        rows[0].append(None if size is None else Shown(size, f"{size:.2f}"))
-    if any((at & ~known).any() for at in layout.members.values()):
+def _sample_sizes(record: Record) -> Table:
+    rows = []
+    for size in record.patients.sample_sizes:
+        each = size.events / size.parameters
         rows.append(
-            [f"{column.name}: missing", *(_share(~known[at]) for at in layout.members.values())]
+            {
+                "Model": size.model,
+                "Parameters": size.parameters,
+                "Events": size.events,
+                "Events per parameter": Shown(each, f"{each:.3g}"),
+                "Patients": size.patients,
+            }
+            | {f"Needed at R² {nagelkerke:g}": needed for nagelkerke, needed in size.needed.items()}
         )
-    return rows
-
-
-def _quartiles(values: np.ndarray) -> Quartiles | None:
-    if not len(values):
-        return None
-    median, q1, q3 = np.quantile(values, [0.5, 0.25, 0.75])
-    return Quartiles(median=median, q1=q1, q3=q3)
-
-
-def _share(has: np.ndarray) -> Percentage | None:
-    return Percentage(n=has.sum(), percent=100 * has.mean()) if len(has) else None
+    caption = (
+        f"Events are patients {record.outcome.counted_events}. The "
+        "patients needed follow Riley et al. (2020), for an unpenalised regression with that "
+        "Nagelkerke R²: 0.15 is their value when nothing is known, and 0.5 is for strong "
+        "predictors. Features that were tried count, even if they were not kept. A smaller study "
+        "gives a less stable model; the intervals show how precise its estimate is."
+    )
+    return Table("sample-size", caption, pd.DataFrame(rows), heading="Sample size")

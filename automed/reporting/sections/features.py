@@ -1,34 +1,46 @@
-"""What matters in the data."""
+"""The features: which of them matter, how reproducible they are, and how sites shift them."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import lars_path
 
-from automed.quiet import ignoring
-from automed.reporting import charts
+from automed.facts.search import FeatureFacts, LassoPath
 from automed.reporting.blocks import Block, Callout, Figure, Table
-from automed.reporting.drawing import FULL
-from automed.reporting.evidence import Evidence
+from automed.reporting.charts import (
+    COLOURS,
+    FULL,
+    GREY,
+    Chart,
+    Line,
+    lines,
+    ranges,
+    short,
+    short_names,
+    spreads,
+)
 from automed.reporting.explanation import explained_rows
-from automed.reporting.sections import section
-from automed.reporting.wording import beats_chance
+from automed.reporting.findings import beats_chance
+from automed.results.record import Record
+from automed.tables.names import counted, listing
 
 _SHOWN = 15
-_BY_CLASS = 8
-_LASSO_STEPS = 20
 _LASSO_NAMED = 8
 
 
-@section("What matters in the data", 60, command="search")
-def features(evidence: Evidence) -> Iterator[Block]:
-    if not beats_chance(evidence.summary.estimate, evidence.summary.outcome):
+def features(record: Record) -> Iterator[Block]:
+    facts = record.details.features
+    if facts is None:
+        return
+    if not beats_chance(record.summary.estimate, record.outcome):
         yield Callout("The model is not shown to beat chance, so what follows may be noise.", True)
-    yield from _selection(evidence.selected)
-    yield from _importance(evidence)
+    yield from _selection(record.tables["selected"].dropna(axis=1).loc[facts.leading])
+    yield from _importance(record)
+    if facts.shown:
+        yield _by_class(facts, record.names.titles)
+    if facts.lasso_path:
+        yield _lasso_path(record, facts.lasso_path)
 
 
 def _selection(shares: pd.DataFrame) -> Iterator[Block]:
@@ -41,20 +53,18 @@ def _selection(shares: pd.DataFrame) -> Iterator[Block]:
         "their mean. Correlated features can replace each other."
     )
     rows = {str(feature): row.to_numpy() for feature, row in shares.head(_SHOWN).iterrows()}
-    yield Figure(
-        "selection", caption, charts.spreads(rows, "Share that kept it", xlim=(-0.01, 1.01))
-    )
+    yield Figure("selection", caption, spreads(rows, "Share that kept it", xlim=(-0.01, 1.01)))
     cells = shares.rename(columns=lambda fold: f"fold {int(fold) + 1}").assign(
         mean=shares.mean(axis=1)
     )
     yield Table("selection", caption, cells.reset_index(names="Feature"), 0, heading="Selection")
 
 
-def _importance(evidence: Evidence) -> Iterator[Block]:
-    if (table := evidence.folder.outputs.table("shap")) is None:
+def _importance(record: Record) -> Iterator[Block]:
+    if (table := record.tables.get("shap")) is None:
         yield "Run automed report on this folder to add each feature's SHAP importance."
         return
-    by_fold, titles = table.filter(like="fold "), evidence.outcome.score_titles(evidence.classes)
+    by_fold, titles = table.filter(like="fold "), record.outcome.score_titles(record.names.titles)
     scale = titles[0] if len(titles) == 1 else "mean over the classes' log-odds"
     caption = (
         f"Mean absolute SHAP values of {explained_rows(table['rows'].iloc[0], by_fold.empty)}. "
@@ -65,55 +75,95 @@ def _importance(evidence: Evidence) -> Iterator[Block]:
     drawn = (table[["mean"]] if by_fold.empty else by_fold).head(_SHOWN)
     drawn = drawn[: max(1, np.count_nonzero(table["mean"]))]
     rows = {str(feature): row.to_numpy() for feature, row in drawn.iterrows()}
-    axis = f"Mean absolute SHAP value ({charts.short(scale, 60)})"
-    yield Figure("importance", caption, charts.spreads(rows, axis))
+    axis = f"Mean absolute SHAP value ({short(scale, 60)})"
+    yield Figure("importance", caption, spreads(rows, axis))
     yield Table(
         "importance", caption, table.reset_index(names="Feature"), 0, heading="SHAP importance"
     )
 
 
-@section("What matters in the data", 61, command="search", outcome="classes")
-def by_class(evidence: Evidence) -> Iterator[Block]:
-    table, labels = evidence.data.features, evidence.data.labels
-    numeric = {name for name, dtype in table.dtypes.items() if is_numeric_dtype(dtype)}
-    names = [name for name in evidence.leading_features if name in numeric][:_BY_CLASS]
-    if not names:
-        return
-    scaled = (table[names] - table[names].mean()) / table[names].std()
-    quantiles = {
-        name: scaled[labels == label].quantile([0.1, 0.25, 0.5, 0.75, 0.9]).to_numpy()
-        for label, name in enumerate(evidence.classes)
-    }
+def _by_class(facts: FeatureFacts, titles: list[str]) -> Figure:
     caption = (
         "The leading numeric features by class: median, middle half, and 10th to 90th percentile. "
         "They were picked on these same rows, so the differences will be smaller in new patients."
     )
-    chart = charts.ranges(names, quantiles, "Standard deviations from the mean")
-    yield Figure("features-by-class", caption, chart)
+    quantiles = dict(zip(titles, facts.by_category, strict=True))
+    chart = ranges(facts.shown, quantiles, "Standard deviations from the mean")
+    return Figure("features-by-class", caption, chart)
 
 
-@section("What matters in the data", 62, command="search")
-def lasso_path(evidence: Evidence) -> Iterator[Block]:
-    Z, targets, _, names = evidence.prepared
-    commonest = int((targets > 0).sum(axis=0).argmax())
-    with ignoring(ConvergenceWarning):  # From near-duplicate columns.
-        penalties, _, path = lars_path(
-            Z, targets[:, commonest], method="lasso", max_iter=_LASSO_STEPS
-        )
-    if not path.any():
-        return
-    # The path is straight between its knots in the penalty, but not in its logarithm.
-    grid = np.geomspace(max(penalties[-1], penalties[0] / 1000), penalties[0], 120)
-    entering = sorted(np.flatnonzero(path.any(axis=1)), key=lambda term: (path[term] != 0).argmax())
-    drawn, titles = [], charts.short_names([names[term] for term in entering[:_LASSO_NAMED]])
-    for rank, term in enumerate(entering):
-        x, y = np.log10(grid), np.interp(grid, penalties[::-1], path[term, ::-1])
-        named = rank < _LASSO_NAMED
-        drawn.append(charts.Line(titles[rank] if named else "", x, y, None if named else "-"))
-    label = evidence.outcome.target_titles(evidence.classes)[commonest]
+def _lasso_path(record: Record, path: LassoPath) -> Figure:
+    x = np.log10(path.penalties)
+    titles = short_names(path.terms[:_LASSO_NAMED])
+    drawn = []
+    for rank, coefficients in enumerate(path.coefficients):
+        if rank < _LASSO_NAMED:
+            drawn.append(Line(titles[rank], x, coefficients))
+        else:
+            drawn.append(Line("", x, coefficients, guide="-"))
+    label = record.outcome.target_titles(record.names.titles)[path.target]
     caption = (
-        f"The start of the Lasso path for {label}, on {len(Z):,} rows. Features "
+        f"The start of the Lasso path for {label}, on {path.rows:,} rows. Features "
         "enter from the right, in the legend's order. It describes the data and is not the model."
     )
-    chart = charts.lines(drawn, "log10 of the penalty", "Standardised coefficient", width=FULL)
-    yield Figure("lasso-path", caption, chart)
+    chart = lines(drawn, "log10 of the penalty", "Standardised coefficient", width=FULL)
+    return Figure("lasso-path", caption, chart)
+
+
+def reproducibility(record: Record) -> Iterator[Block]:
+    preparation = record.details.preparation
+    if preparation is None or (facts := preparation.reliability) is None:
+        return
+
+    def draw(ax: Any) -> None:
+        ax.hist(facts.icc.clip(0), np.linspace(0, 1, 21), color=COLOURS[0])
+        ax.axvline(facts.min_icc, color=GREY, ls="--")
+        ax.set(xlabel="ICC", ylabel="Features", xlim=(0, 1))
+        ax.yaxis.get_major_locator().set_params(integer=True)
+
+    yield (
+        f"Of {counted(len(facts.features), 'feature')} that were measured again, the final model "
+        f"left out {facts.dropped:,} with an intraclass correlation (ICC) below {facts.min_icc:g}."
+    )
+    caption = "Each feature's ICC, with negative ones at 0. Those left of the line were dropped."
+    yield Figure("icc", caption, Chart(draw, height=2.6))
+    cells = pd.DataFrame(
+        {
+            "Feature": facts.features,
+            "ICC": facts.icc,
+            "Folds that dropped it": facts.dropped_in_folds,
+        }
+    )
+    caption = f"On all training rows. Each of {facts.folds} folds decided again on its own."
+    yield Table("retest", caption, cells, 10, heading="The least reproducible features")
+
+
+def harmonisation(record: Record) -> Iterator[Block]:
+    preparation = record.details.preparation
+    if preparation is None or (facts := preparation.harmonisation) is None:
+        return
+    if not len(facts.before):
+        yield Callout("No column is a measurement, so ComBat changed nothing.", warning=True)
+        return
+
+    def draw(ax: Any) -> None:
+        bins = np.linspace(0, max(facts.before.max(), facts.after.max()), 25)
+        ax.hist(facts.before, bins, color=GREY, alpha=0.7, label="Before")
+        ax.hist(facts.after, bins, color=COLOURS[0], alpha=0.7, label="After")
+        ax.set(xlabel="Share of a feature's variance that the site explains", ylabel="Features")
+        ax.yaxis.get_major_locator().set_params(integer=True)
+        ax.legend()
+
+    yield (
+        f"ComBat adjusted {counted(len(facts.before), 'feature')}. In held-out rows, the site "
+        f"explained a median of {facts.median_before:.1%} of a feature's variance before it and "
+        f"{facts.median_after:.1%} after it. harmonisation.csv has the final model's adjustments."
+    )
+    if facts.preserved:
+        yield f"Site differences that come from {listing(facts.preserved)} are kept."
+    if record.header.settings.outer == "site":
+        yield "A held-out site is new to its fold, so it is left as measured."
+    if facts.unadjusted_sites:
+        yield f"Left as measured, for lack of training rows: {listing(facts.unadjusted_sites, 10)}."
+    caption = "Before and after ComBat, in held-out rows."
+    yield Figure("harmonisation", caption, Chart(draw, height=2.6))

@@ -1,110 +1,97 @@
 """Each signature: its formula, its odds or hazard ratios, and its nomogram."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from automed.assessment.intervals import Interval
-from automed.data.dataset import Dataset
-from automed.reporting.blocks import Block, Figure, Listing, Table
-from automed.reporting.cells import Shown
-from automed.reporting.evidence import Evidence
-from automed.reporting.nomogram import RAD_SCORE, Nomogram
-from automed.reporting.sections import section
-from automed.results.formula import CoxFormula, Formula
-from automed.results.harmonisation import harmonised
-from automed.results.ratios import candidate_terms, ratio_table
-from automed.results.views import forced_in, views_of
+from automed.facts.estimates import VIEW, WINNER, Interval, model_key
+from automed.facts.signature import (
+    RAD_SCORE,
+    Nomogram,
+    SignatureFacts,
+    round_ticks,
+)
+from automed.reporting.blocks import Block, Figure, Listing, Shown, Table
+from automed.reporting.charts import FULL, GREY, Chart, short_names
+from automed.results.record import Record
+
+_POINTS_A_LETTER = 1.25  # The width of a tick's letter, on the scale from 0 to 100.
+_LIST_STEP = 0.3  # Of the distance between two scales.
 
 
-@section("The signature", 20, command="search")
-def signature(evidence: Evidence) -> Iterator[Block]:
-    if formula := evidence.summary.signature:
-        forced = forced_in(evidence.folder, evidence.data)
-        yield (
-            "This formula is the final model. The estimate above is that of choosing and fitting "
-            "such a formula anew in each fold; signature.csv has its numbers at full precision."
-        )
-        yield Listing(formula.lines())
-        yield _ratios(formula, evidence.data, forced, "", "")
-        if isinstance(formula, Formula):
-            formula = formula.model_copy(update={"classes": evidence.classes[-1:]})
-        if len(formula.terms[0].coefficients) == 1:
-            yield from _nomogram(Nomogram.of(formula, harmonised(evidence.data).features, forced))
-
-
-@section("The model of each view", 51, command="search")
-def view_models(evidence: Evidence) -> Iterator[Block]:
-    for view in views_of(evidence.folder):
-        if model := evidence.summary.views.get(view.name):
-            yield (
-                f"The {view.name} model is {model.description}. Its predictions are in "
-                f'views/{view.path.name}, and automed export --view "{view.name}" writes it.'
-            )
-        if model and model.signature:
-            data, forced = view.of(evidence.data), forced_in(evidence.folder, evidence.data)
-            yield Listing(model.signature.lines())
-            prefix, of = f"view-{view.number}-", f" of the {view.name} model"
-            yield _ratios(model.signature, data, forced, prefix, of)
-
-
-@section("Methods", 92, command="search")
-def methods(evidence: Evidence) -> Iterator[Block]:
-    sentences, forced = [], forced_in(evidence.folder, evidence.data)
-    if forced:
-        sentences.append(
-            f"These predictors were fixed in advance: {', '.join(forced)}. They bypassed feature "
-            "selection, and were fitted and penalised together with the selected features."
-        )
-    if formula := evidence.summary.signature:
-        sentences.append(
-            f"{formula.ratio.capitalize()} ratios came from a refit of the signature's terms with "
-            "only a weak normal prior (SD 2.5 per SD of a term). The intervals of selected terms "
-            "were Bonferroni-adjusted for the number of candidate terms."
-        )
-        if evidence.data.n_groups < len(evidence.data):
-            sentences.append("Their variances counted all rows of a patient as one observation.")
-    if sentences:
-        yield " ".join(sentences)
-
-
-def _ratios(
-    formula: Formula | CoxFormula, data: Dataset, forced: list[str], prefix: str, of: str
-) -> Table:
-    ratios = ratio_table(formula, harmonised(data), forced)
-    cells = pd.DataFrame(
-        {
-            "Outcome": row.outcome,
-            "Term": row.column if pd.isna(row.level) else f"{row.column} is {row.level}",
-            "For": "1 unit more" if pd.isna(row.level) else f"against {row.against}",
-            "Chosen by": "selection" if row.selected else "the author",
-            "In the model": Shown(row.in_model, _number(row.in_model)),
-            "Refitted (95% interval)": _interval(row, "ratio"),
-            "Refitted, per SD": _interval(row, "ratio_per_sd"),
-        }
-        for row in ratios.itertuples()
+def signature(record: Record) -> Iterator[Block]:
+    formula = record.summary.signature
+    if formula is None:
+        return
+    facts = record.details.signatures[WINNER]
+    yield (
+        "This formula is the final model. The estimate above is that of choosing and fitting "
+        "such a formula anew in each fold; signature.csv has its numbers at full precision."
     )
-    unneeded = {"Outcome": ratios["outcome"].nunique() == 1, "Chosen by": ratios["selected"].all()}
+    yield Listing(formula.lines())
+    yield _ratios(facts, formula.ratio, "", "")
+    if facts.nomogram:
+        yield from _nomogram(facts.nomogram, formula.risk_titles(record.names.titles))
+
+
+def view_models(record: Record) -> Iterator[Block]:
+    for view in record.header.settings.views:
+        model = record.summary.views.get(view.name)
+        if model is None:  # Format 1 kept no model of a view.
+            continue
+        yield (
+            f"The {view.name} model is {model.description}. Its predictions are in "
+            f'{view.folder}, and automed export --view "{view.name}" writes it.'
+        )
+        if formula := model.signature:
+            facts = record.details.signatures[model_key(VIEW, view.name)]
+            yield Listing(formula.lines())
+            yield _ratios(
+                facts, formula.ratio, f"view-{view.number}-", f" of the {view.name} model"
+            )
+
+
+def _ratios(facts: SignatureFacts, kind: str, prefix: str, of: str) -> Table:
+    """``kind`` is odds or hazard."""
+    rows = []
+    for ratio in facts.ratios:
+        row = {
+            "Outcome": ratio.outcome,
+            "Term": ratio.column,
+            "For": "1 unit more",
+            "Chosen by": "selection",
+            "In the model": Shown(ratio.in_model, _number(ratio.in_model)),
+            "Refitted (95% interval)": _interval(ratio.per_unit),
+            "Refitted, per SD": _interval(ratio.per_sd),
+        }
+        if ratio.level is not None:
+            row |= {"Term": f"{ratio.column} is {ratio.level}", "For": f"against {ratio.against}"}
+        if not ratio.selected:
+            row["Chosen by"] = "the author"
+        rows.append(row)
+    cells = pd.DataFrame(rows)
+    if cells["Outcome"].nunique() == 1:
+        del cells["Outcome"]
+    if all(ratio.selected for ratio in facts.ratios):
+        del cells["Chosen by"]
     caption = "The model's own ratios are shrunk by its penalty, and the refit's are not."
-    if ratios["selected"].any():
+    if any(ratio.selected for ratio in facts.ratios):
         caption += (
             " Selection favours terms that look strong by chance, so a selected term's refitted "
             "ratio is too far from 1. Its interval is widened to allow for a choice among "
-            f"{candidate_terms(data, forced):,} candidates (Bonferroni)."
+            f"{facts.candidates:,} candidates (Bonferroni)."
         )
     return Table(
-        f"{prefix}{formula.ratio}-ratios",
-        caption,
-        cells.drop(columns=[name for name, drop in unneeded.items() if drop]),
-        heading=f"{formula.ratio.capitalize()} ratios{of}",
+        f"{prefix}{kind}-ratios", caption, cells, heading=f"{kind.capitalize()} ratios{of}"
     )
 
 
-def _interval(row: Any, name: str) -> Shown | None:
-    value, low, high = (getattr(row, name + end) for end in ("", "_low", "_high"))
-    text = f"{_number(value)} ({_number(low)} to {_number(high)})"
-    return None if pd.isna(value) else Shown(Interval(value=value, low=low, high=high), text)
+def _interval(ratio: Interval | None) -> Shown | None:
+    if ratio is None or np.isnan(ratio.value):
+        return None
+    return Shown(ratio, f"{_number(ratio.value)} ({_number(ratio.low)} to {_number(ratio.high)})")
 
 
 def _number(ratio: float) -> str:
@@ -115,13 +102,117 @@ def _number(ratio: float) -> str:
     return f"{ratio:.4f}" if abs(ratio - 1) < 0.01 else f"{ratio:#.3g}".removesuffix(".")
 
 
-def _nomogram(nomogram: Nomogram) -> Iterator[Block]:
+class Axis(NamedTuple):
+    """Each tick's value and its place: points for a predictor, and total points for a risk."""
+
+    name: str
+    ticks: dict[float | str, float]
+
+
+def _nomogram(nomogram: Nomogram, risk_titles: list[str]) -> Iterator[Block]:
+    predictors = [Axis(scale.name, dict(scale.ticks)) for scale in nomogram.predictors]
+    risks = [
+        Axis(title, dict(zip(nomogram.risks, totals, strict=True)))
+        for title, totals in zip(risk_titles, nomogram.totals, strict=True)
+    ]
     caption = (
         "Nomogram. Read each predictor's points on the top scale, add them up, and read the risk "
         "below that total. It gives the model's own risk."
     )
     if nomogram.summed:
         caption += f" The {RAD_SCORE} is the sum of the formula's lines for the selected features."
-    yield Figure("nomogram", caption, nomogram.chart())
+    yield Figure("nomogram", caption, _nomogram_chart(predictors, risks))
+    rows = [
+        (name, value, points)
+        for name, ticks in predictors + risks
+        for value, points in sorted(ticks.items(), key=lambda tick: tick[1])
+    ]
+    cells = pd.DataFrame(rows, columns=["Scale", "Value", "Points"])
     caption = "Between two numbers, a predictor's points are linear. A risk's are total points."
-    yield Table("nomogram", caption, nomogram.table(), 0, heading="The nomogram's points")
+    yield Table("nomogram", caption, cells, 0, heading="The nomogram's points")
+
+
+def _nomogram_chart(predictors: list[Axis], risks: list[Axis]) -> Chart:
+    most_points = sum(max(scale.ticks.values()) for scale in predictors)
+    totals = round_ticks(np.array([0, most_points or 1]), 10)
+    last = totals[-1]
+    scales = [
+        Axis("Points", {value: value for value in range(0, 101, 10)}),
+        *predictors,
+        Axis("Total points", {total: 100 * total / last for total in totals}),
+    ]
+    for name, ticks in risks:
+        reached = {risk: 100 * total / last for risk, total in ticks.items() if 0 <= total <= last}
+        scales.append(Axis(name, reached))
+    sides = [_label_sides(scale) for scale in scales]
+    heights = [1.0] * len(scales)
+    for at, scale in enumerate(scales):
+        if sides[at] is None:
+            heights[at] = 0.6 + _LIST_STEP * len(scale.ticks)
+    rows = np.cumsum([0, *heights])
+
+    def draw(ax: Any) -> None:
+        for row, scale, own_sides in zip(rows, scales, sides, strict=False):
+            if own_sides is None:
+                _draw_list(ax, row, scale)
+            else:
+                _draw_scale(ax, row, scale, own_sides)
+        end = rows[1 + len(predictors)] - 0.6
+        ax.vlines(range(0, 101, 10), 0, end, GREY, ":", lw=0.3, zorder=0)
+        ax.set_yticks(rows[:-1], short_names([scale.name for scale in scales], 34))
+        ax.tick_params(length=0)
+        ax.set(xticks=[], xlim=(-6, 106), ylim=(rows[-1] - 0.4, -0.7))
+        ax.spines[:].set_visible(False)
+
+    return Chart(draw, FULL, 0.3 + 0.42 * rows[-1])
+
+
+def _label(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:zg}"
+
+
+def _label_sides(scale: Axis) -> dict[float | str, int] | None:
+    """Each label goes above the line (-1), or below it where it would touch another.
+
+    A number that fits on neither side is left out. If a category does not fit, this gives None.
+    """
+    ticks, sides = list(scale.ticks.items()), {}
+    taken: dict[int, list[tuple[float, float]]] = {-1: [], 1: []}
+    for value, place in ticks[:1] + ticks[:0:-1][:1] + ticks[1:-1]:  # The two ends first.
+        half_width = _POINTS_A_LETTER * (len(_label(value)) + 0.6) / 2
+        free = [
+            s for s in taken if all(abs(place - at) > half_width + other for at, other in taken[s])
+        ]
+        if isinstance(value, str) and not (free and abs(place - 50) + half_width < 58):
+            return None
+        if free:
+            sides[value] = free[0]
+            taken[free[0]].append((place, half_width))
+    return sides
+
+
+def _draw_scale(ax: Any, row: float, scale: Axis, sides: dict[float | str, int]) -> None:
+    if scale.ticks:
+        ax.hlines(row, min(scale.ticks.values()), max(scale.ticks.values()), "black", lw=0.8)
+    for value, side in sides.items():
+        place, align = scale.ticks[value], "bottom" if side < 0 else "top"
+        ax.vlines(place, row, row + 0.1 * side, "black", lw=0.8)
+        ax.text(place, row + 0.13 * side, _label(value), ha="center", va=align, size=7)
+
+
+def _draw_list(ax: Any, row: float, scale: Axis) -> None:
+    """A line for each category, with a dot at its points."""
+    names = short_names(list(scale.ticks), 40)
+    for at, (place, name) in enumerate(sorted(zip(scale.ticks.values(), names, strict=True))):
+        y, side = row + _LIST_STEP * at, 1 if place < 50 else -1
+        ax.plot(place, y, "o", ms=3, color="black")
+        align = "left" if side > 0 else "right"
+        ax.annotate(
+            name,
+            (place, y),
+            (4 * side, 0),
+            textcoords="offset points",
+            ha=align,
+            va="center",
+            size=7,
+        )

@@ -6,23 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from automed.reporting import charts
 from automed.reporting.blocks import Block, Figure, Table
-from automed.reporting.charts import Line
-from automed.reporting.drawing import FULL, Chart
-from automed.reporting.evidence import Evidence
-from automed.reporting.sections import section
+from automed.reporting.charts import FULL, Chart, Line, lines
+from automed.results.record import Record
 from automed.training.operations import RandomSource
 from automed.training.policy import SUB_POLICIES, Policy, PolicyStep, applied
-from automed.tuning.trial import POLICY
 
 _TILE = 96
 
 
-@section("Training", 60, command="finetune")
-def training(evidence: Evidence) -> Iterator[Block]:
-    epochs, metric = evidence.folder.outputs.table("epochs"), evidence.metric.title
-    assert epochs is not None
+def learning_curves(record: Record) -> Iterator[Block]:
+    epochs = record.tables.get("epochs")
+    if epochs is None:
+        return
+    metric = record.metric.title
     kept = epochs.loc[epochs["validation_loss"].idxmin()]
     yield (
         f"The network of epoch {kept['epoch']:.0f} of {len(epochs)} was kept. The figures in this "
@@ -30,16 +27,15 @@ def training(evidence: Evidence) -> Iterator[Block]:
     )
     losses = {"Training": "training_loss", "Validation, calibrated": "validation_loss"}
     yield Figure("loss", "Learning curves.", _curves(epochs, losses, kept, "Cross-entropy"))
-    values = epochs.assign(validation_score=evidence.metric.sign * epochs["validation_score"])
+    values = epochs.assign(validation_score=record.metric.sign * epochs["validation_score"])
     scores = _curves(values, {"Validation": "validation_score"}, kept, metric)
     yield Figure("validation-score", f"{metric} on the validation patients.", scores)
     yield Table("epochs", "", epochs, 0, heading="Each epoch")
 
 
-@section("The augmentation policy", 70, command="finetune")
-def policy(evidence: Evidence) -> Iterator[Block]:
-    table = evidence.folder.outputs.table("policy")
-    if table is None:
+def policy(record: Record) -> Iterator[Block]:
+    table = record.tables.get("policy")
+    if table is None or record.details.training is None:
         return
     chosen = Policy.from_table(table).sub_policies
     caption = (
@@ -48,18 +44,18 @@ def policy(evidence: Evidence) -> Iterator[Block]:
     )
     yield Figure("policy", caption, _sheet(chosen))
     yield Table("policy", caption, table, 0, heading="The augmentation policy")
-    scores = np.array([trial.score for trial in evidence.trials if trial.study == POLICY])
+    scores = record.details.training.policy_scores
     tried = np.arange(1, len(scores) + 1)
-    drawn = [Line("Best so far", tried, evidence.metric.sign * np.maximum.accumulate(scores))]
-    drawn.append(Line("Each policy", tried, evidence.metric.sign * scores, "-"))
-    y = f"Selection score ({evidence.metric.title})"
+    drawn = [Line("Best so far", tried, record.metric.sign * np.maximum.accumulate(scores))]
+    drawn.append(Line("Each policy", tried, record.metric.sign * scores, "-"))
+    y = f"Selection score ({record.metric.title})"
     caption = (
         "The search. Scores are a linear layer's on the frozen network, on validation patients."
     )
     yield Figure(
         "policy-search",
         caption,
-        charts.lines(drawn, "Policies tried", y, width=FULL, xticks=tried[:: 1 + len(tried) // 12]),
+        lines(drawn, "Policies tried", y, width=FULL, xticks=tried[:: 1 + len(tried) // 12]),
     )
 
 
@@ -67,7 +63,7 @@ def _curves(epochs: pd.DataFrame, columns: dict[str, str], kept: pd.Series, y: s
     drawn = [Line(name, epochs["epoch"], epochs[column]) for name, column in columns.items()]
     values = epochs[list(columns.values())].to_numpy()
     drawn.append(Line("Kept", [kept["epoch"]] * 2, [values.min(), values.max()], ":"))
-    return charts.lines(drawn, "Epoch", y, xticks=epochs["epoch"][:: 1 + len(epochs) // 10])
+    return lines(drawn, "Epoch", y, xticks=epochs["epoch"][:: 1 + len(epochs) // 10])
 
 
 def _sheet(sub_policies: Sequence[Sequence[PolicyStep]]) -> Chart:

@@ -5,35 +5,41 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from automed.assessment.intervals import Interval
+from automed.facts.estimates import Interval
+from automed.outcomes.metric import Metric
 from automed.papers.published import published_on
-from automed.reporting import charts, findings, wording
-from automed.reporting.blocks import Block, Callout, Figure, Table
-from automed.reporting.cells import Shown
-from automed.reporting.drawing import COLOURS, GREY
-from automed.reporting.evidence import Evidence
+from automed.reporting.blocks import Block, Callout, Figure, Shown, Table
+from automed.reporting.charts import COLOURS, GREY, Mark, forest
+from automed.reporting.findings import (
+    cautions,
+    figure_text,
+    findings,
+    headline,
+    in_practice,
+    is_doubtful,
+    title_of,
+)
 from automed.reporting.leaderboard import Entry
-from automed.reporting.sections import section
-from automed.results.working_folder import uses_now
+from automed.results.record import Record
 
+_NEAR_CHANCE = 0.15  # Of the metric's range.
 _FIGURE = re.compile(r"(\d\.\d+)(?: \((\d\.\d+)-(\d\.\d+)\))?")
 
 
-@section("Verdict", 0)
-def verdict(evidence: Evidence) -> Iterator[Block]:
-    summary, titles = evidence.summary, evidence.classes
-    is_doubtful = findings.is_doubtful(summary)
-    yield Callout(findings.headline(summary, evidence.outcome_name, titles), warning=is_doubtful)
-    yield findings.in_practice(summary, titles)
-    yield from findings.findings(summary)
-    for caution in findings.cautions(summary, uses_now(evidence.header, summary)):
+def verdict(record: Record) -> Iterator[Block]:
+    summary = record.summary
+    titles = record.names.titles
+    yield Callout(headline(summary, record.names.outcome, titles), warning=is_doubtful(summary))
+    if sentence := in_practice(summary, titles):
+        yield sentence
+    yield from findings(summary)
+    for caution in cautions(summary, record.uses):
         yield Callout(caution, warning=True)
-    yield from _forest(evidence)
+    yield from _forest(record)
 
 
-@section("Reproduction of the paper", 10, command="search")
-def reproduction(evidence: Evidence) -> Iterator[Block]:
-    table, notes = (evidence.folder.path / f"reproduction.{end}" for end in ("csv", "txt"))
+def reproduction(record: Record) -> Iterator[Block]:
+    table, notes = (record.path / f"reproduction.{end}" for end in ("csv", "txt"))
     if table.is_file():
         cells = pd.read_csv(table, dtype=str, keep_default_na=False, encoding="utf-8-sig")
         cells = cells.replace(r"^'(?=[=+\-@])", "", regex=True)  # The guard for spreadsheets.
@@ -52,40 +58,52 @@ def _with_numbers(text: str) -> object:
     return Shown(Interval(value=value, low=ends[0], high=ends[1]) if ends else value, text)
 
 
-def _forest(evidence: Evidence) -> Iterator[Block]:
-    summary, outcome = evidence.summary, evidence.outcome
-    papers = [Entry.of_published(paper) for paper in published_on(evidence.header)]
-    rows = [Entry.of("search", evidence.model_name, "", summary.estimate)]
+def _forest(record: Record) -> Iterator[Block]:
+    summary, outcome = record.summary, record.outcome
+    papers = [Entry.of_published(paper) for paper in published_on(record.header)]
+    rows = [Entry.of("search", record.names.model, "", summary.estimate)]
     rows += [
-        Entry.of("comparison", wording.title_of(c.key, outcome), "", c.estimate)
+        Entry.of("comparison", title_of(c.key, outcome), "", c.estimate)
         for c in summary.comparisons
     ]
     if effect := summary.site_effect:
-        beside = (
-            {f"{evidence.model_name}, sites pooled": effect.pooled} if effect.within_sites else {}
-        )
+        beside = {}
+        if effect.within_sites:
+            beside[f"{record.names.model}, sites pooled"] = effect.pooled
         for name, figure in (beside | {"The site alone": effect.site_alone}).items():
             rows.append(Entry.of("site", name, "", {outcome.headline: figure}))
     if test := summary.test:
-        rows.append(Entry.of("test", f"External test: {evidence.model_name}", "", test.estimate))
+        rows.append(Entry.of("test", f"External test: {record.names.model}", "", test.estimate))
         for each in test.comparisons:
-            name = f"External test: {wording.title_of(each.key, outcome)}"
+            name = f"External test: {title_of(each.key, outcome)}"
             rows.append(Entry.of("test", name, "", each.estimate))
-    for metric in outcome.board_metrics:
-        # Accuracy gets a plot only for the sake of a paper that gives no AUC.
-        if metric != outcome.headline and all(outcome.headline in p.figures for p in papers):
+    for name in outcome.board_metrics:
+        # Another metric gets a plot only for the sake of a paper that lacks the headline.
+        if name != outcome.headline and all(outcome.headline in p.figures for p in papers):
             continue
-        marks = [_mark(row, metric) for row in rows + papers if metric in row.figures]
-        chance = outcome.metrics[metric].chance
-        near_chance = chance is not None and min(mark.low for mark in marks) < chance + 0.15
-        caption = f"{outcome.metrics[metric].title} with 95% intervals."
-        caption += f" {outcome.headline_meaning}" if metric == outcome.headline else ""
-        caption += "".join(f" {p.name}: {p.protocol}." for p in papers if metric in p.figures)
-        chart = charts.forest(marks, outcome.metrics[metric].title, chance if near_chance else None)
-        yield Figure(f"forest-{metric}", caption, chart)
+        metric = outcome.metrics[name]
+        marks = [_mark(row, name) for row in rows + papers if name in row.figures]
+        caption = f"{metric.title} with 95% intervals."
+        if name == outcome.headline and outcome.headline_meaning:
+            caption += f" {outcome.headline_meaning}"
+        caption += "".join(f" {p.name}: {p.protocol}." for p in papers if name in p.figures)
+        if marks:
+            yield Figure(
+                f"forest-{name}", caption, forest(marks, metric.title, _guide(metric, marks))
+            )
 
 
-def _mark(row: Entry, metric: str) -> charts.Mark:
+def _guide(metric: Metric, marks: list[Mark]) -> float | None:
+    """The chance level, unless it is so far away that it would squeeze the intervals."""
+    if metric.chance is None:
+        return None
+    leads = [metric.sign * (end - metric.chance) for mark in marks for end in (mark.low, mark.high)]
+    if min(leads) < _NEAR_CHANCE * metric.span:
+        return metric.chance
+    return None
+
+
+def _mark(row: Entry, metric: str) -> Mark:
     figure = row.figures[metric]
     span = (figure.value, figure.low, figure.high) if isinstance(figure, Interval) else [figure] * 3
     colours = {
@@ -96,6 +114,4 @@ def _mark(row: Entry, metric: str) -> charts.Mark:
         "published": GREY,
     }
     name = f"Published: {row.name}" if row.kind == "published" else row.name
-    return charts.Mark(
-        name, span[0], span[1], span[2], wording.figure_text(figure), colours[row.kind]
-    )
+    return Mark(name, span[0], span[1], span[2], figure_text(figure), colours[row.kind])

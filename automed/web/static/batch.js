@@ -1,7 +1,7 @@
 // Predictions for a file of many patients.
 import { checkSize, header, send } from "./api.js";
 import { $, download, element, fill, latestOnly, onFile, reporting, table } from "./dom.js";
-import { counted, percent, probabilityHeading } from "./wording.js";
+import { counted, figure } from "./wording.js";
 
 const SHOWN = 100;
 
@@ -25,17 +25,16 @@ export function startBatch(model) {
     );
     const { generation } = rows.find((row) => row.generation);
     const flagged = rows.filter((row) => row.warning).length;
-    const isResult = (name) => /^(probability(_.*)?|class|risk_([\d.]+|score|group)|warning|generation)$/.test(name);
-    const ids = Object.keys(rows[0]).filter((name) => !isResult(name));
-    const riskOf = (row) =>
-      model.survival ? row[model.positive] : (row.probability ?? row[`probability_${row.class}`]);
+    const results = [...model.result_columns, "warning", "generation"];
+    const ids = Object.keys(rows[0]).filter((name) => !results.includes(name));
+    const figureOf = (row) => Math.max(...model.figure_columns.map((name) => row[name]));
     const cells = (row) => [
       ...ids.map((name) => row[name]),
-      row.generation ? percent(riskOf(row)) : "–",
-      row.class ?? row.risk_group,
+      row.generation ? figure(model, figureOf(row)) : "–",
+      ...(model.decision_column ? [row[model.decision_column]] : []),
       row.warning,
     ];
-    const headings = [...ids, probabilityHeading(model), model.survival ? "Risk group" : "Called", "Warning"];
+    const headings = [...ids, ...[model.figure_heading, model.decision_heading].filter(Boolean), "Warning"];
     fill(
       $("batch-notes"),
       notes.map((note) => element("p", { className: "caution" }, note.split("The file").join(file.name))),

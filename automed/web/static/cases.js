@@ -2,7 +2,7 @@
 import { call, send } from "./api.js";
 import { $, diagnosisOptions, download, element, fill, hint, table } from "./dom.js";
 import { latestOnly, reporting } from "./dom.js";
-import { counted, percent, probabilityHeading, when } from "./wording.js";
+import { counted, percent, when } from "./wording.js";
 
 const PAGE = 50;
 const KNOWN = "This code, image or set of values is in the current model's training or test data.";
@@ -22,7 +22,7 @@ export function startCases(model, onChange) {
       "Case",
       "Patient",
       "Saved",
-      probabilityHeading(model),
+      model.figure_heading,
       "Called",
       "Generation",
       `Confirmed ${model.target}`,

@@ -43,5 +43,5 @@ export function examples(model, needsToken) {
     "delete /api/cases/{id}": curl("cases/1", "-X DELETE"),
     "get /api/status": curl("status"),
     "get /api/generations": curl("generations"),
-  }).filter(([route, command]) => command && !(model.survival && route.includes("cases")));
+  }).filter(([route, command]) => command && !(model.no_cases && route.includes("cases")));
 }

@@ -23,7 +23,7 @@ export function showEstimate({ estimate, metrics, generation, patients, cautions
 export function showModel(model) {
   const { estimate, metrics, generation, patients } = model;
   $("dataset").textContent = model.dataset;
-  $("generations").hidden = document.querySelector('nav [href="#cases"]').hidden = model.survival;
+  $("generations").hidden = document.querySelector('nav [href="#cases"]').hidden = Boolean(model.no_cases);
   $("result-title").textContent = `Prediction of ${model.target}`;
   fill(
     $("about"),
@@ -79,7 +79,7 @@ export function showStatus(model, { generation, generations, retraining, newly_c
   let plan = `${newly_confirmed} of ${every} newly confirmed patients until the next retraining.`;
   if (retraining) plan = `Generation ${generations} is being trained.`;
   if (every === null) plan = "This model is frozen: saved cases do not retrain it.";
-  if (model.survival) plan = "A survival model saves no cases and is not retrained here.";
+  if (model.no_cases) plan = model.no_cases;
   if (model.fine_tuned)
     plan = "A fine-tuned network is not retrained here: run automed finetune on all images.";
   const text = `Generation ${generation} is current. ${plan}`;

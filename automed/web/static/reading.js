@@ -69,7 +69,7 @@ export function startReading(current, modelOf, onSaved) {
     showResult(own, reading);
     showEstimate(own);
     dismiss("saved");
-    $("save").hidden = model.survival;
+    $("save").hidden = Boolean(model.no_cases);
     $("result").parentNode.scrollIntoView({ block: "nearest" });
   });
 

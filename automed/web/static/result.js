@@ -1,6 +1,6 @@
 // A prediction, and what drove it.
 import { $, element, fill, hint, wrapping } from "./dom.js";
-import { counted, day, number, percent } from "./wording.js";
+import { counted, day, figure, number, percent } from "./wording.js";
 
 const place = (share) => `${100 * share}%`;
 const part = (name, style) => element("span", { className: name, style });
@@ -18,68 +18,37 @@ export function showResult(model, reading) {
   fill(
     $("result"),
     warning && element("p", { id: "warning", className: "caution" }, warning),
-    (model.survival ? survival : reading.risk === null ? severalClasses : twoClasses)(model, reading),
+    prediction(model, reading.shown),
     hint(`From generation ${reading.generation}.`),
   );
   $("drivers").hidden = false;
   fill($("drivers"), element("h2", {}, "What drove it"), drivers(model, reading));
 }
 
-function headline(probability, words) {
-  return element(
-    "p",
-    { className: "headline" },
-    element("strong", { id: "risk" }, percent(probability)),
-    words,
+function prediction(model, { figure: value, words, threshold, earlier_risks, shares, decision }) {
+  const headline = [element("strong", { id: "risk" }, figure(model, value)), words];
+  const earlier = Object.entries(earlier_risks).map(([title, share]) =>
+    element("p", {}, `${percent(share)} risk of ${title}`),
   );
-}
-
-function twoClasses(model, { risk, called }) {
-  const side = called === model.positive ? "at or above" : "below";
-  const marks = [
-    part("bar", { width: place(risk) }),
-    part("mark", { left: place(model.threshold) }),
-  ];
-  return [
-    headline(risk, ` risk of ${model.titles[model.positive]}`),
-    element("div", { className: `track ${called === model.positive ? "raised" : ""}` }, marks),
-    element(
-      "p",
-      {},
-      "Called ",
-      element("strong", { id: "called" }, model.titles[called]),
-      `: the risk is ${side} the model's threshold of ${percent(model.threshold)}.`,
-    ),
-  ];
-}
-
-function survival(model, { risk, probabilities, called, risk_score }) {
-  const earlier = Object.entries(probabilities)
-    .slice(0, -1)
-    .map(([key, share]) => element("p", {}, `${percent(share)} risk of ${model.titles[key]}`));
-  return [
-    headline(risk, ` risk of ${model.titles[model.positive]}`),
-    earlier,
-    element(
-      "p",
-      {},
-      element("strong", { id: "called" }, `The ${called}-risk group`),
-      `: the risk score is ${risk_score.toFixed(2)}, and the high-risk group begins at ` +
-        `${model.threshold.toFixed(2)}, the median in training.`,
-    ),
-  ];
-}
-
-function severalClasses(model, { probabilities, called }) {
-  const rows = Object.entries(probabilities)
+  const bars = Object.entries(shares)
     .sort(([, a], [, b]) => b - a)
     .map(([name, share]) => byClass(name, [part("bar", { width: place(share) })], percent(share)));
-  const words = [
-    " for ",
-    element("span", { id: "called" }, model.titles[called]),
-    ", the likeliest class",
+  return [
+    element("p", { className: "headline" }, headline),
+    threshold !== null && againstThreshold(value, threshold),
+    earlier,
+    bars.length > 0 && element("div", { className: "classes" }, bars),
+    decision && sentence(...decision),
   ];
-  return [headline(probabilities[called], words), element("div", { className: "classes" }, rows)];
+}
+
+function againstThreshold(risk, threshold) {
+  const marks = [part("bar", { width: place(risk) }), part("mark", { left: place(threshold) })];
+  return element("div", { className: `track ${risk >= threshold ? "raised" : ""}` }, marks);
+}
+
+function sentence(before, decided, after) {
+  return element("p", {}, before, element("strong", { id: "called" }, decided), after);
 }
 
 function byClass(name, marks, text) {
@@ -92,33 +61,33 @@ function drivers(model, reading) {
     return hint("A fine-tuned network reads pixels, so it has no features to show.");
   if (!reading.drivers.length)
     return hint("No feature moved this prediction by half a point or more.");
-  const watched = model.titles[model.positive ?? reading.called];
   const byTitle = (byName) =>
     Object.fromEntries(Object.entries(byName).map(([name, each]) => [model.titles[name], each]));
   const titled = (each) => ({ ...each, ranges: byTitle(each.ranges), shares: byTitle(each.shares) });
   const isDate = (name) => model.fields.some((each) => each.name === name && each.kind === "date");
   return [
-    reading.drivers.map((each) => driver(titled(each), isDate(each.feature) ? day : number)),
+    reading.drivers.map((each) => driver(model, titled(each), isDate(each.feature) ? day : number)),
     element(
       "div",
       { className: "row" },
       element("strong", { className: "grow" }, "All other features"),
-      points(reading.other_effects),
+      points(model, reading.other_effects),
     ),
     hint(
-      `These are SHAP values. Added to ${percent(reading.base)}, the mean for the training cohort, ` +
-        `they give this patient's probability of ${watched}. They show what the model uses, not ` +
+      `These are SHAP values. Added to ${figure(model, reading.base)}, the mean for the training cohort, ` +
+        `they give this patient's ${reading.shown.explained}. They show what the model uses, not ` +
         "causes. Bars cover the middle 50% and 90% of each class; the line is this patient.",
     ),
   ];
 }
 
-function points(effect) {
-  const text = `${effect > 0 ? "+" : "−"}${Math.abs(100 * effect).toFixed(1)} points`;
+function points(model, effect) {
+  const size = model.is_share ? `${Math.abs(100 * effect).toFixed(1)} points` : number(Math.abs(effect));
+  const text = `${effect > 0 ? "+" : "−"}${size}`;
   return element("span", { className: effect > 0 ? "up" : "down" }, text);
 }
 
-function driver({ feature, companions, effect, value, percentile, ranges, shares }, written) {
+function driver(model, { feature, companions, effect, value, percentile, ranges, shares }, written) {
   const facts =
     percentile === null
       ? (value ?? "Unknown, so the model filled in a typical value")
@@ -136,7 +105,7 @@ function driver({ feature, companions, effect, value, percentile, ranges, shares
       "div",
       { className: "row" },
       element("strong", { className: "grow" }, wrapping(feature)),
-      points(effect),
+      points(model, effect),
     ),
     element("p", { className: "hint", title: companions.join("\n") }, facts, others),
     element("div", { className: "classes" }, rows, spreads(ranges, value, written)),

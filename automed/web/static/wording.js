@@ -11,16 +11,16 @@ export function number(value) {
 }
 
 /** The word joiners keep a line from breaking at the dash. */
-export function interval(figure) {
-  if (!figure) return "–";
-  return `${figure.value.toFixed(3)} (${figure.low.toFixed(3)}\u2060–\u2060${figure.high.toFixed(3)})`;
+export function interval(found) {
+  if (!found) return "–";
+  return `${found.value.toFixed(3)} (${found.low.toFixed(3)}\u2060–\u2060${found.high.toFixed(3)})`;
 }
 
 export const counted = (count, noun) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-export const probabilityHeading = ({ positive, titles }) =>
-  positive ? `Risk of ${titles[positive]}` : "Probability";
+/** What the model predicts, which need not be a probability. */
+export const figure = (model, value) => (model.is_share ? percent(value) : number(value));
 
 export const day = (since1970) => new Date(since1970 * 864e5).toISOString().slice(0, 10);
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from automed.data.reference import COHORT
+from automed.data.dataset import COHORT
 from automed.errors import InputError
 
 ROWS = np.arange(60)

@@ -17,10 +17,10 @@ from automed.imaging.extraction import extract
 from automed.imaging.extractor import Extractor
 from automed.imaging.feature_set import ImageInput, feature_set
 from automed.imaging.manifest import open_manifest
+from automed.imaging.methods import extraction_methods
 from automed.imaging.settings import RadiomicsSettings
 from automed.observer import Observer
 from automed.options import PredictOptions
-from automed.reporting.sections.image_methods import extraction_methods
 from automed.workflows.predict import predict
 from benchmarks.reading_page import served
 

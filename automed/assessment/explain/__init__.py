@@ -1,1 +1,0 @@
-"""SHAP values: how much each feature adds to one prediction, for the report and the page."""

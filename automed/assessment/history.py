@@ -1,0 +1,203 @@
+"""What a search did, from its trial log and its fitted preparation steps."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from automed.data.dataset import Dataset
+from automed.data.samples import UNKNOWN_SITE, Samples
+from automed.facts.search import (
+    FINAL,
+    ComponentScores,
+    PreparationFacts,
+    Reliability,
+    SiteAdjustment,
+    StudyProgress,
+    TrialFacts,
+)
+from automed.outcomes.metric import Metric
+from automed.statistics.agreement import explained_by_site
+from automed.steps.harmonisation import ComBat
+from automed.steps.pipeline import SamplesStep
+from automed.steps.preparation import ICCFilter
+from automed.steps.recipe import choice_of
+from automed.steps.registry import STEPS
+from automed.tuning.space import Space
+from automed.tuning.trial import LISTED, SAMPLED, Trial
+
+_QUANTILES = [0.1, 0.25, 0.5, 0.75, 1]
+
+Preparation = Sequence[SamplesStep]  # The fitted steps that a study's pipelines began with.
+
+
+def trial_facts(
+    trials: list[Trial], space: Space, metric: Metric, n_rows: int
+) -> TrialFacts | None:
+    """``trials`` are those that succeeded, by number, in all studies of ``n_rows`` rows."""
+    pipelines = [trial for trial in trials if not trial.is_stack]
+    if not pipelines:
+        return None
+    sizes = Counter(trial.study for trial in pipelines).values()
+    final = [trial for trial in pipelines if trial.study == FINAL]
+    inner_folds: int | None = len(pipelines[0].part_scores)
+    if any(len(trial.predictions) < n_rows for trial in final):
+        inner_folds = None
+    origins = Counter(trial.origin or space.origin(trial, first_stack=0) for trial in final)
+    components = {}
+    notes = set()
+    for step, title in STEPS.items():
+        used = {choice_of(trial.params, step).name: trial for trial in pipelines}
+        tried = [choice_of(trial.params, step).component for trial in used.values()]
+        if list(used) != ["none"]:
+            components[title] = sorted({each.title for each in tried}, key=str.casefold)
+        notes |= {each.note for each in tried if each.note}
+    meta_learners = {trial.meta_title for trial in trials if trial.is_stack}
+    return TrialFacts(
+        fewest_pipelines=min(sizes),
+        most_pipelines=max(sizes),
+        inner_folds=inner_folds,
+        sampler=space.sampler,
+        listed=origins[LISTED],
+        sampled=origins[SAMPLED],
+        components=components,
+        notes=sorted(notes),
+        meta_learners=sorted(meta_learners, key=str.casefold),
+        scores=_component_scores(pipelines if space.signature else trials, metric),
+        progress=_progress(pipelines, metric),
+    )
+
+
+def _choices(trial: Trial) -> Iterator[tuple[str, str]]:
+    """Each kind of component that a trial has, and its choice."""
+    if trial.is_stack:
+        yield "Meta-learner", trial.meta_title
+        return
+    if "feature_set" in trial.params:
+        yield "Feature set", trial.params["feature_set"]
+    for step in ("selector", "resampler", "classifier"):
+        choice = choice_of(trial.params, step)
+        if choice.name == "none":
+            yield step.capitalize(), f"no {step}"
+        else:
+            yield step.capitalize(), choice.component.title
+
+
+def _component_scores(trials: list[Trial], metric: Metric) -> list[ComponentScores]:
+    """By kind, and within a kind by falling median."""
+    rows = [(kind, choice, trial.score) for trial in trials for kind, choice in _choices(trial)]
+    scores = pd.DataFrame(rows, columns=["kind", "choice", "score"]).replace(-np.inf, np.nan)
+    grouped = scores.groupby(["kind", "choice"], sort=False)["score"]
+    quantiles = metric.sign * grouped.quantile(_QUANTILES).unstack()
+    counts = grouped.size()
+    kinds = list(scores["kind"].unique())
+    ranked = grouped.median().sort_values(ascending=False).index
+    return [
+        ComponentScores(
+            kind=kind,
+            choice=choice,
+            trials=counts[kind, choice],
+            quantiles=quantiles.loc[kind, choice].to_numpy(),
+        )
+        for kind, choice in sorted(ranked, key=lambda row: kinds.index(row[0]))
+    ]
+
+
+def _progress(pipelines: list[Trial], metric: Metric) -> list[StudyProgress]:
+    progress = []
+    for study in sorted({trial.study for trial in pipelines}):
+        own = [trial for trial in pipelines if trial.study == study]
+        best = metric.sign * np.maximum.accumulate([trial.score for trial in own])
+        progress.append(StudyProgress(study=study, numbers=[t.number for t in own], best=best))
+    return progress
+
+
+def preparation_facts(
+    data: Dataset,
+    test: Dataset | None,
+    forced: list[str],
+    studies: Mapping[str, np.ndarray],
+    preparation_of: Callable[[str], Preparation],
+) -> PreparationFacts:
+    """What the steps before every pipeline did.
+
+    Parameters
+    ----------
+    data, test : Dataset
+    forced : list of str
+    studies : mapping of str to ndarray
+        Each outer study's training rows.
+    preparation_of : callable
+        Gives a study's fitted steps.
+    """
+    names = data.features.columns.tolist()
+    final = preparation_of(FINAL)
+    sentences = [step.methods(names) for step in final]
+    facts = PreparationFacts(
+        methods=[sentence for sentence in sentences if sentence],
+        forced=forced,
+        reliability=None,
+        harmonisation=None,
+    )
+    for at, step in enumerate(final):
+        if isinstance(step, ICCFilter):
+            in_folds = [preparation_of(study)[at] for study in studies]
+            facts.reliability = _reliability(step, in_folds, names, forced)
+        if isinstance(step, ComBat):
+            by_study = {study: preparation_of(study)[at] for study in studies}
+            facts.harmonisation = _site_adjustment(step, by_study, studies, data, test)
+    return facts
+
+
+def _reliability(
+    final: ICCFilter, in_folds: list[Any], names: list[str], forced: list[str]
+) -> Reliability:
+    measured = [at for at in np.flatnonzero(~np.isnan(final.icc_)) if names[at] not in forced]
+    lowest_first = sorted(measured, key=lambda column: final.icc_[column])
+    dropped = Counter(column for step in in_folds for column in step.dropped_.tolist())
+    return Reliability(
+        min_icc=final.min_icc,
+        features=[names[column] for column in lowest_first],
+        icc=final.icc_[lowest_first],
+        dropped=len(final.dropped_),
+        folds=len(in_folds),
+        dropped_in_folds=[dropped[column] for column in lowest_first],
+    )
+
+
+def _site_adjustment(
+    final: ComBat,
+    by_study: Mapping[str, SamplesStep],
+    studies: Mapping[str, np.ndarray],
+    data: Dataset,
+    test: Dataset | None,
+) -> SiteAdjustment:
+    samples = data.samples()
+    adjusted = np.full_like(samples.X, np.nan)
+    for study in reversed(list(studies)):  # With repeats, the first one's folds count.
+        held = np.setdiff1d(np.arange(len(data)), studies[study])
+        adjusted[held] = by_study[study].transform(Samples(samples.X[held]))
+    measured = np.where(np.isnan(adjusted), np.nan, samples.X)
+    sites = data.features[data.site_column]
+    before = explained_by_site(measured[:, final.columns_], sites)
+    after = explained_by_site(adjusted[:, final.columns_], sites)
+
+    site_names = sorted(sites.dropna().unique())
+    unadjusted = set(site_names)
+    if test is not None:
+        unadjusted |= set(test.features[data.site_column].fillna(UNKNOWN_SITE))
+    unadjusted -= {site_names[int(code)] for code in final.sites_}
+    adjustment = SiteAdjustment(
+        before=before,
+        after=after,
+        median_before=None,
+        median_after=None,
+        preserved=[data.features.columns[column] for column in final.preserved_],
+        unadjusted_sites=sorted(unadjusted),
+    )
+    if len(final.columns_):
+        adjustment.median_before = float(np.median(before))
+        adjustment.median_after = float(np.median(after))
+    return adjustment

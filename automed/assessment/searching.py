@@ -1,0 +1,165 @@
+"""A command's whole search: all columns, then each ``--view``, then the readers' scores."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from automed.assessment.nested import Nested, run_nested
+from automed.assessment.readings import Readings
+from automed.data.dataset import Dataset
+from automed.data.loading import Cohort
+from automed.data.samples import Encoder
+from automed.errors import InputError
+from automed.facts.estimates import COMPARATOR, VIEW, WINNER, model_key
+from automed.facts.search import FINAL
+from automed.observer import Observer
+from automed.options import View
+from automed.options.groups import ValidationOptions
+from automed.outcomes.threshold import ThresholdRule
+from automed.processes import Worker
+from automed.tables.names import expand, match_names
+from automed.tuning.coordinator import Budget
+from automed.tuning.problem import Problem
+from automed.tuning.trial import Trial, TrialLog
+from automed.tuning.workers import ViewWorker
+
+
+@dataclass(frozen=True)
+class ComparedModels:
+    """Each view's columns by its name, and each comparator's readings."""
+
+    views: dict[str, list[str]]
+    readings: list[Readings]
+
+    @classmethod
+    def of(cls, cohort: Cohort, settings: ValidationOptions) -> Self:
+        views = {view.name: _checked_columns(view, cohort) for view in settings.views}
+        readings = [Readings.of(given, cohort.train, cohort.test) for given in settings.comparator]
+        if len(views) < len(settings.view) or len({r.name for r in readings}) < len(readings):
+            raise InputError("A --view or --comparator name is repeated. Give each once.")
+        return cls(views, readings)
+
+
+def _checked_columns(view: View, cohort: Cohort) -> list[str]:
+    if not (view.name and view.patterns.strip(", ")):
+        given = "=".join(filter(None, [view.name, view.patterns]))
+        raise InputError(f'--view {given} is unclear. Write it as --view "clinical=age,lab_*".')
+    check_are_features(_wanted(view.patterns, cohort.train), cohort, f"--view {view.name}")
+    return view_columns(view.patterns, cohort.train)
+
+
+def view_columns(patterns: str, data: Dataset) -> list[str]:
+    columns = data.features.columns.tolist()
+    chosen = expand(_wanted(patterns, data), columns, "--view", "the feature table")
+    return [column for column in columns if column in chosen or column == data.site_column]
+
+
+def check_are_features(names: Sequence[str], cohort: Cohort, flag: str) -> None:
+    left_out = cohort.audit.left_out
+    for column in match_names(names, left_out).values():
+        raise InputError(f"{flag} names '{column}', which is not a feature ({left_out[column]}).")
+
+
+def _wanted(patterns: str, data: Dataset) -> list[str]:
+    if patterns in data.features.columns:
+        return [patterns]
+    return [each.strip() for each in patterns.split(",") if each.strip()]
+
+
+@dataclass(frozen=True)
+class NestedSearch:
+    """A cohort's nested search on running workers."""
+
+    cohort: Cohort
+    problem: Problem
+    workers: Sequence[Worker]
+    budget: Budget
+    threshold: ThresholdRule
+    observer: Observer
+
+    def run(self, compared: ComparedModels, logs: Sequence[TrialLog]) -> Nested:
+        """Search all columns and then each view, and score the comparators on the same folds.
+
+        ``logs`` has the trial log of the search, then one for each view.
+        """
+        nested = self._search(logs[0], "Searching", len(compared.views))
+        for number, (name, columns) in enumerate(compared.views.items(), 1):
+            to_follow = len(compared.views) - number
+            view = self._only(columns)._search(logs[number], f"Searching view {number}", to_follow)
+            nested.views[name] = view
+            nested.held_out[model_key(VIEW, name)] = view.held_out[WINNER]
+            if view.tested:
+                nested.tested[model_key(VIEW, name)] = view.tested[WINNER]
+        for readings in compared.readings:
+            self._score(readings, nested)
+        return nested
+
+    def _only(self, names: list[str]) -> "NestedSearch":
+        train = self.cohort.train
+        columns = tuple(train.features.columns.get_indexer(names).tolist())
+        return replace(
+            self,
+            cohort=replace(self.cohort, train=train.with_columns(names)),
+            problem=self.problem.only(columns),
+            workers=[ViewWorker(worker, columns) for worker in self.workers],
+        )
+
+    def _search(self, log: TrialLog, stage: str, searches_to_follow: int) -> Nested:
+        now = time.time()
+        deadline = now + (self.budget.deadline - now) / (1 + searches_to_follow)
+        budget = replace(self.budget, deadline=deadline)
+        progress = _Progress(self.problem, budget, list(log), self.observer, stage)
+        train = self.cohort.train
+        nested = run_nested(
+            train, self.problem, self.workers, budget, self.threshold, log, progress.advance
+        )
+        if test := self.cohort.test:
+            X = Encoder.of(train.features).transform(test.features[train.features.columns])
+            for name, fitted in nested.final.models.items():
+                nested.tested[name] = test.held_out(
+                    np.arange(len(test)), fitted.model.predict(X), nested.final.thresholds[name]
+                )
+        return nested
+
+    def _score(self, readings: Readings, nested: Nested) -> None:
+        key = model_key(COMPARATOR, readings.name)
+        train = self.cohort.train
+        training = [rows for study, rows in self.problem.studies.items() if study != FINAL]
+        nested.held_out[key] = readings.held_out(train, training, self.threshold)
+        if self.cohort.test and (
+            tested := readings.tested(train, self.cohort.test, self.threshold)
+        ):
+            nested.tested[key] = tested
+
+
+class _Progress:
+    """The share of the trials or of the time that has gone, and the final study's best score."""
+
+    def __init__(
+        self, problem: Problem, budget: Budget, logged: list[Trial], observer: Observer, stage: str
+    ) -> None:
+        self._observer = observer
+        self._stage = stage
+        self._sign = problem.metric.sign
+        self._total = len(problem.studies) * (budget.n_trials + problem.space.n_stacks)
+        self._began = time.time()
+        self._seconds = max(budget.deadline - self._began, 1e-3)
+        self._done = len(logged)
+        self._best = max((each.score for each in logged if each.study == FINAL), default=-math.inf)
+        if logged:
+            observer.say(f"Resuming after {len(logged):,} finished trials.")
+        observer.advance(stage, self._done / self._total, 1)
+
+    def advance(self, trial: Trial) -> None:
+        self._done += 1
+        if trial.study == FINAL:
+            self._best = max(self._best, trial.score)
+        share = max(self._done / self._total, (time.time() - self._began) / self._seconds)
+        note = f"{self._done:,} trials"
+        if math.isfinite(self._best):
+            note += f", best selection score {self._sign * self._best:.3f}"
+        self._observer.advance(self._stage, min(share, 1), 1, note)

@@ -1,0 +1,165 @@
+"""Who was studied: the flow of rows, Table 1, the sample size, and the names that they go by."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from pydantic import BaseModel
+
+from automed.errors import InputError
+from automed.facts.estimates import (
+    Label,
+)
+from automed.facts.performance import Fact
+from automed.options import Presentation
+from automed.tables.cells import spelling_key
+from automed.tables.names import listing, words
+
+_GENERIC_TARGETS = {"class", "classification", "diagnosis", "label", "outcome", "target"}
+
+
+class CohortSize(Fact):
+    """``categories`` counts the rows of each class, or without and with the event."""
+
+    name: str
+    rows: int
+    patients: int
+    categories: list[int]
+
+
+class Flow(Fact):
+    """The rows that were read: those ``excluded``, by reason, and each cohort, training first."""
+
+    excluded: dict[str, int]
+    cohorts: list[CohortSize]
+
+    @property
+    def analysed(self) -> int:
+        return sum(cohort.rows for cohort in self.cohorts)
+
+    @property
+    def read(self) -> int:
+        return self.analysed + sum(self.excluded.values())
+
+
+class Count(BaseModel):
+    n: int
+
+    def __str__(self) -> str:
+        return f"{self.n:,}"
+
+
+class Percentage(BaseModel):
+    """A count, and its percentage of the total."""
+
+    n: float
+    percent: float
+
+    def __str__(self) -> str:
+        return f"{f'{self.n:,.1f}'.removesuffix('.0')} ({self.percent:.0f}%)"
+
+
+class Quartiles(BaseModel):
+    median: float
+    q1: float
+    q3: float
+
+    def __str__(self) -> str:
+        return f"{significant(self.median)} [{significant(self.q1)}, {significant(self.q3)}]"
+
+
+def significant(value: float) -> str:
+    return f"{value:.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"
+
+
+class Characteristic(Fact):
+    """A line of Table 1. The first line of a column has its standardised ``differences``."""
+
+    name: str
+    cells: Sequence[Quartiles | Percentage | Count | None]
+    differences: list[float | None] = []
+
+
+class TableOne(Fact):
+    """Characteristics by ``groups`` of rows. ``compared`` names each standardised difference.
+
+    The first ``n_chosen`` lines are of the chosen columns. Any others are of the other features.
+    """
+
+    groups: list[str]
+    compared: list[str]
+    lines: list[Characteristic]
+    n_chosen: int
+
+
+class SampleSize(Fact):
+    """The patients that a model of so many parameters needs, by Nagelkerke's R²."""
+
+    model: str
+    parameters: int
+    events: int
+    patients: int
+    needed: dict[float, int]
+
+
+class CohortFacts(Fact):
+    """``has_more_features`` says that Table 1 shows only the leading ones.
+
+    ``p_between_cohorts`` tests whether the headline metric differs between the external cohorts.
+    """
+
+    flow: Flow
+    by_cohort: TableOne | None
+    training_by_outcome: TableOne
+    test_by_outcome: TableOne | None
+    has_more_features: bool
+    sample_sizes: list[SampleSize]
+    p_between_cohorts: float | None
+
+
+@dataclass(frozen=True)
+class Names:
+    """What the reader calls the model, the outcome and its categories.
+
+    A label is a category as the user named it. A title adds the outcome where that is needed.
+    """
+
+    model: str
+    outcome: str
+    labels: list[str]
+    titles: list[str]
+
+    @classmethod
+    def of(cls, given: Presentation, classes: Sequence[Label], target: str) -> Self:
+        outcome = given.outcome_name or target
+        labels = [str(name) for name in classes]
+        titles = class_titles(classes, outcome)
+        keys = [spelling_key(label) for label in labels]
+        chosen = {}
+        for pair in given.class_name:
+            label, _, name = (part.strip() for part in pair.partition("="))
+            if spelling_key(label) not in keys or not name:
+                raise InputError(
+                    f"--class-name {pair} must be CLASS=NAME, for one of {listing(classes, 10)}."
+                )
+            chosen[keys.index(spelling_key(label))] = name
+        if len(set(chosen.values())) < len(chosen):
+            raise InputError("--class-name gives two classes the same name. Give each its own.")
+        for position, name in chosen.items():
+            labels[position] = titles[position] = name
+        return cls(given.model_name, outcome, labels, titles)
+
+
+def class_titles(classes: Sequence[Label], target: str) -> list[str]:
+    """Each class as a reader needs it: with its column's name, unless that adds nothing.
+
+    >>> class_titles(["No", "Yes"], "recurrence"), class_titles([0, 1], "label")
+    (['recurrence = No', 'recurrence = Yes'], ['label = 0', 'label = 1'])
+    >>> class_titles(["benign", "malignant"], "Diagnosis")
+    ['benign', 'malignant']
+    """
+    are_words = all(len(str(label)) > 3 and not str(label).isdigit() for label in classes)
+    are_long = all(len(str(label)) > 15 for label in classes)
+    if are_long or (are_words and (len(classes) > 2 or words(target) in _GENERIC_TARGETS)):
+        return [str(label) for label in classes]
+    return [f"{target} = {label}" for label in classes]

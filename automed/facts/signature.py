@@ -1,0 +1,231 @@
+"""A signature as a formula with the table's column names, its ratios and its nomogram."""
+
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from automed.facts.estimates import Interval
+from automed.facts.performance import Array, Fact
+
+RAD_SCORE = "Rad-score"
+
+
+class Term(BaseModel):
+    """A column or, with a ``level``, an indicator that is 1 where the column has that value."""
+
+    column: str
+    level: str | None
+    if_missing: float
+    mean: float
+    deviation: float
+    coefficients: list[float]
+    harmonised: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"[{self.column}]" if self.level is None else f"[{self.column} is {self.level}]"
+
+    def line(self, score: int) -> str:
+        centred = f"({self.name} {_signed(-self.mean)}) / {self.deviation:.7g}"
+        return f"  {_signed(self.coefficients[score])} * {centred}"
+
+
+class Formula(BaseModel):
+    """A score for each of ``classes``. With two classes, only the positive one has a score."""
+
+    classes: list[str]
+    intercepts: list[float]
+    terms: list[Term]
+    threshold: float | None
+
+    ratio: ClassVar[str] = "odds"
+
+    def lines(self) -> list[str]:
+        lines = []
+        for at, name in enumerate(self.classes):
+            lines.append(f"score({name}) = {self.intercepts[at]:.7g}")
+            lines += [term.line(at) for term in self.terms]
+        if self.threshold is None:
+            lines.append("risk(class) = exp(score(class)) / the sum of exp(score) over all classes")
+            lines.append("The predicted class is the one with the highest risk.")
+        else:
+            lines.append(f"risk = 1 / (1 + exp(-score({self.classes[0]})))")
+            lines.append(f"Positive ({self.classes[0]}) if risk >= {self.threshold:.7g}.")
+        return lines + _notes(self.terms)
+
+    def sums_at(self, risks: np.ndarray) -> list[np.ndarray]:
+        """What the terms must add up to for these risks. Only a formula of one score has them."""
+        return [np.log(risks / (1 - risks)) - self.intercepts[0]]
+
+    def risk_titles(self, class_titles: list[str]) -> list[str]:
+        """A title for each array of :meth:`sums_at`."""
+        return [f"Risk of {class_titles[-1]}"]
+
+    def table(self) -> pd.DataFrame:
+        """At full precision."""
+        names = [f"coefficient_{name}" for name in self.classes]
+        rows = [{"column": "(intercept)"} | dict(zip(names, self.intercepts, strict=True))]
+        rows += [
+            term.model_dump(exclude={"coefficients", "harmonised"})
+            | dict(zip(names, term.coefficients, strict=True))
+            for term in self.terms
+        ]
+        return pd.DataFrame(rows)
+
+
+class CoxFormula(BaseModel):
+    """``hazards`` has the cumulative hazard of a score of 0 at each horizon.
+
+    ``power`` is 1 unless there are competing events.
+    """
+
+    intercept: float
+    terms: list[Term]
+    hazards: dict[str, float]
+    power: float
+    threshold: float
+
+    ratio: ClassVar[str] = "hazard"
+
+    def lines(self) -> list[str]:
+        score = "score" if self.power == 1 else f"{self.power:.7g} * score"
+        ratios = []
+        for row in self._ratios().itertuples():
+            ratio = f"{row.term} {row.hazard_ratio:.3g}"
+            if not row.is_category:
+                ratio += f" per unit, {row.hazard_ratio_per_sd:.3g} per SD"
+            ratios.append(ratio)
+        return [
+            f"score = {self.intercept:.7g}",
+            *(term.line(0) for term in self.terms),
+            *(
+                f"risk at {time} = 1 - exp(-{hazard:.7g} * exp({score}))"
+                for time, hazard in self.hazards.items()
+            ),
+            f"High risk if score >= {self.threshold:.7g}.",
+            *_notes(self.terms),
+            "Hazard ratios, shrunk by the penalty and the calibration:",
+            *(f"  {ratio}" for ratio in ratios),
+        ]
+
+    def table(self) -> pd.DataFrame:
+        """At full precision."""
+        terms = pd.DataFrame(
+            term.model_dump(exclude={"coefficients", "harmonised"}) for term in self.terms
+        )
+        terms = terms.join(self._ratios().drop(columns=["term", "is_category"]))
+        constants = {"(intercept)": self.intercept, "(power)": self.power}
+        constants |= {f"(hazard at {time})": value for time, value in self.hazards.items()}
+        others = pd.DataFrame(constants.items(), columns=["column", "coefficient"])
+        return pd.concat([terms, others], ignore_index=True)
+
+    def sums_at(self, risks: np.ndarray) -> list[np.ndarray]:
+        """What the terms must add up to for these risks, at each horizon that has had an event."""
+        hazards = [hazard for hazard in self.hazards.values() if hazard > 0]
+        return [np.log(-np.log1p(-risks) / each) / self.power - self.intercept for each in hazards]
+
+    def risk_titles(self, class_titles: list[str]) -> list[str]:
+        """A title for each array of :meth:`sums_at`."""
+        return [f"Risk at {time}" for time, hazard in self.hazards.items() if hazard > 0]
+
+    def _ratios(self) -> pd.DataFrame:
+        with np.errstate(over="ignore"):  # A column in tiny units.
+            return pd.DataFrame(
+                {
+                    "term": term.name,
+                    "is_category": term.level is not None,
+                    "coefficient": term.coefficients[0],
+                    "hazard_ratio": np.exp(term.coefficients[0] / term.deviation),
+                    "hazard_ratio_per_sd": np.exp(term.coefficients[0]),
+                }
+                for term in self.terms
+            )
+
+
+def _notes(terms: list[Term]) -> list[str]:
+    fills = ", ".join(f"{term.name} = {term.if_missing:.7g}" for term in terms)
+    notes = []
+    if any(term.level is not None for term in terms):
+        notes.append("[column is value] is 1 if true and 0 if false.")
+    if adjusted := [term.name for term in terms if term.harmonised]:
+        notes.append(f"First adjust to the site, by harmonisation.csv: {', '.join(adjusted)}.")
+    return [*notes, f"If missing: {fills}."]
+
+
+def _signed(number: float) -> str:
+    if number < 0:
+        return f"- {-number:.7g}"
+    return f"+ {abs(number):.7g}"
+
+
+AnyFormula = Formula | CoxFormula
+
+
+class Ratio(Fact):
+    """One term's odds or hazard ratio: in the model, and in a refit without a penalty.
+
+    A number's ratios are per unit and per ``sd``. A category's are ``against`` a reference, and a
+    rare one has no refit. ``selected`` is false for a forced column.
+    """
+
+    outcome: str
+    column: str
+    level: str | None
+    against: str | None
+    selected: bool
+    sd: float | None
+    in_model: float
+    per_unit: Interval | None
+    per_sd: Interval | None
+
+
+class Scale(Fact):
+    """One predictor of a nomogram: each tick's value, and its points."""
+
+    name: str
+    ticks: list[tuple[float | str, float]]
+
+
+class Nomogram(Fact):
+    """A signature as scales on paper, whose points add up to the model's own risk.
+
+    The longest of the ``predictors`` runs from 0 to 100 points. ``totals`` has the total points at
+    which each of the formula's risks takes the values ``risks``. ``summed`` names the columns whose
+    terms are added up in one Rad-score.
+    """
+
+    predictors: list[Scale]
+    risks: list[float]
+    totals: list[Array]
+    summed: list[str]
+
+
+class SignatureFacts(Fact):
+    """``candidates`` counts the terms that the selectors could choose from."""
+
+    ratios: list[Ratio]
+    candidates: int
+    nomogram: Nomogram | None
+
+    def table(self) -> pd.DataFrame:
+        """The ratios at full precision."""
+        rows = []
+        for ratio in self.ratios:
+            row = ratio.model_dump(exclude={"per_unit", "per_sd"})
+            for name, interval in (("ratio", ratio.per_unit), ("ratio_per_sd", ratio.per_sd)):
+                row[name] = interval and interval.value
+                row[f"{name}_low"] = interval and interval.low
+                row[f"{name}_high"] = interval and interval.high
+            rows.append(row)
+        return pd.DataFrame(rows)
+
+
+def round_ticks(values: np.ndarray, most: int = 8) -> list[float]:
+    """Round numbers from below the lowest value to above the highest, so neither is shown."""
+    from matplotlib.ticker import MaxNLocator
+
+    values = values[np.isfinite(values)]
+    locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=not (values % 1).any())
+    return [float(f"{tick:.12g}") for tick in locator.tick_values(values.min(), values.max())]

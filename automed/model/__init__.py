@@ -1,0 +1,1 @@
+"""The exported model: predicting with it, storing it, its formula and its SHAP values."""

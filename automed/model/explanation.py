@@ -1,0 +1,149 @@
+"""SHAP values of a model: for a cohort in the report, and for one patient on the page."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from automed.data.dataset import Dataset
+from automed.data.samples import Encoder
+from automed.facts.search import ShapValues
+from automed.statistics.shapley import (
+    Explainer,
+    Score,
+    correlated_groups,
+    influence,
+    leading_columns,
+)
+from automed.steps.models import FinalModel
+
+_MOST_TRAINING_ROWS = 2000
+_ROWS_AT_ONCE = 20  # Between two reports of progress.
+_SHOWN = 6
+_SMALLEST_EFFECT = 0.005
+_SHARES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+
+
+class Driver(BaseModel):
+    """``effect`` is the SHAP value of ``feature`` together with its ``companions``, as a
+    probability: the positive class's or, of three or more classes, the likeliest's.
+
+    A number has its ``percentile`` in the training cohort and each class's ``ranges`` (percentiles
+    5, 25, 50, 75 and 95). A category has the ``shares`` of each class that have it.
+    """
+
+    feature: str
+    companions: list[str]
+    effect: float
+    value: float | str | None
+    percentile: float | None = None
+    ranges: dict[str, list[float]] = {}
+    shares: dict[str, float] = {}
+
+
+class Drivers(BaseModel):
+    """``base``, the drivers' effects and ``other_effects`` add up to the probability."""
+
+    base: float | None = None
+    drivers: list[Driver] = []
+    other_effects: float | None = None
+
+
+class DriverFinder:
+    """Explains ``score`` with correlated features together, as a reader thinks of them."""
+
+    def __init__(
+        self, score: Score, encode: Callable[[pd.DataFrame], np.ndarray], training: Dataset
+    ) -> None:
+        self._encode, self._training = encode, training
+        X, categorical = encode(training.features), list(Encoder.of(training.features).levels)
+        self._groups = correlated_groups(influence(score, X), X, categorical)
+        self._explainer = Explainer(score, X, categorical, self._groups)
+
+    def of(self, features: pd.DataFrame) -> Drivers:
+        """The largest effects on the highest score of the one row of ``features``."""
+        values, _, base, scores = self._explainer.explain(self._encode(features))
+        at = scores[0].argmax()
+        effects = values[0, :, at]
+        drivers = [
+            self._described(self._groups[each], float(effects[each]), features)
+            for each in np.argsort(-abs(effects), kind="stable")[:_SHOWN]
+            if abs(effects[each]) >= _SMALLEST_EFFECT
+        ]
+        rest = scores[0, at] - base[0, at] - sum(each.effect for each in drivers)
+        return Drivers(base=base[0, at], drivers=drivers, other_effects=rest)
+
+    def _described(self, group: np.ndarray, effect: float, features: pd.DataFrame) -> Driver:
+        is_unknown = features.iloc[0, group].isna().to_numpy()
+        name, *companions = features.columns[group[np.argsort(is_unknown, kind="stable")]]
+        value, seen = features[name].iloc[0], self._training.features[name].dropna()
+        driver = Driver(feature=name, companions=companions, effect=effect, value=None)
+        if pd.isna(value):
+            return driver
+        driver.value = value
+        labels = self._training.outcome.categories(self._training.labels)[seen.index]
+        by_class = {str(self._training.classes[at]): seen[labels == at] for at in np.unique(labels)}
+        if isinstance(value, str):
+            driver.shares = {
+                each: float(cells.eq(value).mean()) for each, cells in by_class.items()
+            }
+        else:
+            driver.percentile = float(50 * (seen.lt(value).mean() + seen.le(value).mean()))
+            driver.ranges = {each: np.quantile(v, _SHARES).tolist() for each, v in by_class.items()}
+        return driver
+
+
+class FoldModel(NamedTuple):
+    """A model with the encoded rows that it learned from. Fold 0 is the exported model."""
+
+    fold: int
+    model: FinalModel
+    training: np.ndarray
+
+
+def explain_rows(
+    data: Dataset,
+    encoder: Encoder,
+    folds: np.ndarray,
+    models: Sequence[FoldModel],
+    dates: set[str],
+    progress: Callable[[int, int], None],
+) -> ShapValues:
+    """The SHAP values of every row of ``data``, each by the model of its fold in ``folds``."""
+
+    def score_of(model: FinalModel) -> Score:
+        return lambda X: data.outcome.scores(model.predict(X))
+
+    X = encoder.transform(data.features)
+    references = []
+    for _, model, training in models:
+        drawn = np.random.default_rng(0).permutation(len(training))[:_MOST_TRAINING_ROWS]
+        references.append(model.site_free(training[drawn]))
+    strengths = [
+        influence(score_of(each.model), rows) for each, rows in zip(models, references, strict=True)
+    ]
+    groups = leading_columns(np.mean(strengths, axis=0))
+    places: list[np.ndarray] = []
+    explained = []
+    for (fold, model, _), rows in zip(models, references, strict=True):
+        explainer = Explainer(score_of(model), rows, list(encoder.levels), groups)
+        own = np.flatnonzero(folds == fold)
+        for batch in np.array_split(own, 1 + len(own) // _ROWS_AT_ONCE):
+            progress(sum(map(len, places)), len(data))
+            places.append(batch)
+            explained.append(explainer.explain(model.site_free(X[batch])))
+    order = np.argsort(np.concatenate(places))
+    parts = [np.concatenate(part)[order] for part in zip(*explained, strict=True)]
+    features = data.features.iloc[:, np.concatenate(groups)]
+    return ShapValues(data.ids, features, X.shape[1] - len(groups), dates, folds, *parts)
+
+
+def importance_table(explained: ShapValues, count: int) -> pd.DataFrame:
+    """Each feature's mean absolute SHAP value in the first ``count`` rows, also by fold."""
+    sizes = pd.DataFrame(abs(explained.values[:count]).mean(axis=2))
+    sizes.columns = explained.features.columns
+    by_fold = sizes.groupby(explained.folds[:count]).mean().T.drop(columns=0, errors="ignore")
+    table = by_fold.add_prefix("fold ").assign(mean=sizes.mean(), rows=count)
+    return table.sort_values("mean", ascending=False, kind="stable")

@@ -1,0 +1,220 @@
+"""A signature in the table's own names and units: its formula, ratios and nomogram.
+
+Also the adjustments by which a reader can harmonise a value by hand.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from automed.data.dataset import Dataset
+from automed.data.samples import Encoder
+from automed.facts.estimates import Interval
+from automed.facts.signature import (
+    RAD_SCORE,
+    AnyFormula,
+    Nomogram,
+    Ratio,
+    Scale,
+    SignatureFacts,
+    Term,
+    round_ticks,
+)
+from automed.outcomes.base import LinearForm
+from automed.steps.harmonisation import ComBat
+from automed.steps.models import FinalModel, Signature
+
+_FEWEST_ROWS = 5  # A rarer category gets no refitted ratio, as its interval is too wide.
+# A nomogram's ticks of risk, in the order in which they are labelled while there is room.
+_RISKS = [0.5, 0.1, 0.9, 0.01, 0.99, 0.3, 0.7, 0.05, 0.95, 0.2, 0.8, 0.4, 0.6, 0.001, 0.999]
+
+
+def formula_of(model: FinalModel, data: Dataset, threshold: float | None) -> AnyFormula | None:
+    """``None`` unless the model is a signature."""
+    if not isinstance(model, Signature):
+        return None
+    levels = Encoder.of(data.features).levels
+    terms = []
+    for at, (column, code) in enumerate(zip(model.columns, model.levels, strict=True)):
+        term = Term(
+            column=data.features.columns[column],
+            level=None,
+            if_missing=model.fills[at],
+            mean=model.means[at],
+            deviation=model.deviations[at],
+            coefficients=model.coefficients[at].tolist(),
+            harmonised=model.harmoniser is not None and column in model.harmoniser.columns_,
+        )
+        if not np.isnan(code):
+            term.level = levels[column][int(code)]
+        terms.append(term)
+    form = LinearForm(model.coefficients, model.intercepts, model.link)
+    return data.outcome.formula(terms, form, threshold)
+
+
+def standardised_terms(terms: list[Term], table: pd.DataFrame) -> np.ndarray:
+    """The terms by row. Missing values are filled as the model fills them."""
+    values = []
+    for term in terms:
+        cells = table[term.column]
+        is_missing = cells.isna()
+        if term.level is not None:
+            cells = cells.astype("str") == term.level
+        numbers = np.where(is_missing, np.nan, cells.to_numpy(float, na_value=np.nan))
+        filled = np.where(np.isfinite(numbers), numbers, term.if_missing)
+        values.append((filled - term.mean) / term.deviation)
+    return np.column_stack(values)
+
+
+def signature_facts(formula: AnyFormula, data: Dataset, forced: Collection[str]) -> SignatureFacts:
+    """Each term's ratio in the model and in a refit, and the nomogram of a formula of one score.
+
+    Parameters
+    ----------
+    formula : Formula or CoxFormula
+    data : Dataset
+        The training rows as the model sees them, with every column that the terms were selected
+        from.
+    forced : collection of str
+        The columns that were not selected, whose intervals are ordinary ones.
+    """
+    free = data.features[data.predictors].drop(columns=list(forced), errors="ignore")
+    levels = free.select_dtypes(exclude=["number", "bool"]).nunique()
+    candidates = free.shape[1] + int((levels[levels > 2] - 1).sum())
+    ratios = list(_ratios(formula.terms, data, forced, candidates))
+    facts = SignatureFacts(ratios=ratios, candidates=candidates, nomogram=None)
+    if len(formula.terms[0].coefficients) == 1:
+        facts.nomogram = nomogram_of(formula, data.features, forced)
+    return facts
+
+
+@np.errstate(over="ignore")  # A column in tiny units.
+def _ratio_interval(logarithms: np.ndarray) -> Interval:
+    value, low, high = np.exp(logarithms)
+    return Interval(value=value, low=low, high=high)
+
+
+def _ratios(
+    terms: list[Term], data: Dataset, forced: Collection[str], candidates: int
+) -> Iterator[Ratio]:
+    coefficients = np.array([term.coefficients for term in terms]).T
+    values = standardised_terms(terms, data.features)
+    for regression in data.outcome.regressions(values, coefficients, data.labels, data.groups):
+        for term, against, contrast in _contrasts(terms, data):
+            is_selected = term.column not in forced
+            with np.errstate(over="ignore"):
+                in_model = np.exp(regression.coefficients @ contrast)
+            ratio = Ratio(
+                outcome=regression.title,
+                column=term.column,
+                level=term.level,
+                against=against,
+                selected=is_selected,
+                sd=None,
+                in_model=in_model,
+                per_unit=None,
+                per_sd=None,
+            )
+            logs = np.array(
+                regression.refitted.interval(contrast, candidates if is_selected else 1)
+            )
+            if term.level is None:
+                ratio.sd = term.deviation
+                ratio.per_unit = _ratio_interval(logs)
+                ratio.per_sd = _ratio_interval(logs * term.deviation)
+            elif data.features[term.column].eq(term.level).sum() >= _FEWEST_ROWS:
+                ratio.per_unit = _ratio_interval(logs)
+            yield ratio
+
+
+def _contrasts(terms: list[Term], data: Dataset) -> Iterator[tuple[Term, str | None, np.ndarray]]:
+    """Each term, what it is compared with, and that step in standardised terms."""
+    steps = np.diag([1 / term.deviation for term in terms])
+    for term, step in zip(terms, steps, strict=True):
+        if term.level is None:
+            yield term, None, step
+            continue
+        places = {each.level: at for at, each in enumerate(terms) if each.column == term.column}
+        levels = data.features[term.column].value_counts().index.astype(str)
+        if others := [level for level in levels if level not in places]:
+            yield term, _one_name_for(others), step
+        elif term.level != levels[0]:  # All levels are terms, so the commonest is the reference.
+            yield term, levels[0], step - steps[places[levels[0]]]
+
+
+def nomogram_of(formula: AnyFormula, table: pd.DataFrame, forced: Collection[str]) -> Nomogram:
+    """The scales of a formula of one score. Beside forced columns, the selected ones share one.
+
+    References
+    ----------
+    Iasonos et al., "How to build and interpret a nomogram for cancer prognosis", J Clin Oncol
+    26:1364-1370, 2008.
+    """
+    by_column: dict[str, list[Term]] = {}
+    for term in formula.terms:
+        by_column.setdefault(term.column, []).append(term)
+    summed = [column for column in by_column if column not in forced]
+    if not 1 < len(summed) < len(by_column):
+        summed = []
+    scores: dict[str, dict] = {}  # By scale and tick, what it adds to the score.
+    if summed:
+        terms = [term for term in formula.terms if term.column in summed]
+        values = standardised_terms(terms, table) @ [term.coefficients[0] for term in terms]
+        scores[RAD_SCORE] = {tick: tick for tick in round_ticks(values)}
+    scores |= {name: _scores(own, table) for name, own in by_column.items() if name not in summed}
+    lowest = {name: min(ticks.values()) for name, ticks in scores.items()}
+    per_point = max(np.ptp(list(ticks.values())) for ticks in scores.values()) / 100 or 1
+    predictors = []
+    for name, ticks in scores.items():
+        points = [(value, (score - lowest[name]) / per_point) for value, score in ticks.items()]
+        predictors.append(Scale(name=name, ticks=points))
+    sums = formula.sums_at(np.array(_RISKS))
+    totals = [(each - sum(lowest.values())) / per_point for each in sums]
+    return Nomogram(predictors=predictors, risks=_RISKS, totals=totals, summed=summed)
+
+
+def _scores(terms: list[Term], table: pd.DataFrame) -> dict:
+    """What one column adds to the score at each of its ticks."""
+    name = terms[0].column
+    values: list = [term.level for term in terms if term.level is not None]
+    if not values:
+        values = round_ticks(table[name].dropna().to_numpy(float))
+    elif others := sorted(set(table[name].dropna().astype(str)) - set(values)):
+        values.append(_one_name_for(others))
+    scores = standardised_terms(terms, pd.DataFrame({name: values}))
+    return dict(zip(values, scores @ [term.coefficients[0] for term in terms], strict=True))
+
+
+def _one_name_for(levels: list[str]) -> str:
+    if len(levels) == 1:
+        return levels[0]
+    return "other values"
+
+
+def harmonised(data: Dataset, combat: ComBat | None) -> Dataset:
+    """The training rows as a model with this ComBat step sees them."""
+    if combat is None:
+        return data
+    features = data.features.copy()
+    features.iloc[:, combat.columns_] = combat.transform(data.samples())[:, combat.columns_]
+    return replace(data, features=features)
+
+
+def adjustments(combat: ComBat, data: Dataset) -> pd.DataFrame:
+    """A harmonised value is ``value * slope + offset``, plus each covariate times its column."""
+    names = data.features.columns
+    levels = Encoder.of(data.features).levels
+    sites = np.array(levels[combat.site_column_], dtype=object)[combat.sites_.astype(int)]
+    pull = 1 - 1 / combat.scales_
+    numbers = {"slope": 1 - pull, "offset": combat.means_ * pull - combat.shifts_ / combat.scales_}
+    if design := combat.covariates_:
+        terms = zip(design.sources_, design.term_levels, combat.slopes_, strict=True)
+        for column, level, slopes in terms:
+            name = names[column]
+            if not np.isnan(level):
+                name += f" is {levels[column][int(level)]}"
+            numbers[f"times [{name}]"] = slopes * pull
+    index = pd.MultiIndex.from_product([sites, names[combat.columns_]], names=["site", "column"])
+    return pd.DataFrame({name: each.ravel() for name, each in numbers.items()}, index).reset_index()

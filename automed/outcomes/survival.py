@@ -1,0 +1,296 @@
+"""The time to an event, as an outcome of the engine."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from automed.errors import InputError
+from automed.facts.estimates import VIEW, WINNER, Label, split_key
+from automed.facts.performance import OutcomeFacts
+from automed.facts.signature import CoxFormula, Term
+from automed.options import TableOptions
+from automed.outcomes.base import HeldOut, LinearForm, Outcome, Regression
+from automed.outcomes.labels import Coding, label_keys, read_times
+from automed.outcomes.metric import Metric, Predictions
+from automed.outcomes.survival_metrics import horizons_of, risk_groups, survival_metrics
+from automed.outcomes.survival_models import LOG_HAZARDS, AbsoluteRisks, RiskScorer
+from automed.outcomes.survival_wording import RISK_GROUPS, SurvivalWording
+from automed.outcomes.threshold import ThresholdRule
+from automed.statistics.calibration import Events
+from automed.statistics.regression import cox_ratios, sample_size_for_survival
+from automed.statistics.splits import count_patients, patients_per_class, second_largest
+from automed.statistics.survival import (
+    follow_up,
+    from_structured,
+    incidence,
+    is_case,
+    martingale_residuals,
+    time_text,
+)
+from automed.tables.names import find_column, listing
+
+FEWEST_EVENTS = 10
+_FEWEST_BY_A_HORIZON = 3
+_ENOUGH_WITHOUT_EVENT = 20
+
+
+@dataclass(frozen=True)
+class Survival(SurvivalWording, Outcome):
+    """``names`` has the event column's other values, then the event's value.
+
+    A prediction has a risk score, which is a log relative hazard, and then the risk at each of
+    the ``horizons``. Its decision is the risk group. ``event``, ``censored`` and ``competing`` give
+    the usual spelling of the event column's values, by spelling key.
+    """
+
+    duration: str = "time"
+    horizons: Sequence[float] = ()
+    event: dict[str, str] = field(default_factory=dict)
+    censored: dict[str, str] = field(default_factory=dict)
+    competing: dict[str, str] = field(default_factory=dict)
+
+    kind = "survival"
+    headline = "c_index"
+    baseline = {"scaler": "standard", "classifier": "cox"}
+    scale = LOG_HAZARDS
+    estimator_class = "automed.model.estimators:FittedSurvival"
+
+    @classmethod
+    def is_asked_for(cls, options: TableOptions) -> bool:
+        if options.horizon and not options.duration:
+            raise InputError("--horizon needs --duration COLUMN.")
+        return bool(options.duration)
+
+    @classmethod
+    def named_columns(cls, options: TableOptions) -> dict[str, str]:
+        return {"duration": str(options.duration)}
+
+    @classmethod
+    def learn(cls, table: pd.DataFrame, target: str, options: TableOptions, source: str) -> Self:
+        """Without ``--horizon``, there is one near the median of the times."""
+        duration = find_column(str(options.duration), table.columns, "--duration", source)
+        if duration == target:
+            raise InputError(f"Column '{target}' cannot be both --target and --duration.")
+        coding = Coding.learn(table[target], options.positive, source)
+        others = " or ".join([*coding.censored.values(), *coding.competing.values()])
+        names: list = [others or "censored", *coding.event.values()]
+        labels = cls(names, duration, **vars(coding)).parse(table, target, source)
+        check_events(labels, f"Column '{target}' of {source}")
+        for horizon in options.horizon:
+            _check_horizon(horizon, labels, f"'{duration}' of {source}")
+        horizons = sorted(set(map(float, options.horizon))) or [_usual_horizon(labels)]
+        return cls(names, duration, horizons, **vars(coding))
+
+    @property
+    def own_columns(self) -> dict[str, str]:
+        return {self.duration: "the time to the event"}
+
+    def follow_up_times(self, labels: np.ndarray) -> dict[str, np.ndarray]:
+        return {self.duration: labels["time"]}
+
+    @cached_property
+    def metrics(self) -> dict[str, Metric]:
+        return survival_metrics(self.horizons)
+
+    @property
+    def key_metrics(self) -> tuple[str, ...]:
+        last = horizons_of(self.horizons)[-1]
+        return "c_index", "uno_c", last.key("auc"), last.key("brier")
+
+    @property
+    def compared_metrics(self) -> tuple[str, ...]:
+        timed = (each.key(name) for each in horizons_of(self.horizons) for name in ("auc", "brier"))
+        return "c_index", *timed
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        names = ("duration", "event", "censored", "competing")
+        fields = {name: getattr(self, name) for name in names}
+        return {"kind": self.kind, "horizons": list(self.horizons)} | fields
+
+    def parse(self, table: pd.DataFrame, target: str, source: str) -> np.ndarray:
+        keys = pd.Series(label_keys(table[target]).to_pylist())
+        known = self.censored | self.event | self.competing
+        # Training rows that all had the event cannot say how censoring is written.
+        others = keys[~keys.isin(known)]
+        if others.nunique(dropna=False) > (0 if self.censored else 1):
+            row = others.index[0]
+            raise InputError(
+                f"{source}, row {table.index[row]}: '{table[target].iloc[row]}' is not among the "
+                f"training rows' values of '{target}' ({listing(known.values(), 10)}). Use the "
+                "same codes in both."
+            )
+        times = table[find_column(self.duration, table.columns, "--duration", source)]
+        event, competing = keys.isin(self.event), keys.isin(self.competing)
+        return follow_up(event, read_times(times, source), competing)
+
+    def categories(self, labels: np.ndarray) -> np.ndarray:
+        return labels["event"].astype(int)
+
+    def strata(self, labels: np.ndarray) -> np.ndarray:
+        """The event or, where nearly every row has it, whether it came in the earlier half."""
+        event, time = labels["event"], labels["time"]
+        if np.sum(~event) < min(_ENOUGH_WITHOUT_EVENT, event.sum() / 2):
+            middle = np.median(time[event])
+            event = event & (time <= middle if middle < time.max() else time < middle)
+        return event.astype(int)
+
+    @property
+    def positive(self) -> Label:
+        return self.names[1]
+
+    def count_scarce(self, labels: np.ndarray, groups: np.ndarray) -> int:
+        return count_patients(groups[labels["event"]])
+
+    def count_comparable(self, labels: np.ndarray, groups: np.ndarray) -> int:
+        return second_largest(patients_per_class(self.strata(labels), groups))
+
+    def sample_size(
+        self, labels: np.ndarray, groups: np.ndarray, parameters: int, nagelkerke: float
+    ) -> int:
+        event_share = self.count_scarce(labels, groups) / count_patients(groups)
+        mean_time = float(labels["time"].mean())
+        horizon = self.horizons[-1]
+        return sample_size_for_survival(parameters, event_share, mean_time, horizon, nagelkerke)
+
+    def described_columns(self, labels: np.ndarray) -> list[pd.Series]:
+        return [pd.Series(labels["time"], name=f"Observed time ({self.duration})")]
+
+    @classmethod
+    def has_form_of(cls, y: np.ndarray) -> bool:
+        return y.dtype.names is not None
+
+    @classmethod
+    def selection_target(cls, labels: np.ndarray) -> np.ndarray:
+        return martingale_residuals(from_structured(labels))
+
+    def label_texts(self, labels: np.ndarray) -> np.ndarray:
+        pairs = zip(*self.label_columns(labels).values(), strict=True)
+        return np.array([f"{event} at {time_text(time)}" for time, event in pairs])
+
+    def events(self, predictions: Predictions) -> dict[str, Events]:
+        return {time_text(h.time): h.events(predictions) for h in horizons_of(self.horizons)}
+
+    def facts(self, models: Mapping[str, HeldOut]) -> OutcomeFacts:
+        winner = models[WINNER]
+        facts = OutcomeFacts(
+            introduction=self.follow_up_text(winner.labels, winner.groups),
+            risk_groups=risk_groups(winner, self.horizons, self.duration, bool(self.competing)),
+        )
+        views = [key for key in models if split_key(key)[0] == VIEW]
+        for horizon in horizons_of(self.horizons):
+            time = time_text(horizon.time)
+            if views:
+                facts.timed_roc[time] = [horizon.roc(key, models[key]) for key in [WINNER, *views]]
+            if not horizon.events(winner.predictions).are_mixed:
+                facts.warnings.append(
+                    f"There is no calibration at {time}: these patients' follow-up ends sooner, or "
+                    "none had the event by then."
+                )
+        return facts
+
+    def prior(self, labels: np.ndarray) -> np.ndarray:
+        rate = (labels["event"].sum() + 0.5) / (labels["time"].sum() or 1)
+        return np.r_[np.log(rate), incidence(labels).at(self.horizons)]
+
+    def fit_learner(
+        self, model: Any, X: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None
+    ) -> RiskScorer:
+        return RiskScorer.fit(model, X, labels)
+
+    def calibrate(self, predicted: np.ndarray, labels: np.ndarray) -> AbsoluteRisks:
+        return AbsoluteRisks.fit(predicted, labels, self.horizons)
+
+    def check_threshold(self, rule: ThresholdRule) -> None:
+        if rule != ThresholdRule():
+            raise InputError(
+                "--threshold does not apply with --duration: the two risk groups are cut at the "
+                "training rows' median score. Leave it out."
+            )
+
+    def threshold(self, rule: ThresholdRule, predictions: Predictions) -> float:
+        """The score from which a row is in the high-risk group."""
+        return float(np.median(predictions.predicted[:, 0]))
+
+    def risks(self, predicted: np.ndarray) -> np.ndarray:
+        return predicted[:, 1:]
+
+    def page_scores(self, predicted: np.ndarray) -> np.ndarray:
+        return predicted[:, -1:]
+
+    def linear_form(self, learner: RiskScorer, calibration: AbsoluteRisks) -> LinearForm:
+        cox = learner.model
+        return LinearForm(
+            calibration.slope * cox.coef_[:, None],
+            -calibration.slope * np.r_[calibration.centre + cox.centre_ @ cox.coef_],
+            replace(calibration, centre=0.0, slope=1.0),
+        )
+
+    def formula(self, terms: list[Term], form: LinearForm, threshold: float | None) -> CoxFormula:
+        assert isinstance(form.link, AbsoluteRisks)
+        return CoxFormula(
+            intercept=form.intercepts[0],
+            terms=terms,
+            hazards=dict(zip(map(time_text, self.horizons), form.link.hazards, strict=True)),
+            power=form.link.power,
+            threshold=threshold or 0,
+        )
+
+    def regressions(
+        self, terms: np.ndarray, coefficients: np.ndarray, labels: np.ndarray, groups: np.ndarray
+    ) -> list[Regression]:
+        return [Regression(str(self.positive), coefficients[0], cox_ratios(terms, labels, groups))]
+
+    def label_columns(self, labels: np.ndarray) -> dict[str, np.ndarray]:
+        """The event is 1, a competing event 2, and censoring 0."""
+        return {"time": labels["time"], "event": labels["event"] + 2 * labels["competing"]}
+
+    def prediction_columns(
+        self, predicted: np.ndarray, predicted_classes: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        risks = {h.key("risk"): predicted[:, h.column] for h in horizons_of(self.horizons)}
+        group = np.array(RISK_GROUPS)[predicted_classes]
+        return {"risk_score": predicted[:, 0], **risks, "risk_group": group}
+
+
+def check_events(labels: np.ndarray, where: str) -> None:
+    event, time = labels["event"], labels["time"]
+    if event.sum() < FEWEST_EVENTS:
+        raise InputError(
+            f"{where} has too few events ({event.sum()}): a model needs {FEWEST_EVENTS} or more. "
+            "Check which value is the event, or add patients or follow-up."
+        )
+    if time[event].min() == time.max():
+        raise InputError(
+            f"{where} has every event at the very end of follow-up ({time_text(time.max())}), so "
+            "no event came sooner than another. Check the column with the times."
+        )
+
+
+def _check_horizon(horizon: float, labels: np.ndarray, where: str) -> None:
+    given, time = f"--horizon {time_text(horizon)}", labels["time"]
+    if not horizon < time.max():
+        raise InputError(
+            f"{given} is beyond follow-up: nobody in {where} was followed for longer than "
+            f"{time_text(time.max())}. Give an earlier time, in that column's unit."
+        )
+    if (count := is_case(labels, horizon).sum()) < _FEWEST_BY_A_HORIZON:
+        middle = time_text(np.median(time[labels["event"]]))
+        raise InputError(
+            f"{given} is too early: {where} has too few events by then ({count}), and half of them "
+            f"come by {middle}. Give a later time, in that column's unit."
+        )
+
+
+def _usual_horizon(labels: np.ndarray) -> float:
+    """The median time with two significant digits, among the times that can be a horizon."""
+    time = labels["time"]
+    middle = max(np.median(time[time < time.max()]), np.median(time[labels["event"]]))
+    for horizon in (float(f"{middle:.2g}"), middle):
+        if 0 < horizon < time.max() and is_case(labels, horizon).any():
+            return float(horizon)
+    return float(time[time < time.max()].max())

@@ -1,0 +1,91 @@
+"""Learners of a time to event behind one interface, and from their scores to risks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from automed.statistics.cox import PartialLikelihood, Subdistribution, positive_slope
+from automed.statistics.survival import martingale_residuals
+
+
+@dataclass(frozen=True)
+class RiskScorer:
+    """A fitted learner that predicts one column, in which higher means an earlier event.
+
+    A scikit-learn regressor learns the martingale residuals. Any other model gets the event and
+    the time, as those of scikit-survival do.
+    """
+
+    model: Any
+
+    @classmethod
+    def fit(cls, model: Any, X: np.ndarray, labels: np.ndarray) -> Self:
+        from sklearn.base import ClassifierMixin, RegressorMixin  # Slow to import.
+
+        if isinstance(model, ClassifierMixin):
+            raise TypeError(f"{type(model).__name__} is a classifier. Give a regressor instead.")
+        if isinstance(model, RegressorMixin):
+            return cls(model.fit(X, martingale_residuals(labels)))
+        return cls(model.fit(X, labels[["event", "time"]]))
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return np.reshape(self.model.predict(X), (len(X), 1)).astype(float)
+
+
+@dataclass(frozen=True)
+class LogHazards:
+    """Scores are stacked as they are, once they have the same spread."""
+
+    def spreads(self, predicted: np.ndarray) -> np.ndarray:
+        spreads = predicted.std(axis=(1, 2), dtype=float)
+        return np.where(spreads > 1e-9, spreads, 1.0)
+
+    def scores(self, predicted: np.ndarray) -> np.ndarray:
+        return predicted.astype(float)
+
+    def distinct(self, scores: np.ndarray) -> np.ndarray:
+        return scores
+
+    def predicted(self, scores: np.ndarray) -> np.ndarray:
+        return scores
+
+
+LOG_HAZARDS = LogHazards()
+
+
+@dataclass(frozen=True)
+class AbsoluteRisks:
+    """Gives a column with the calibrated score, then one with each horizon's risk.
+
+    The score is ``slope * (raw - centre)``, from a Cox model of the raw score. The risk is
+    ``1 - exp(-hazard * exp(power * score))``. With competing events, ``power`` and ``hazards``
+    come from Fine and Gray's model (1999), so that the risk is a cumulative incidence.
+    """
+
+    centre: float
+    slope: float
+    power: float
+    hazards: np.ndarray
+
+    @classmethod
+    def fit(cls, predicted: np.ndarray, labels: np.ndarray, horizons: Sequence[float]) -> Self:
+        raw = predicted[:, 0].astype(float)
+        centre, spread = float(raw.mean()), float(raw.std()) or 1.0
+        standard, cox = (raw - centre) / spread, PartialLikelihood(labels)
+        slope = absolute = positive_slope(lambda value: cox.value(value * standard))
+        subdistribution = Subdistribution(labels)
+        if labels["competing"].any():
+            absolute = positive_slope(lambda value: subdistribution.likelihood(value * standard))
+        hazards = subdistribution.hazard(absolute * standard).at(horizons)
+        return cls(centre, slope / spread, absolute / slope, hazards)
+
+    @property
+    def n_columns(self) -> int:
+        return 1 + len(self.hazards)
+
+    def apply(self, predicted: np.ndarray) -> np.ndarray:
+        scores = self.slope * (predicted[:, :1].astype(float) - self.centre)
+        relative = np.exp(np.minimum(self.power * scores, 50))
+        return np.hstack([scores, -np.expm1(-self.hazards * relative)])

@@ -1,0 +1,188 @@
+"""What a time to event says about itself in the terminal, the report and the reading page."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from automed.facts.page import PageFields, Reading, ShownReading
+from automed.outcomes.survival_metrics import horizons_of
+from automed.outcomes.threshold import ThresholdRule
+from automed.outcomes.wording import CALIBRATION_IDEALS, WILSON_INTERVALS, Wording
+from automed.statistics.survival import first_events, is_censored, median_follow_up, time_text
+from automed.tables.names import counted
+
+RISK_GROUPS = ("low", "high")
+
+
+class SurvivalWording(Wording):
+    duration: str
+    horizons: Sequence[float]
+    event: dict[str, str]
+    censored: dict[str, str]
+    competing: dict[str, str]
+
+    baseline_title = "ridge Cox regression"
+    headline_meaning = (
+        "The C-index is the chance that, of two patients, the one who has the event sooner gets "
+        "the higher score: 0.5 is chance and 1 is perfect."
+    )
+    calibration_title = "Cox calibration"
+    strata_title = "event"
+    site_weights = "by its comparable pairs over its number of rows"
+    scarce = "events"
+    comparable = "patients with the event, and as many with none or a later one"
+    intervals_method = WILSON_INTERVALS
+    counted_events = "with the event"
+    known_when = "when follow-up begins"
+    shows_baseline_metrics = True
+    no_cases = "A survival model saves no cases, as their follow-up is not known yet."
+
+    def definition(self, target: str, labels: np.ndarray) -> list[str]:
+        kinds = [
+            ("the event", self.event, labels["event"]),
+            ("censored", self.censored, is_censored(labels)),
+            ("a competing event", self.competing, labels["competing"]),
+        ]
+        meanings = "; ".join(
+            f"{' or '.join(values.values())} is {meaning} ({rows.sum():,} rows)"
+            for meaning, values, rows in kinds
+            if values
+        )
+        time, horizons = labels["time"], ", ".join(map(time_text, self.horizons))
+        return [
+            f"In '{target}', {meanings}.",
+            f"Times in '{self.duration}' run from {time.min():g} to {time.max():g}. Risks are "
+            f"given at {horizons} (--horizon).",
+        ]
+
+    def target_titles(self, titles: list[str]) -> list[str]:
+        return ["the martingale residuals"]
+
+    def risks_title(self, event: str) -> str:
+        return f"risks at {event}"
+
+    def task(self, target: str, titles: list[str]) -> str:
+        return f"ranked the patients by their time to {titles[1]}"
+
+    def in_practice(self, values: Mapping[str, float], titles: list[str]) -> str:
+        ratios = [
+            f"{values[key]:.2f} times those predicted by {time_text(horizon.time)}"
+            for horizon in horizons_of(self.horizons)
+            if (key := horizon.key("calibration_ratio")) in values
+        ]
+        return f"The observed events were {', and '.join(ratios)}." if ratios else ""
+
+    def threshold_text(self, threshold: float) -> str:
+        return f"High risk at a score of {threshold:z.3f} or more"
+
+    def threshold_method(self, rule: ThresholdRule, threshold: float | None, rows: str) -> str:
+        return f"Its two risk groups were cut at {threshold:z.3f}, the median score of {rows}."
+
+    def event_line(self, target: str, labels: np.ndarray) -> str:
+        return self.definition(target, labels)[0]
+
+    def methods_definition(self, name: str, event_line: str) -> str:
+        return f"The outcome was the time to an event. {event_line}"
+
+    def methods(self, labels: np.ndarray, groups: np.ndarray, variance_factor: float) -> str:
+        horizons = " and ".join(map(time_text, self.horizons))
+        risk_model = "Cox"
+        if self.competing:
+            risk_model = "Fine-Gray"
+        widened = ""
+        if variance_factor > 1:
+            widened = f", with variances multiplied by {variance_factor:.2f}"
+        sentences = [
+            self.follow_up_text(labels, groups),
+            "Cox models used Breslow's method for ties. Any Lasso-Cox followed the partial "
+            "likelihood, and any other selector the martingale residuals of a model without "
+            "features.",
+            f"Risks at {horizons} came from a {risk_model} model of the cross-validated score of "
+            "the training rows.",
+            "The C-index is Harrell's. Uno's C (up to the last horizon), the cumulative/dynamic "
+            "AUC, the Brier score, calibration and net benefit were weighted by the inverse of the "
+            "scored rows' Kaplan-Meier estimate of censoring.",
+            f"The risk groups were compared by the log-rank test and a Cox hazard ratio{widened}.",
+        ]
+        if self.competing:
+            sentences.append(
+                "Learners, both C's and the comparison of risk groups treated competing events as "
+                "censored. Risks are cumulative incidences, and at a horizon a patient with a "
+                "competing event counted as a control."
+            )
+        return " ".join(sentences)
+
+    def follow_up_text(self, labels: np.ndarray, groups: np.ndarray) -> str:
+        labels = labels[first_events(labels, groups)]
+        ends = f"{labels['event'].sum():,} had the event"
+        if self.competing:
+            ends += f", {labels['competing'].sum():,} a competing event"
+        length = "not reached, as few were censored"
+        if (median := median_follow_up(labels)) is not None:
+            length = _rounded(median)
+        return (
+            f"Of {counted(len(labels), 'patient')}, {ends}, and {is_censored(labels).sum():,} were "
+            f"censored. The median follow-up by reverse Kaplan-Meier was {length}, and the longest "
+            f"was {_rounded(labels['time'].max())}, in the unit of {self.duration}."
+        )
+
+    def metrics_note(self, is_within_sites: bool, per_patient: str) -> str:
+        note = (
+            "The C-index is Harrell's. The others are weighted for censoring, and Uno's C counts "
+            f"events before the last horizon. A lower Brier score is better. {CALIBRATION_IDEALS}"
+        )
+        if is_within_sites:
+            note += " Both C's and the AUC compare patients within sites; the others do not."
+        return note
+
+    def score_titles(self, titles: list[str]) -> list[str]:
+        return ["risk score"]
+
+    def page_fields(self, target: str, titles: list[str], columns: list[str]) -> PageFields:
+        event = f"{target} = {self.names[1]}"
+        if str(self.names[1]).casefold() in ("1", "true", "yes"):
+            event = target
+        page = super().page_fields(target, titles, columns)
+        for horizon in horizons_of(self.horizons):
+            page.positive = horizon.key("risk")
+            page.titles[page.positive] = f"{event} by {time_text(horizon.time)} ({self.duration})"
+            page.figure_heading = f"Risk of {page.titles[page.positive]}"
+            page.figure_columns = [page.positive]
+        page.survival = True
+        page.is_share = True
+        page.decision_heading = "Risk group"
+        page.decision_column = columns[-1]
+        return page
+
+    def reading(self, predicted: np.ndarray, predicted_class: int) -> Reading:
+        return Reading(
+            probabilities={
+                horizon.key("risk"): predicted[horizon.column]
+                for horizon in horizons_of(self.horizons)
+            },
+            called=RISK_GROUPS[predicted_class],
+            risk_score=predicted[0],
+        )
+
+    def leading_risk(self, reading: Reading) -> float:
+        return list(reading.probabilities.values())[-1]
+
+    def shown(self, reading: Reading, threshold: float | None, page: PageFields) -> ShownReading:
+        *earlier, (last, risk) = reading.probabilities.items()
+        reason = (
+            f": the risk score is {reading.risk_score:z.2f}, and the high-risk group begins at "
+            f"{threshold:z.2f}, the median in training."
+        )
+        return ShownReading(
+            figure=risk,
+            words=f" risk of {page.titles[last]}",
+            earlier_risks={page.titles[key]: each for key, each in earlier},
+            decision=("", f"The {reading.called}-risk group", reason),
+            explained=f"probability of {page.titles[last]}",
+        )
+
+
+def _rounded(time: float) -> str:
+    if time < 100:
+        return time_text(float(f"{time:.3g}"))
+    return time_text(round(time))

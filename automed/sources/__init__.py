@@ -1,1 +1,0 @@
-"""Loading a command's data, from a table or from images."""

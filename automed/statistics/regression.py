@@ -1,0 +1,183 @@
+"""Plain regressions: their odds and hazard ratios, the patients that they need, the Lasso path."""
+
+from collections.abc import Callable
+from itertools import combinations
+from math import ceil, exp, log
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, ndtri
+
+from automed.quiet import ignoring
+from automed.statistics.cox import PartialLikelihood
+from automed.statistics.intervals import Z
+
+_PRIOR_SD = 2.5  # Of a log ratio per SD. It matters only where the classes separate.
+_ERROR_RATE = 0.05
+_MOST_STEPS = 100
+
+Derivatives = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+_SHRINKAGE, _OPTIMISM, _MARGIN = 0.9, 0.05, 0.05
+
+
+class LogRatios(NamedTuple):
+    values: np.ndarray
+    covariance: np.ndarray
+
+    def interval(self, contrast: np.ndarray, candidates: int) -> tuple[float, float, float]:
+        """A contrast of shape (n_terms,) and its 95% limits, with Bonferroni's adjustment.
+
+        Terms that were selected from many ``candidates`` look stronger than they are, so an
+        ordinary interval would be too narrow.
+        """
+        value, error = contrast @ self.values, np.sqrt(contrast @ self.covariance @ contrast)
+        half_width = -ndtri(_ERROR_RATE / 2 / candidates) * error
+        return value, value - half_width, value + half_width
+
+
+def logistic_ratios(terms: np.ndarray, is_case: np.ndarray, groups: np.ndarray) -> LogRatios:
+    """Log odds ratios of a logistic regression, with a weak normal prior on each.
+
+    Parameters
+    ----------
+    terms : ndarray of shape (n_rows, n_terms)
+        Standardised terms.
+    is_case, groups : ndarray of shape (n_rows,)
+        All rows of one patient count as one observation.
+
+    References
+    ----------
+    Gelman et al., "A weakly informative default prior distribution for logistic and other
+    regression models", Ann Appl Stat 2:1360-1383, 2008, whose scale the prior has.
+    """
+    design = np.column_stack([terms, np.ones(len(terms))])
+
+    def derivatives(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        risks = expit(design @ coefficients)
+        return design.T @ (is_case - risks), (design.T * (risks * (1 - risks))) @ design
+
+    precisions = np.r_[np.full(terms.shape[1], _PRIOR_SD**-2), 1e-6]
+    values, covariance = _fitted(derivatives, precisions, groups)
+    return LogRatios(values[:-1], covariance[:-1, :-1])
+
+
+def cox_ratios(terms: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> LogRatios:
+    """As :func:`logistic_ratios`, the log hazard ratios of a Cox model with Breslow's ties."""
+    cox = PartialLikelihood(labels)
+
+    def derivatives(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        scores = terms @ coefficients
+        return terms.T @ (cox.event - cox.expected(scores)), cox.information(terms, scores)
+
+    return _fitted(derivatives, np.full(terms.shape[1], _PRIOR_SD**-2), groups)
+
+
+def _fitted(derivatives: Derivatives, precisions: np.ndarray, groups: np.ndarray) -> LogRatios:
+    """Newton's method, with no step longer than 1. A patient's rows count as one observation."""
+    sizes = np.unique(groups, return_counts=True)[1]
+    repeats = sizes @ sizes / sizes.sum()  # The design effect, if a patient's rows were copies.
+    values = np.zeros(len(precisions))
+    for _ in range(_MOST_STEPS):
+        gradient, information = (each / repeats for each in derivatives(values))
+        covariance = np.linalg.inv(information + np.diag(precisions))
+        step = covariance @ (gradient - precisions * values)
+        values = values + step / max(1, np.abs(step).max())
+        if np.abs(step).max() < 1e-9:
+            break
+    return LogRatios(values, covariance)
+
+
+def sample_size_for_classes(parameters: int, shares: np.ndarray, nagelkerke: float) -> int:
+    """The fewest patients for developing a logistic model with so many parameters.
+
+    A model of that size shrinks its coefficients by at most 10%, overstates Nagelkerke's R² by at
+    most 0.05, and estimates the overall risk to within 0.05.
+
+    Parameters
+    ----------
+    shares : ndarray of shape (n_classes,)
+        Each class's share of the patients. Every pair of classes must have enough of them.
+    nagelkerke : float
+        The R² that the model is expected to reach.
+
+    References
+    ----------
+    Riley et al., "Calculating the sample size required for developing a clinical prediction model",
+    BMJ 368:m441, 2020.
+
+    Examples
+    --------
+    >>> sample_size_for_classes(24, np.array([0.826, 0.174]), nagelkerke=0.15)
+    2266
+    """
+    sizes = [(Z / _MARGIN) ** 2 * share * (1 - share) for share in shares]
+    for pair in map(np.array, combinations(shares, 2)):
+        within = pair / pair.sum()
+        sizes.append(
+            _size_against_overfitting(parameters, within @ np.log(within), nagelkerke) / pair.sum()
+        )
+    return ceil(max(sizes))
+
+
+def sample_size_for_survival(
+    parameters: int, event_share: float, mean_time: float, horizon: float, nagelkerke: float
+) -> int:
+    """As :func:`sample_size_for_classes`, for a Cox model and the risk at the ``horizon``.
+
+    ``mean_time`` is the mean follow-up. Events are taken to come at a constant rate.
+    """
+    rate = event_share / mean_time
+    risk_error = horizon * exp(-rate * horizon) * (rate / mean_time) ** 0.5  # For one patient.
+    null = event_share * (log(event_share) - 1)
+    return ceil(
+        max(
+            _size_against_overfitting(parameters, null, nagelkerke), (Z * risk_error / _MARGIN) ** 2
+        )
+    )
+
+
+def _size_against_overfitting(
+    parameters: int, null_log_likelihood: float, nagelkerke: float
+) -> float:
+    """The larger of the two sizes that limit overfitting. The likelihood is of one patient."""
+    cox_snell = nagelkerke * (1 - exp(2 * null_log_likelihood))
+    shrinkage = max(_SHRINKAGE, nagelkerke / (nagelkerke + _OPTIMISM))
+    return parameters / ((shrinkage - 1) * log(1 - cox_snell / shrinkage))
+
+
+def lasso_path_start(
+    terms: np.ndarray, target: np.ndarray, steps: int
+) -> tuple[np.ndarray, list[int], np.ndarray]:
+    """The first ``steps`` of the least-squares Lasso path, on a logarithmic grid of penalties.
+
+    Parameters
+    ----------
+    terms : ndarray of shape (n_rows, n_terms)
+    target : ndarray of shape (n_rows,)
+        Both standardised.
+
+    Returns
+    -------
+    penalties : ndarray of shape (n_points,)
+    entering : list of int
+        The terms that get a coefficient, in their order of entry. It may be empty.
+    coefficients : ndarray of shape (len(entering), n_points)
+
+    References
+    ----------
+    Efron, Hastie, Johnstone and Tibshirani, "Least angle regression", Ann Stat 32:407-499, 2004.
+    """
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import lars_path
+
+    with ignoring(ConvergenceWarning):  # From near-duplicate columns.
+        knots, _, path = lars_path(terms, target, method="lasso", max_iter=steps)
+    used = np.flatnonzero(path.any(axis=1)).tolist()
+    if not used:
+        return np.empty(0), [], np.empty((0, 0))
+    # The path is straight between its knots in the penalty, but not in its logarithm.
+    penalties = np.geomspace(max(knots[-1], knots[0] / 1000), knots[0], 120)
+    entering = sorted(used, key=lambda term: (path[term] != 0).argmax())
+    coefficients = [np.interp(penalties, knots[::-1], path[term, ::-1]) for term in entering]
+    return penalties, entering, np.array(coefficients)

@@ -1,0 +1,228 @@
+"""Follow-up as labels, and what can be estimated from it without a model.
+
+``labels`` is a structured array of shape (n_rows,) with the fields ``event``, ``time`` and
+``competing``. A row with neither kind of event is censored. The functions that describe the hazard
+of the event treat a competing event as censoring.
+
+Ties: a row is at risk at its own time, so one that is censored at the time of an event outlived it.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from automed.errors import InputError
+
+LABELS = np.dtype([("event", "?"), ("time", "f8"), ("competing", "?")])
+
+
+def follow_up(event: ArrayLike, time: ArrayLike, competing: ArrayLike = False) -> np.ndarray:
+    labels = np.empty(np.shape(time), LABELS)
+    labels["event"], labels["time"], labels["competing"] = event, time, competing
+    return labels
+
+
+def from_structured(y: ArrayLike) -> np.ndarray:
+    """Labels from scikit-survival's form: the event first and the time second, by any names."""
+    y = np.asarray(y)
+    if y.dtype == LABELS:
+        return y
+    names = y.dtype.names or ()
+    if len(names) != 2 or y.ndim != 1 or not np.isin(y[names[0]], (0, 1)).all():
+        raise InputError(
+            "y must be a structured array with the event (true or false) first and the time "
+            "second, such as numpy.rec.fromarrays([event, time])."
+        )
+    labels = follow_up(y[names[0]], y[names[1]])
+    if (wrong := ~np.isfinite(labels["time"]) | (labels["time"] < 0)).any():
+        row = int(wrong.argmax())
+        raise InputError(f"y has the time {labels['time'][row]:g} in row {row}. Give 0 or more.")
+    return labels
+
+
+def time_text(time: float) -> str:
+    """
+    >>> time_text(1825.0), time_text(2.5)
+    ('1825', '2.5')
+    """
+    return np.format_float_positional(time, trim="-")
+
+
+def is_censored(labels: np.ndarray) -> np.ndarray:
+    return ~labels["event"] & ~labels["competing"]
+
+
+@dataclass(frozen=True)
+class StepFunction:
+    """A step function of time, which is ``start`` before the first of its ``times``."""
+
+    times: np.ndarray
+    values: np.ndarray
+    start: float
+
+    def at(self, times: ArrayLike) -> np.ndarray:
+        return np.r_[self.start, self.values][np.searchsorted(self.times, times, "right")]
+
+    def before(self, times: ArrayLike) -> np.ndarray:
+        return np.r_[self.start, self.values][np.searchsorted(self.times, times, "left")]
+
+
+@dataclass(frozen=True)
+class RiskSets:
+    """The distinct times in rising order, and each row's position among them."""
+
+    times: np.ndarray
+    position: np.ndarray
+
+    @classmethod
+    def of(cls, labels: np.ndarray) -> Self:
+        return cls(*np.unique(labels["time"], return_inverse=True))
+
+    def ending(self, values: np.ndarray) -> np.ndarray:
+        """For each time, the sum of the values of the rows that end there."""
+        return np.bincount(self.position, values, len(self.times))
+
+    def at_risk(self, values: np.ndarray | None = None) -> np.ndarray:
+        """For each time, the sum of the values of the rows that end there or later."""
+        return np.bincount(self.position, values, len(self.times))[::-1].cumsum()[::-1]
+
+
+def martingale_residuals(labels: np.ndarray) -> np.ndarray:
+    """Observed minus expected events of a model without features, with shape (n_rows,).
+
+    References
+    ----------
+    Therneau, Grambsch and Fleming, "Martingale-based residuals for survival models", Biometrika
+    77:147-160, 1990.
+    """
+    observed, expected = observed_and_expected(labels)
+    return observed - expected
+
+
+def observed_and_expected(labels: np.ndarray, early: float = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's event, and the Nelson-Aalen cumulative hazard at its time.
+
+    Parameters
+    ----------
+    early : float, default=0
+        An event counts in proportion to the rows still at risk, to this power. So 0 gives the
+        weights of the log-rank test, and 1 those of Gehan's test and of Harrell's C. The weights
+        are scaled to add up to the number of events.
+
+    Returns
+    -------
+    observed, expected : ndarray of shape (n_rows,)
+
+    References
+    ----------
+    Aalen, "Nonparametric inference for a family of counting processes", Ann Stat 6:701-726, 1978.
+    """
+    sets = RiskSets.of(labels)
+    at_risk = sets.at_risk()
+    observed = labels["event"] * at_risk[sets.position] ** float(early)
+    observed *= labels["event"].sum() / (observed.sum() or 1)
+    return observed, (sets.ending(observed) / at_risk).cumsum()[sets.position]
+
+
+def incidence(labels: np.ndarray) -> StepFunction:
+    """The cumulative incidence of the event. Without competing events, 1 minus Kaplan-Meier.
+
+    At each time it rises by the share that is still free of any event, times the event's hazard.
+
+    References
+    ----------
+    Aalen and Johansen, Scand J Stat 5:141-150, 1978. Kaplan and Meier, JASA 53:457-481, 1958.
+    """
+    sets = RiskSets.of(labels)
+    at_risk = sets.at_risk()
+    event_free = np.cumprod(1 - sets.ending(~is_censored(labels)) / at_risk)
+    rises = np.r_[1, event_free[:-1]] * sets.ending(labels["event"]) / at_risk
+    return StepFunction(sets.times, rises.cumsum(), 0.0)
+
+
+def still_followed(labels: np.ndarray) -> StepFunction:
+    """The reverse Kaplan-Meier curve: the chance of not having been censored by each time.
+
+    At a tied time, events come first, so their rows are not at risk of censoring.
+
+    References
+    ----------
+    Schemper and Smith, "A note on quantifying follow-up in studies of failure time", Control Clin
+    Trials 17:343-346, 1996.
+    """
+    sets = RiskSets.of(labels)
+    censored = sets.ending(is_censored(labels))
+    at_risk = sets.at_risk() - sets.ending(~is_censored(labels))
+    return StepFunction(sets.times, np.cumprod(1 - censored / np.maximum(at_risk, 1)), 1.0)
+
+
+def median_follow_up(labels: np.ndarray) -> float | None:
+    """The first time at which :func:`still_followed` is a half or less; ``None`` if it never is."""
+    curve = still_followed(labels)
+    reached = curve.times[curve.values <= 0.5 + 1e-12]
+    return float(reached[0]) if len(reached) else None
+
+
+def is_case(labels: np.ndarray, horizon: float) -> np.ndarray:
+    """Whether each row had the event by the horizon, or exactly at it."""
+    return labels["event"] & (labels["time"] <= horizon)
+
+
+def censoring_weights(labels: np.ndarray, horizon: float, left_limit: bool = False) -> np.ndarray:
+    """One over each row's chance that its state at the horizon is known; 0 where it is not.
+
+    Parameters
+    ----------
+    left_limit : bool, default=False
+        If true, censoring at the very time of an event does not count, and the weighted share of
+        cases equals :func:`incidence`. If false, the weights are those of scikit-survival.
+
+    Returns
+    -------
+    ndarray of shape (n_rows,)
+        All 0 if follow-up stops short of the horizon.
+
+    References
+    ----------
+    Graf et al., "Assessment and comparison of prognostic classification schemes for survival data",
+    Stat Med 18:2529-2545, 1999.
+    """
+    curve, time = still_followed(labels), labels["time"]
+    if not len(labels) or curve.at(horizon) == 0:
+        return np.zeros(len(labels))
+    ended = curve.before(time) if left_limit else curve.at(time)
+    chance = np.where(time > horizon, curve.at(horizon), ended)
+    is_known = (time > horizon) | ~is_censored(labels)
+    return np.divide(1, chance, out=np.zeros(len(labels)), where=is_known)
+
+
+def first_events(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """A row for each patient: their earliest event or, with none, their longest follow-up."""
+    event, time = labels["event"], labels["time"]
+    order = np.lexsort((np.where(event, time, -time), ~event, groups))
+    return order[np.unique(groups[order], return_index=True)[1]]
+
+
+def log_rank(labels: np.ndarray, in_group: np.ndarray) -> float | None:
+    """The log-rank statistic of one group against the other rows, with one degree of freedom.
+
+    It is the group's excess of events, squared, over its hypergeometric variance, which allows for
+    tied events. It is ``None`` if that variance is 0.
+
+    References
+    ----------
+    Mantel, "Evaluation of survival data and two new rank order statistics arising in its
+    consideration", Cancer Chemother Rep 50:163-170, 1966.
+    """
+    sets = RiskSets.of(labels)
+    at_risk = sets.at_risk()
+    events = sets.ending(labels["event"])
+    share = sets.at_risk(in_group) / at_risk
+    tie_correction = (at_risk - events) / np.maximum(at_risk - 1, 1)
+    variance = events @ (share * (1 - share) * tie_correction)
+    if variance <= 0:
+        return None
+    excess = np.sum(labels["event"] & in_group) - events @ share
+    return float(excess**2 / variance)

@@ -1,0 +1,167 @@
+"""From a file's rows of text to a table: its names, its body, and the rows that are skipped."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from automed.errors import InputError
+from automed.tables import limits
+from automed.tables.cells import pandas_text, trimmed, with_gaps
+from automed.tables.layout import Layout, TopRows, is_number, is_summary, shape
+from automed.tables.names import listing, unique_names
+
+_BATCH_CELLS = 200_000
+
+
+class Merge(NamedTuple):
+    """A merged cell: the numbers of its first and last row, and its first column from 0."""
+
+    top: int
+    bottom: int
+    column: int
+
+
+class Grid:
+    """All cells of a file in one flat array, so that wide tables cost no more than long ones."""
+
+    def __init__(self, rows: Iterable[tuple[int, list[str]]], source: str) -> None:
+        self.source = source
+        batches, numbers, lengths, batch, widest = [], [], [], list[str](), 0
+        for number, row in rows:
+            if not any(row):
+                continue
+            numbers.append(number)
+            lengths.append(len(row))
+            batch += row
+            if len(batch) > _BATCH_CELLS or len(row) > widest:
+                widest = max(widest, len(row))
+                limits.check_shape(len(lengths) - 1, widest, source)
+                batches.append(trimmed(pa.array(batch, pa.large_string())))
+                batch = []
+        limits.check_shape(len(lengths) - 1, widest, source)
+        # The last cell is the empty one that pads short rows.
+        batches.append(trimmed(pa.array(chain(batch, [""]), pa.large_string())))
+        self.cells = pa.concat_arrays(batches)
+        self.numbers = np.array(numbers, dtype=np.int64)
+        self.lengths = np.array(lengths, dtype=np.int64)
+        self.starts = np.cumsum(self.lengths) - self.lengths
+        self.filled = np.zeros((len(lengths), widest), dtype=bool)
+        used = pc.not_equal(self.cells, "").to_numpy(zero_copy_only=False)
+        self.filled[np.arange(widest) < self.lengths[:, None]] = used[:-1]
+
+    def table(
+        self, wanted: Sequence[str] = (), merges: Sequence[Merge] = (), has_header: bool = False
+    ) -> pd.DataFrame:
+        """The table. Of several header rows, the one with the ``wanted`` names is the header."""
+        rows = np.flatnonzero(self.filled.any(axis=1))
+        columns = np.flatnonzero(self.filled.any(axis=0))
+        if not len(rows):
+            raise InputError(f"{self.source} is empty.")
+        ends = np.union1d(columns[:100], columns[-100:])
+        layout = (
+            Layout(0, 1) if has_header else TopRows(self._text(rows[:100], ends), wanted).layout()
+        )
+        header = rows[:0] if layout.header is None else rows[[layout.header]]
+        above, below = rows[: layout.first_data], rows[layout.first_data :]
+        if not len(below):
+            raise InputError(f"{self.source} has column names but no rows of data.")
+        body = self._without_footer(below, columns, above)
+        self._unmerge(merges, header, body)
+        notes = []
+        if len(skipped := self.numbers[np.setdiff1d(rows, np.r_[header, body])]):
+            notes.append(
+                f"Rows of {self.source} skipped as titles, units or totals: {listing(skipped)}."
+            )
+        columns = np.flatnonzero(self.filled[np.r_[header, body]].any(axis=0))
+        self._check_no_long_rows(header, body)
+        names = self._names(header, above, columns)
+        cells = dict(zip(names, self._columns(body, columns), strict=True))
+        table = pd.DataFrame(cells, index=self.numbers[body], copy=False)
+        if len(short := self.numbers[body[self.lengths[body] <= columns[-1]]]):
+            table.attrs["short_rows"] = short.tolist()
+            notes.append(
+                f"Rows of {self.source} with too few cells, so that values may be in the wrong "
+                f"columns: {listing(short)}."
+            )
+        table.attrs["notes"] = notes
+        return table
+
+    def _unmerge(self, merges: Sequence[Merge], header: np.ndarray, body: np.ndarray) -> None:
+        """Give a merged cell's value to all its rows. One above the body reaches only the header.
+
+        This comes after the layout, which knows titles and group names by the gaps beside them.
+        """
+        if not merges:
+            return
+        origin = np.arange(len(self.cells))
+        for top, bottom, column in merges:
+            first, end = np.searchsorted(self.numbers, [top, bottom + 1])
+            if first < end and self.numbers[first] == top and self.filled[first, column]:
+                rows = np.arange(first, end)
+                rows = rows if first >= body[0] else np.intersect1d(rows, header)
+                origin[self.starts[rows] + column] = self.starts[first] + column
+                self.filled[rows, column] = True
+        self.cells = self.cells.take(origin)
+
+    def _take(self, rows: np.ndarray, columns: np.ndarray) -> pa.Array:
+        """These cells, column after column."""
+        inside = columns[:, None] < self.lengths[rows]
+        places = np.where(inside, columns[:, None] + self.starts[rows], len(self.cells) - 1)
+        return self.cells.take(places.ravel())
+
+    def _text(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        cells = self._take(rows, columns).to_numpy(zero_copy_only=False)
+        return cells.reshape(len(columns), len(rows)).T
+
+    def _columns(self, rows: np.ndarray, columns: np.ndarray) -> list[object]:
+        step, height, result = max(1, _BATCH_CELLS // len(rows)), len(rows), list[object]()
+        for start in range(0, len(columns), step):
+            cells = with_gaps(self._take(rows, columns[start : start + step]))
+            result += [pandas_text(cells.slice(at, height)) for at in range(0, len(cells), height)]
+        return result
+
+    def _names(self, header: np.ndarray, above: np.ndarray, columns: np.ndarray) -> list[str]:
+        if not len(header):
+            return [str(column - columns[0]) for column in columns]
+        headings = self._text(header, columns)[0]
+        # A heading merged over two rows stands in the upper one. A title has a row to itself.
+        upper = self.numbers[above] == self.numbers[header[0]] - 1
+        for row in above[upper & (self.filled[above].sum(axis=1) > 1)]:
+            headings = np.where(headings == "", self._text(np.array([row]), columns)[0], headings)
+        return unique_names(headings)
+
+    def _without_footer(
+        self, rows: np.ndarray, columns: np.ndarray, above: np.ndarray
+    ) -> np.ndarray:
+        """Without totals, remarks and stray cells at the end."""
+        inside = self.filled[np.r_[above, rows[0]]].any(axis=0)
+        while len(rows) > 1 and len(columns) > 2:
+            before, last = self._text(rows[-2:], columns)
+            remark = self.lengths[rows[-1]] == 1 and shape(last[0]) != shape(before[0])
+            stray = not self.filled[rows[-1], inside].any()
+            # "average" may also be a category.
+            total = is_summary(last.tolist()) and not self._recurs(rows, last, columns)
+            if not (remark or stray or total):
+                break
+            rows = rows[:-1]
+        return rows
+
+    def _recurs(self, rows: np.ndarray, last: np.ndarray, columns: np.ndarray) -> bool:
+        """Whether the last row's first text stands in earlier rows too."""
+        at = next(at for at, cell in enumerate(last) if cell and not is_number(cell))
+        return last[at] in self._text(rows[:-1], columns[at : at + 1])
+
+    def _check_no_long_rows(self, header: np.ndarray, body: np.ndarray) -> None:
+        """An extra separator moves every later value into the wrong column."""
+        width = self.lengths[header[0]] if len(header) else int(np.median(self.lengths[body]))
+        if len(long := body[self.filled[body, width:].any(axis=1)]):
+            raise InputError(
+                f"{self.source}, row {self.numbers[long[0]]} has {self.lengths[long[0]]} cells, "
+                f"but the table has {width} columns. Name every column, and put quotation marks "
+                "around cells that hold the separator."
+            )

@@ -1,0 +1,136 @@
+"""The one table reader.
+
+A table has unique text names, text cells with NaN for missing (columns that a file stores as
+numbers stay numbers), and the file's row numbers as its index. What the reader skipped is
+listed in ``table.attrs["notes"]``, and ``table.attrs["short_rows"]`` lists rows with too few cells.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from automed.errors import InputError
+from automed.tables import formats, limits, workbooks
+from automed.tables.cells import as_text, pandas_text
+from automed.tables.grid import Grid
+from automed.tables.names import has_most, unique_names
+from automed.tables.turning import turned_for_columns
+
+_COVER_CELLS = 20
+
+
+def read_table(
+    path: Path, sheet: str | None = None, wanted: Sequence[str] = (), active: bool = False
+) -> pd.DataFrame:
+    """Read text, ARFF (each also gzipped), xlsx, xls, Parquet, SPSS or Stata.
+
+    ``wanted`` names columns that the table should have. They settle what a file leaves open: the
+    sheet, the header row, and whether patients are in rows or columns. With ``active``, the sheet
+    that was in front when the file was saved is tried first.
+    """
+    if not path.is_file():
+        raise InputError(f"{path} is a folder." if path.is_dir() else f"There is no file {path}.")
+    with _readable(path):
+        return _read(lambda: formats.unpacked(path), path.name, sheet, wanted, active)
+
+
+def read_upload(content: bytes, source: str, wanted: Sequence[str] = ()) -> pd.DataFrame:
+    """As ``read_table``, for a file in memory and its active sheet."""
+    with _readable(source):
+        return _read(lambda: content, source, None, wanted, active=True)
+
+
+@contextmanager
+def _readable(source: object) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # Each format's library has its own errors for a damaged file.
+        raise InputError(
+            f"{source} cannot be read ({error}). Close it in other programs, or save it again as "
+            "CSV or xlsx without a password."
+        ) from error
+
+
+def as_table(frame: pd.DataFrame, source: str = "the table") -> pd.DataFrame:
+    """A DataFrame in the form that ``read_table`` gives."""
+    limits.check_shape(len(frame), frame.shape[1], source)
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index()
+    table = frame.set_axis(unique_names(frame.columns), axis=1)
+    if not (pd.api.types.is_integer_dtype(table.index) and table.index.is_unique):
+        table = table.set_axis(pd.RangeIndex(1, len(table) + 1))
+    texts = {
+        name: pandas_text(as_text(table[name]))
+        for name, dtype in table.dtypes.items()
+        if dtype.kind not in "iuf"
+    }
+    cleaned = pd.DataFrame(texts, index=table.index, copy=False)
+    result = pd.concat([table.drop(columns=list(texts)), cleaned], axis=1)[table.columns]
+    result.attrs = dict(frame.attrs)
+    return result
+
+
+def stem(path: Path) -> str:
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+def _read(
+    load: Callable[[], bytes], source: str, sheet: str | None, wanted: Sequence[str], active: bool
+) -> pd.DataFrame:
+    content = load()
+    suffix = Path(source.lower().removesuffix(".gz")).suffix
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        table = _best_sheet(content, source, sheet, wanted, active)
+    elif (frame := formats.typed_table(content, source)) is not None:
+        table = as_table(frame, source)
+        table = table.set_axis(pd.RangeIndex(1, len(table) + 1))
+    else:
+        notes = list[str]()
+        lines = formats.text_lines(content, source, notes)
+        del content  # This frees the bytes as soon as the lines have been read.
+        if suffix == ".arff":
+            rows = formats.arff_rows(lines, source)
+        else:
+            rows = formats.delimited_rows(lines, source)
+        del lines
+        table = Grid(enumerate(rows, 1), source).table(wanted, has_header=suffix == ".arff")
+        table.attrs["notes"] += notes
+    table = turned_for_columns(table, wanted, source)
+    table.attrs = {key: value for key, value in table.attrs.items() if value}
+    return table
+
+
+def _best_sheet(
+    content: bytes, source: str, name: str | None, wanted: Sequence[str], active: bool
+) -> pd.DataFrame:
+    """The first sheet that has the wanted columns and is not a title page, or else the closest."""
+    every = workbooks.sheets_of(content, source)
+    sheets = workbooks.candidates(every, name, source)
+    found, fault = [], InputError(f"{source} is empty.")
+    for sheet in sorted(sheets, key=lambda each: not (active and each.active)):
+        cells = sheet.read()
+        grid = Grid(cells.rows, source)
+        try:
+            table = grid.table(wanted, cells.merges)
+        except InputError as error:  # A cover, or a sheet that was left empty.
+            fault = error if cells.rows else fault
+            continue
+        table.attrs["notes"] += cells.notes
+        if name is None and len(every) > 1:
+            table.attrs["notes"].append(
+                f"Read sheet '{sheet.name}' of {len(every)} in {source}; --sheet picks another."
+            )
+        fits = has_most(wanted, table.columns)
+        size = min(grid.filled.size, _COVER_CELLS + 1) if table.shape[1] > 1 else 0
+        if (active and (fits or (sheet.active and not wanted))) or (
+            size > _COVER_CELLS and (fits or not wanted)
+        ):
+            return table
+        found.append(((fits, size), table))
+    if not found:
+        raise fault
+    return max(found, key=lambda each: each[0])[1]

@@ -1,0 +1,167 @@
+"""Reading a search space from a file or a dict, and finding its mistakes, each with its key."""
+
+import hashlib
+import inspect
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from automed.errors import InputError
+from automed.files import WORKING, write_bytes
+from automed.outcomes import USUAL_KIND
+from automed.steps import own
+from automed.steps.boosters import can_load
+from automed.steps.recipe import Choice
+from automed.steps.registry import COMPONENTS, STEPS, parameters
+from automed.tuning.space import Range, Space, extremes
+
+_METHODS = {
+    "classifier": ("predict_proba", "decision_function", "predict"),
+    "resampler": ("fit_resample", "balance"),
+}
+_SafeLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # Ten times as fast.
+
+# A wheel has the folder inside the package, and a checkout beside it.
+BUILT_IN_SPACES = Path(__file__).parents[1] / "search_spaces"
+if not BUILT_IN_SPACES.is_dir():
+    BUILT_IN_SPACES = Path(__file__).parents[2] / "search_spaces"
+
+
+def load_space(source: str | Path | Mapping[str, Any] | Space, outcome: str = USUAL_KIND) -> Space:
+    """A built-in space of this kind of outcome by name, a YAML file, or a dict with its keys."""
+    if isinstance(source, Space):
+        return source
+    if isinstance(source, Mapping):
+        return _checked(dict(source), "space")
+    built_in = BUILT_IN_SPACES
+    if (built_in / outcome).is_dir():
+        built_in /= outcome
+    names = sorted(path.stem for path in built_in.glob("*.yaml"))
+    path = built_in / f"{source}.yaml" if source in names else Path(source)
+    if not path.is_file():
+        raise InputError(f"No search space {source}. Give a YAML file or {', '.join(names)}.")
+    try:
+        return _checked(yaml.load(path.read_bytes(), _SafeLoader), path, str(path.resolve().parent))
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from None
+
+
+def as_file(content: Mapping[str, Any]) -> Path:
+    """A dict, saved as a space in the working folder, so that a command can repeat its search."""
+    fields = load_space(content).model_dump(exclude_unset=True)
+    text = yaml.safe_dump(fields, sort_keys=False).encode("utf-8")
+    path = WORKING / "spaces" / f"{hashlib.sha256(text).hexdigest()[:12]}.yaml"
+    write_bytes(path, text)
+    return path
+
+
+def _checked(content: Any, source: object, folder: str | None = None) -> Space:
+    try:
+        space = Space.model_validate(content)
+    except ValidationError as error:
+        raise InputError.from_validation(source, error) from None
+    if folder and own.found_in(folder, space.imports):
+        space = space.model_copy(update={"folder": folder})
+    own.make_importable(space.folder)
+    for key, mistake in mistakes(space):
+        raise InputError(f"{source}: {key}: {mistake}.")
+    return space
+
+
+def mistakes(space: Space) -> Iterator[tuple[str, str]]:
+    if sorted(space.order) != sorted(set(STEPS) - {"classifier"}):
+        yield "order", f"name each of {', '.join(list(STEPS)[:-1])} once"
+    every = [Choice(step, *each) for step in STEPS for each in space.choices(step).items()]
+    for choice in every:
+        key, frequency = f"{choice.step}.{choice.name}", choice.settings.get("frequency", 1)
+        if not isinstance(frequency, int | float) or frequency <= 0:
+            yield f"{key}.frequency", "give a number above 0"
+        if choice.name != "none" and sum(each.name == choice.name for each in every) > 1:
+            yield key, "two steps have this name; give each its own"
+        yield from ((key + setting, mistake) for setting, mistake in _choice_mistakes(choice))
+    if space.order.index("resampler") < space.order.index("selector"):
+        for name, settings in space.selector.items():
+            cross_validates = name == "lasso" and not {"k", "alpha"} & set(settings)
+            if cross_validates or Choice("selector", name, settings).component.uses_groups:
+                yield "order", f"{name} holds out patients, so it cannot follow the resampler"
+    for number, entry in enumerate(space.portfolio):
+        for key, value in entry.items():
+            if not _is_in_space(space, key, value):
+                yield f"portfolio.{number}.{key}", f"{value!r} is not in this space"
+    if space.signature:
+        linear = [name for name, each in COMPONENTS["classifier"].items() if each.has_formula]
+        allowed = {"fences": ["none"], "scaler": ["standard"], "classifier": linear}
+        for step, names in allowed.items():
+            if list(space.choices(step)) not in [[name] for name in names]:
+                yield step, f"a signature needs {' or '.join(names)} here, and nothing else"
+        if [rule.meta for rule in space.stacks] != ["best"]:
+            yield "stacks", "a signature is one pipeline, so write [{meta: best}]"
+
+
+def _choice_mistakes(choice: Choice) -> Iterator[tuple[str, str]]:
+    known = [*COMPONENTS[choice.step], *([] if choice.step == "classifier" else ["none"])]
+    names = sorted(set(choice.settings) - {"frequency", "import", "object"})
+    if {"import", "object"} & set(choice.settings):
+        taken = {name for names in COMPONENTS.values() for name in names} | {"none"}
+        if choice.name in taken or "." in choice.name:
+            yield ".import", "your own step needs a name of its own, without a full stop"
+    elif choice.name not in known:
+        yield "", f"unknown {choice.step}; choose from {', '.join(known)}"
+    if choice.name == "none":
+        yield from ((f".{name}", "none has no settings") for name in names)
+        return
+    if "object" in choice.settings:
+        yield from _object_mistakes(choice, names)
+        return
+    if choice.component.library and not can_load(choice.component.library):
+        return
+    try:
+        accepted = parameters(choice.component.path)
+    except Exception as error:  # The user's module runs here, and may raise anything.
+        yield ".import", f"cannot be imported ({error}); write it as package.module:Class"
+    takes_anything = any(each.kind is inspect.Parameter.VAR_KEYWORD for each in accepted.values())
+    for name in names:
+        if name not in accepted and not takes_anything:
+            yield f".{name}", f"unknown setting; choose from {', '.join(accepted)}"
+        if (
+            name in accepted
+            and _is_number(accepted[name].default)
+            and "import" not in choice.settings
+        ):
+            values = extremes(choice.settings[name])
+            if name != "max_features" and not all(_is_number(v) and v >= 0 for v in values):
+                yield f".{name}", "give numbers that are not negative"
+
+
+def _object_mistakes(choice: Choice, names: list[str]) -> Iterator[tuple[str, str]]:
+    try:
+        made = Choice(choice.step, choice.name, {"object": choice.settings["object"]}).make(0)
+    except Exception:
+        yield ".object", "give an estimator, which only a dict in Python can hold"
+        return
+    methods = _METHODS.get(choice.step, ("transform",))
+    if not any(hasattr(made, method) for method in methods):
+        yield "", f"a {choice.step} needs the method {methods[0]}"
+    accepted = made.get_params() if hasattr(made, "get_params") else {}
+    for name in sorted(set(names) - set(accepted)):
+        yield f".{name}", f"unknown setting; choose from {', '.join(accepted)}"
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float)
+
+
+def _is_in_space(space: Space, key: str, value: Any) -> bool:
+    if key in STEPS:
+        return value in space.choices(key)
+    name, _, setting_name = key.partition(".")
+    for step in STEPS:
+        setting = space.choices(step).get(name, {}).get(setting_name)
+        if isinstance(setting, Range):
+            return _is_number(value) and setting.low <= value <= setting.high
+        if setting is not None:
+            return value in extremes(setting)
+    return False
