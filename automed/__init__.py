@@ -7,8 +7,7 @@ if TYPE_CHECKING:
     from automed.errors import InputError
     from automed.model.estimators import FittedClassifier, FittedSurvival
     from automed.model.predictor import Predictor
-    from automed.tuning.estimator import AutoMedClassifier
-    from automed.tuning.survival_estimator import AutoMedSurvival
+    from automed.tuning.estimator import AutoMedClassifier, AutoMedSurvival
     from automed.workflows.finetune import finetune
     from automed.workflows.result import SearchResult
     from automed.workflows.search import search
@@ -29,7 +28,7 @@ __all__ = [
 # Loaded on first use, so that `automed --help` does not wait for scikit-learn.
 _PUBLIC = {
     "AutoMedClassifier": "automed.tuning.estimator:AutoMedClassifier",
-    "AutoMedSurvival": "automed.tuning.survival_estimator:AutoMedSurvival",
+    "AutoMedSurvival": "automed.tuning.estimator:AutoMedSurvival",
     "FittedClassifier": "automed.model.estimators:FittedClassifier",
     "FittedSurvival": "automed.model.estimators:FittedSurvival",
     "InputError": "automed.errors:InputError",

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from automed.data.audit.copies import Copies
-from automed.data.audit.groups import connected
+from automed.data.audit.rows import connected
 from automed.data.loading import load_cohort
 from automed.facts.estimates import WINNER
 from automed.options import TableOptions

@@ -26,10 +26,9 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from automed.imaging.cranial import CRANIAL
-from automed.imaging.cranial.head import aligned_head
+from automed.imaging.cranial.head import Shell, aligned_head
 from automed.imaging.cranial.indices import nine_indices
-from automed.imaging.cranial.midline import Shell
-from automed.imaging.cranial.surface import read_surface
+from automed.imaging.cranial.points import read_surface
 from automed.imaging.feature_set import ImageInput
 from benchmarks.cranial_figure import draw_definitions
 from tests.imaging.cranial.conftest import write_series

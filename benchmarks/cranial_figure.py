@@ -4,10 +4,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from automed.imaging.cranial.descriptors import tip_angles
-from automed.imaging.cranial.indices import measuring_lines, nine_indices, reference_shapes
-from automed.imaging.cranial.outline import TURNS, radii, towards
-from automed.imaging.cranial.vault import Vault, fit_vault
+from automed.imaging.cranial.head import Vault, fit_vault
+from automed.imaging.cranial.indices import (
+    TURNS,
+    measuring_lines,
+    nine_indices,
+    radii,
+    reference_shapes,
+    tip_angles,
+    towards,
+)
 from tests.imaging.cranial.conftest import sphere
 
 ORANGE, BLUE = "#d55e00", "#0072b2"

@@ -31,11 +31,10 @@ from automed.imaging.rows import manifest_rows
 from automed.options import Training
 from automed.processes import process_count
 from automed.statistics.splits import TRAIN, assign_folds, splits_of, three_parts
-from automed.training import network
+from automed.training import loop
 from automed.training.finetuning import Finetuning
-from automed.training.images import CropFile, batches
-from automed.training.settings import BATCH
-from automed.training.task import TrainingTask, linear_probe
+from automed.training.loop import Network
+from automed.training.task import BATCH, CropFile, TrainingTask, batches, linear_probe
 from benchmarks.ledger import Ledger
 from benchmarks.usage import usage
 
@@ -49,7 +48,7 @@ def lesions(folder: str) -> Manifest:
 
 
 def use_bfloat16(wanted: bool, real: Callable = backbone.has_bfloat16) -> None:
-    backbone.has_bfloat16 = network.has_bfloat16 = lambda device: wanted and real(device)
+    backbone.has_bfloat16 = loop.has_bfloat16 = lambda device: wanted and real(device)
     embedding.frozen.cache_clear()
 
 
@@ -101,7 +100,7 @@ def speed(whole: Manifest, name: str, job: str, bfloat16: bool, cores: int) -> d
     with tempfile.TemporaryDirectory() as folder:
         crops = CropFile(Path(folder) / "crops")
         list(crops.write(rows, cores))
-        ours = network.Network(backbone_folder(BACKBONES[name]), 2, 1e-4)
+        ours = Network(backbone_folder(BACKBONES[name]), 2, 1e-4)
         order = batches(np.arange(TIMED_ROWS), BATCH)
         return race(
             plain, lambda: list(ours.learn(([crops[r] for r in b], labels[b]) for b in order))

@@ -27,7 +27,7 @@ from automed.imaging.feature_set import ImageInput, feature_set
 from automed.imaging.loading import load_region
 from automed.imaging.manifest import open_manifest
 from automed.imaging.radiomics.general import radiomics_features
-from automed.imaging.radiomics.mammography import mammography_features
+from automed.imaging.radiomics.papers import mammography_features
 from automed.imaging.region import Region
 from automed.imaging.rows import manifest_rows
 from automed.imaging.settings import RadiomicsSettings

@@ -9,8 +9,8 @@ from skimage.feature import graycomatrix, graycoprops
 from skimage.filters import gabor, threshold_otsu
 from skimage.measure import regionprops
 
-from automed.imaging.pyradiomics_file import feature_tags
 from automed.imaging.region import Region
+from automed.imaging.settings import feature_tags
 
 STANDARD = ("stat", "ih", "morph", "cm", "rlm", "szm", "ngl", "ngt")
 CLASSES = ("firstorder", "glcm", "glrlm", "glszm", "gldm", "ngtdm")

@@ -19,8 +19,8 @@ from automed.data.schema import Schema
 from automed.outcomes.base import HeldOut
 from automed.outcomes.class_models import from_shares
 from automed.outcomes.classes import Classes, class_predictions
-from automed.serving.novelty import Novelty
-from automed.serving.promotion import decide
+from automed.serving.generations import decide
+from automed.serving.served_model import Novelty
 from automed.statistics.splits import assign_folds, splits_of
 from automed.web.uploads import Uploads
 from benchmarks import tables

@@ -26,10 +26,9 @@ from threadpoolctl import threadpool_limits
 
 from automed.imaging.feature_set import ImageInput
 from automed.imaging.loading import load_region
-from automed.imaging.pyradiomics_file import feature_tags
 from automed.imaging.radiomics.general import filtered_features, radiomics_features
 from automed.imaging.region import Region
-from automed.imaging.settings import USUAL_FILTERS, RadiomicsSettings, read_settings
+from automed.imaging.settings import USUAL_FILTERS, RadiomicsSettings, feature_tags, read_settings
 from benchmarks.radiomics import timed
 from benchmarks.radiomics_peers import CLASSES
 

@@ -13,7 +13,7 @@ from automed.errors import InputError
 from automed.facts.estimates import Label
 from automed.outcomes.base import HeldOut, Outcome
 from automed.statistics.splits import comparable_sites
-from automed.tables.ids import id_keys
+from automed.tables.cells import id_keys
 from automed.tables.names import match_names
 
 FEWEST_RETESTED = 8

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from automed.data.audit.sites import at_site, find_site
-from automed.data.missing import without_codes
+from automed.data.schema import without_codes
 from automed.errors import InputError
 from automed.options import TableOptions
 from automed.outcomes import outcome_asked_for

@@ -8,9 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from automed.data.audit.follow_up import is_named_time
-from automed.data.audit.overview import families, strongest
-from automed.data.audit.record import Audit
+from automed.data.audit.leaks import is_named_time
+from automed.data.audit.record import Audit, families, strongest
 from automed.data.dataset import Dataset, Harmonisation
 from automed.data.extracted import Failure
 from automed.data.intake import Intake, TestTables, divide_cohorts, wanted_columns

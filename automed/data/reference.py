@@ -9,17 +9,15 @@ import pandas as pd
 from automed.data import extracted
 from automed.data.audit import roles, sites
 from automed.data.audit.candidates import PatientColumn
+from automed.data.audit.copies import image_groups
 from automed.data.audit.external import Overlap
-from automed.data.audit.images import image_groups
 from automed.data.audit.leaks import check_leaks
 from automed.data.audit.patients import PatientFinder, Patients
 from automed.data.audit.record import Audit
-from automed.data.columns import ColumnRoles, assign_columns
+from automed.data.columns import ColumnRoles, Features, assign_columns
 from automed.data.dataset import COHORT, Dataset
-from automed.data.features import Features
 from automed.data.intake import Intake, find_target
-from automed.data.missing import check_no_codes
-from automed.data.schema import Schema
+from automed.data.schema import Schema, check_no_codes
 from automed.errors import InputError
 from automed.options import TableOptions
 from automed.outcomes import outcome_asked_for

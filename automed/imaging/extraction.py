@@ -12,10 +12,9 @@ import pandas as pd
 from automed.data.extracted import DIGEST, EXTRACTION, PIXEL_SIZE, REGION_SIZE, SIGNATURE, Failure
 from automed.errors import InputError
 from automed.imaging.extractor import Extractor
-from automed.imaging.feature_set import Details
+from automed.imaging.feature_set import CORRECTIONS, Details
 from automed.imaging.manifest import Manifest
 from automed.imaging.measuring import measure_rows, sample_features
-from automed.imaging.notes import CORRECTIONS
 from automed.imaging.rows import ManifestRow, manifest_rows
 from automed.processes import process_count
 from automed.tables.names import listing

@@ -1,15 +1,39 @@
-"""The settings of an extraction, as a table and an exported model remember them."""
+"""The settings of an extraction, as a table and a model remember them, and in words."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Self
 
 from automed.errors import InputError
-from automed.imaging.feature_set import FeatureSet, feature_set, usual_name
-from automed.imaging.settings import RadiomicsSettings
+from automed.imaging.feature_set import FeatureSet, backbone_source, feature_set, usual_name
+from automed.imaging.settings import USUAL_BINS, RadiomicsSettings
+from automed.tables.names import listing
 
 READING = 2  # Raised when the readers give other values for some files; see notes.CORRECTIONS.
+
+_SOURCES = {
+    "mammography": "the 3,356 features of automed's mammography set",
+    "thyroid": "the 77 features of automed's thyroid set",
+    "cranial": "automed's indices and descriptors of the cranial vault",
+    "cranial-paper": "nine indices of the cranial vault",
+}
+_INTERPOLATIONS = {"nearest": "nearest-neighbour", "linear": "linear", "cubic": "cubic spline"}
+_FAMILIES = {
+    "morph": "shape",
+    "stat": "intensity statistics",
+    "ih": "the intensity histogram",
+    "ivh": "the intensity-volume histogram",
+    "loc": "intensity peaks",
+    "cm": "GLCM",
+    "rlm": "GLRLM",
+    "szm": "GLSZM",
+    "dzm": "GLDZM",
+    "ngl": "NGLDM",
+    "ngt": "NGTDM",
+}
+_OF_VOLUMES = ("ivh", "loc", "dzm")
 
 
 @dataclass(frozen=True)
@@ -120,3 +144,123 @@ class Extractor:
             return found
         bound = partial(found.features, settings=RadiomicsSettings.from_text(self.settings))
         return replace(found, features=bound, settings=self.settings)
+
+
+def extraction_methods(extractor: Extractor) -> Iterator[str]:
+    """Every setting that a reader needs to repeat the extraction, the defaults included."""
+    if extractor.sequences:
+        yield f"Each row had the images {listing(extractor.sequences, 20)}, measured separately."
+    if extractor.region:
+        yield f"Region {extractor.region} of each mask was measured."
+    names = [name for name, _ in extractor.sets]
+    for name in names:
+        if source := backbone_source(name):
+            yield f"Image features were the activations of the frozen network {source}."
+        elif name in _SOURCES:
+            yield f"We extracted {_SOURCES[name]}."
+    if {"radiomics", "radiomics-filtered"} & set(names):
+        settings = RadiomicsSettings.from_text(extractor.settings)
+        settings = settings.with_filters() if "radiomics-filtered" in names else settings
+        yield from _features(settings, bool(extractor.volumes), bool(extractor.mask))
+        yield from _preparation(settings, bool(extractor.volumes))
+        yield from _filters(settings)
+
+
+def _features(settings: RadiomicsSettings, volumes: bool, masked: bool) -> Iterator[str]:
+    families = [
+        title
+        for tag, title in _FAMILIES.items()
+        if settings.wants(tag)
+        and (volumes or tag not in _OF_VOLUMES)
+        and (masked or tag != "morph")
+    ]
+    some = "a chosen part of " if any("_" in name for name in settings.features or ()) else ""
+    yield (
+        f"Radiomic features of {'each mask' if masked else 'the whole image'} were computed in "
+        f"{'3D' if volumes else '2D'} as the Image Biomarker Standardisation Initiative (IBSI) "
+        f"defines them: {some}{', '.join(families) or 'none of its families'}. GLCM and GLRLM "
+        f"features were averaged over {13 if volumes else 4} directions at distance 1."
+    )
+    if masked and settings.wants("margin", "ring", "outline", "posterior"):
+        own = "margin and surroundings" if volumes else "outline, margin and surroundings"
+        yield f"Features of the {own} were automed's own."
+    if volumes:
+        yield "PET given as DICOM, if any, was converted to SUV by body weight."
+
+
+def _preparation(settings: RadiomicsSettings, volumes: bool) -> Iterator[str]:
+    if settings.normalise:
+        clip = settings.normalise_clip
+        yield (
+            f"Each whole image was normalised to mean 0 and SD {settings.normalise_scale:g}"
+            f"{f', clipped at {clip:g} SD' if clip else ''}."
+        )
+    yield _resampling(settings, volumes)
+    kept = [
+        *([f"with values {_span(settings.range, '{:g}')}"] if settings.range else []),
+        *(
+            [f"{_span(settings.relative_range, '{:.0%}')} of the region's maximum"]
+            if settings.relative_range
+            else []
+        ),
+        *([f"within {settings.outliers:g} SD of the mean"] if settings.outliers else []),
+    ]
+    if kept:
+        shape = "for shape too" if settings.resegment_shape else "except for shape"
+        yield f"Resegmentation kept the voxels {' and '.join(kept)}, {shape}."
+    if not (settings.normalise or kept):
+        yield "Values were neither normalised nor resegmented."
+    if settings.bin_width:
+        low = settings.range[0] if settings.range and settings.bin_start == "range" else None
+        start = "a multiple of that width" if low is None else f"{low:g}"
+        yield f"Grey levels were bins of width {settings.bin_width:g}, starting at {start}."
+    else:
+        yield f"Grey levels were {settings.bins or USUAL_BINS} bins between the region's extremes."
+    if volumes and settings.wants("ivh"):
+        width = settings.ivh_bin_width
+        bins = f"bins of width {width:g}" if width else f"{settings.ivh_bins:,} bins"
+        yield f"The intensity-volume histogram had {bins}."
+    if settings.energy_shift:
+        yield f"Values were raised by {settings.energy_shift:g} for energy and root mean square."
+
+
+def _resampling(settings: RadiomicsSettings, volumes: bool) -> str:
+    method = (
+        f"{_INTERPOLATIONS[settings.interpolation]} interpolation"
+        f"{', rounded to whole numbers' if settings.round else ''}; masks "
+        f"{_INTERPOLATIONS[settings.mask_interpolation]}"
+        f"{', cut at 0.5' if settings.mask_interpolation == 'linear' else ''}"
+    )
+    if isinstance(settings.spacing, tuple):
+        sides = " x ".join(f"{side:g}" if side else "unchanged" for side in settings.spacing)
+        return f"Images were resampled to a spacing of {sides} mm ({method})."
+    if settings.spacing == "none" or not volumes:
+        return "Images were not resampled."
+    return (
+        "Texture, the intensity histogram and any filters were computed on cubes of 1 mm, or of "
+        f"2 mm if no side of a voxel was under 1.5 mm ({method}). IBSI's other features used the "
+        "scan's own voxels."
+    )
+
+
+def _filters(settings: RadiomicsSettings) -> Iterator[str]:
+    filters = []
+    if settings.log_sigmas:
+        sigmas = ", ".join(f"{sigma:g}" for sigma in settings.log_sigmas)
+        filters.append(f"Laplacian of Gaussian filters (sigma {sigmas} mm, cut at 4 sigma)")
+    if settings.wavelet:
+        pooled = ", averaged over rotations" if settings.rotation_invariant else ""
+        filters.append(
+            f"an undecimated {settings.wavelet} wavelet (up to level "
+            f"{settings.wavelet_levels}{pooled})"
+        )
+    if filters:
+        yield (
+            f"Statistics and texture were also computed after {' and '.join(filters)}, with the "
+            "image mirrored at its border."
+        )
+
+
+def _span(limits: tuple[float | None, float | None], form: str) -> str:
+    low, high = (None if limit is None else form.format(limit) for limit in limits)
+    return f"from {low} to {high}" if low and high else f"from {low} up" if low else f"up to {high}"

@@ -1,9 +1,10 @@
-"""What every feature set provides, and the registry of sets by name."""
+"""What every feature set provides, the notes that it may leave, and the sets by name."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
@@ -14,14 +15,15 @@ if TYPE_CHECKING:
     import numpy as np
     from matplotlib.axes import Axes
 
+
 Sample = TypeVar("Sample")
 
 # Import paths, so that naming one set does not load the libraries of the others.
 FEATURE_SETS = {
     "radiomics": "automed.imaging.radiomics.general:RADIOMICS",
     "radiomics-filtered": "automed.imaging.radiomics.general:RADIOMICS_FILTERED",
-    "mammography": "automed.imaging.radiomics.mammography:MAMMOGRAPHY",
-    "thyroid": "automed.imaging.radiomics.thyroid:THYROID",
+    "mammography": "automed.imaging.radiomics.papers:MAMMOGRAPHY",
+    "thyroid": "automed.imaging.radiomics.papers:THYROID",
     "cranial": "automed.imaging.cranial:CRANIAL",
     "cranial-paper": "automed.imaging.cranial:CRANIAL_PAPER",
 }
@@ -32,6 +34,28 @@ BACKBONES = {
 }
 _ANY_BACKBONE = "hf:"
 SET_NAMES = ", ".join([*FEATURE_SETS, *BACKBONES, f"{_ANY_BACKBONE}NAME"])
+
+
+class Note(StrEnum):
+    DEEP_COLOUR = "Colour is read with all its 16 bits"
+    INVERTED = "Values are inverted as the file asks, so that higher is brighter"
+    SIGNED = "8-bit values are read with their sign"
+    MAGNIFIED = "The pixel size is corrected for radiographic magnification"
+    ENHANCED = "Rescale and pixel size come from an enhanced DICOM file's frame"
+    ULTRASOUND_REGION = "The pixel size is that of the ultrasound region that holds the lesion"
+    PADDING = "DICOM padding is left out"
+    FAINT_LABEL = "The mask's low labels count beside its high ones"
+    BLURRED = "The mask is blurred by compression, and is cut at half its brightness"
+    FILLED = "The mask is only a closed line, and its inside is measured"
+    MASK_TURNED = "The mask is turned with its image"
+    NO_MASK = "No mask is used, so the whole image is measured (--mask names a column of masks)"
+    SEVERAL_LABELS = (
+        "The mask has several labels, which are measured as one lesion (--region picks one)"
+    )
+
+
+# automed 0.1 measured other values in these rows, so a model that it trained refuses them.
+CORRECTIONS = frozenset(Note) - {Note.NO_MASK, Note.SEVERAL_LABELS}
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,56 @@
-"""From an image's and a mask's files to a ``Region``, in 2D or 3D as the files are."""
+"""From an image's and a mask's files to a ``Region``, in 2D or 3D as the file is."""
 
+import hashlib
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
+import PIL.Image
+from scipy import ndimage
 
+from automed.data.audit.copies import SIGNATURE_BITS
 from automed.errors import InputError
-from automed.imaging.drawing import draw_region
-from automed.imaging.feature_set import Details, FeatureSet, ImageInput
-from automed.imaging.image import Image, bounding_box
+from automed.imaging.feature_set import Details, FeatureSet, ImageInput, Note
+from automed.imaging.io.annotations import polygon_mask
 from automed.imaging.io.masks import Mask, read_mask
 from automed.imaging.io.picture import Picture
 from automed.imaging.io.pixels import read_image
-from automed.imaging.io.polygons import polygon_mask
 from automed.imaging.io.volumes import is_dicom_segmentation, is_volume, read_volume
-from automed.imaging.notes import Note
-from automed.imaging.region import Region, check_same_size
-from automed.imaging.signature import perceptual_signature
+from automed.imaging.preview import draw_region
+from automed.imaging.region import Image, Region, bounding_box, check_same_size
+
+_SIDE = 32
+_FLAT = 0.004  # Of the range of values. Compression moves a cell's mean by less than this.
 
 _FILTER_REACH = 64  # In pixels. No feature looks further around a small lesion.
 _DIGESTED_VOXELS = 2**19
+
+
+def perceptual_signature(grey: np.ndarray) -> str:
+    """The signs of fixed random projections of the image's local contrast (Charikar, 2002).
+
+    Every cell of a coarse grid counts equally, so the speckle that tells two patients apart is not
+    outweighed by the strong edges that all images from one scanner share. A flat image has none.
+    """
+    image = PIL.Image.fromarray(np.asarray(grey, dtype=np.float32))
+    small = np.asarray(image.resize((_SIDE, _SIDE), PIL.Image.Resampling.BILINEAR), dtype=float)
+    if not np.ptp(small):
+        return ""
+    contrast = np.tanh((small - ndimage.uniform_filter(small, 3)) / (_FLAT * np.ptp(small)))
+    bits = _projections() @ (contrast - contrast.mean()).ravel().astype(np.float32) > 0
+    return f"s{np.packbits(bits).tobytes().hex()}"  # A letter first, as in the digest.
+
+
+@cache
+def _projections() -> np.ndarray:
+    """From a hash, since a random generator's stream may change between NumPy releases."""
+    stream = hashlib.shake_128(b"automed").digest(SIGNATURE_BITS * _SIDE**2 // 8)
+    bits = np.unpackbits(np.frombuffer(stream, np.uint8)).reshape(SIGNATURE_BITS, -1)
+    return bits.astype(np.float32) * 2 - 1
 
 
 def region_set(

@@ -34,12 +34,12 @@ _MAGNIFIED = {"40x": 1995, "100x": 2081, "200x": 2013, "400x": 1820}
 
 # Name: description, address of the download, loader.
 _COHORTS = {
-    "ddti": ("Thyroid ultrasound with outlines and TI-RADS grades", _DDTI, "ddti:nodules"),
-    "cbis-ddsm": ("Mammography crops of calcifications", _CBIS_DDSM, "cbis_ddsm:calcifications"),
-    "cbis-ddsm-mass": ("Mammography crops of masses", _CBIS_DDSM, "cbis_ddsm:masses"),
-    "breakhis": ("Breast pathology; --target subtype for 8 classes", _BREAKHIS, "breakhis:slides"),
+    "ddti": ("Thyroid ultrasound with outlines and TI-RADS grades", _DDTI, "nodules"),
+    "cbis-ddsm": ("Mammography crops of calcifications", _CBIS_DDSM, "calcifications"),
+    "cbis-ddsm-mass": ("Mammography crops of masses", _CBIS_DDSM, "masses"),
+    "breakhis": ("Breast pathology; --target subtype for 8 classes", _BREAKHIS, "slides"),
 } | {
-    f"breakhis-{times}": (f"Only its {times.upper()} images", _BREAKHIS, f"breakhis:at_{times}")
+    f"breakhis-{times}": (f"Only its {times.upper()} images", _BREAKHIS, f"at_{times}")
     for times in _MAGNIFIED
 }
 _ROWS = {"ddti": 459, "cbis-ddsm": 1872, "cbis-ddsm-mass": 1696, "breakhis": 7909}
@@ -72,7 +72,7 @@ def open_manifest(
         return _load(loader, data)
     path = Path(source)
     if path.is_dir():
-        return _load("folders:class_folders", path)
+        return _load("class_folders", path)
     if not path.exists():
         raise InputError(
             f"{source} does not exist. Give a manifest file, a folder with a sub-folder for each "
@@ -82,7 +82,7 @@ def open_manifest(
 
 
 def _load(loader: str, folder: Path) -> Manifest:
-    return resolve_name(f"automed.imaging.cohorts.{loader}")(folder)
+    return resolve_name(f"automed.imaging.cohorts:{loader}")(folder)
 
 
 def numbered(rows: list[dict[str, str | None]]) -> pd.DataFrame:

@@ -1,13 +1,16 @@
-"""Measuring rows: one by one in processes or, for networks, in batches in threads."""
+"""Measuring rows, in processes or, for networks, in threads, with a cache by the files' content."""
 
+import gzip
 import hashlib
 import json
 import re
+import warnings
+import zlib
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,15 +18,76 @@ import numpy as np
 
 from automed.data.extracted import Failure
 from automed.errors import InputError
-from automed.imaging.cache import FeatureCache
+from automed.files import write_bytes
 from automed.imaging.extractor import READING, Extractor
-from automed.imaging.feature_set import Details, FeatureSet, ImageInput
-from automed.imaging.notes import CORRECTIONS
+from automed.imaging.feature_set import CORRECTIONS, Details, FeatureSet, ImageInput
+from automed.imaging.io.volumes import data_file
 from automed.imaging.rows import ManifestRow, row_faults
 from automed.processes import WorkerDied, in_order, results_in_order, worker_processes
 
+_LARGE = 1_000_000  # Bytes.
+
 BATCH = 8
 _OF_MASK_ALONE = re.compile(r"outline_|morph_(?!com(_px)?$|integ_int|moran_i|geary_c)")
+
+
+@dataclass(frozen=True)
+class FeatureCache:
+    """One input's cached features, by feature set. They hold no names and no pixels."""
+
+    folder: Path
+    key: str
+
+    @classmethod
+    def of(cls, folder: Path, given: ImageInput) -> "FeatureCache":
+        settings = [_digest(v) if isinstance(v, Path) else v for v in vars(given).values()]
+        if isinstance(given.mask, Path) and given.mask.suffix.lower() == ".json":
+            settings.append(str(given.image))  # A COCO file finds the image by its name.
+        return cls(folder, hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:32])
+
+    def get(self, features: FeatureSet) -> Any:
+        try:
+            return json.loads(gzip.decompress(self._path(features).read_bytes()))
+        except (OSError, EOFError, ValueError, zlib.error):
+            return None  # Absent or damaged: it is computed again.
+
+    def put(self, features: FeatureSet, entry: Any) -> None:
+        try:
+            write_bytes(self._path(features), gzip.compress(json.dumps(entry).encode(), 1))
+        except OSError as error:
+            # The features are still good, so the row is kept.
+            message = f"The cache {self.folder} cannot be written ({error.strerror})."
+            warnings.warn(f"{message} A stopped extraction will start again.", stacklevel=1)
+
+    def _path(self, features: FeatureSet) -> Path:
+        definition = f"{features.name} {features.version}{features.settings}"
+        return (
+            self.folder
+            / hashlib.sha256(definition.encode()).hexdigest()[:12]
+            / f"{self.key}.json.gz"
+        )
+
+
+def _digest(path: Path) -> str:
+    if path.is_dir():
+        parts = sorted(_digest(file) for file in path.rglob("*") if file.is_file())
+        return hashlib.sha256("".join(parts).encode()).hexdigest()
+    if voxels := data_file(path):  # Two patients' headers can be the same.
+        return _file_digest(path) + _file_digest(voxels)
+    status = path.stat()
+    if status.st_size > _LARGE:
+        return _remembered_digest(path, status.st_mtime_ns, status.st_size)
+    return _file_digest(path)
+
+
+@lru_cache(maxsize=8)  # One COCO file or one scan may serve many rows.
+def _remembered_digest(path: Path, *version: int) -> str:
+    return _file_digest(path)
+
+
+def _file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class Measurement(NamedTuple):
@@ -114,7 +178,7 @@ def _joined(entries: Sequence) -> Measurement:
 
 
 def _described(features: FeatureSet, sample: Any) -> Measurement:
-    return Measurement(_digest(features.content(sample)), features.details(sample), {})
+    return Measurement(_content_digest(features.content(sample)), features.details(sample), {})
 
 
 def _cached(cache: FeatureCache | None, features: FeatureSet) -> Measurement | None:
@@ -200,7 +264,7 @@ def _batch(
     return [outcomes[at] for at in range(len(rows))]
 
 
-def _digest(content: np.ndarray) -> str:
+def _content_digest(content: np.ndarray) -> str:
     digest = hashlib.sha256(json.dumps(content.shape).encode())
     digest.update(np.ascontiguousarray(content).data)
     return f"h{digest.hexdigest()[:24]}"  # The letter keeps spreadsheets from seeing a number.

@@ -1,4 +1,4 @@
-"""The exported model. ``model.pkl`` names :func:`restore`, so that stays where it is."""
+"""The exported model. ``model.pkl`` names :func:`restore`, so that must stay where it is."""
 
 import hashlib
 import pickle

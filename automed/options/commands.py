@@ -4,8 +4,7 @@ from pathlib import Path
 
 from automed import __version__
 from automed.errors import InputError
-from automed.options.base import CommaList, Options, Text, fields_of, option
-from automed.options.config import config_text
+from automed.options.base import CommaList, Options, Text, config_text, fields_of, option
 from automed.options.groups import (
     Cohorts,
     ColumnOptions,

@@ -6,9 +6,15 @@ import numpy as np
 from scipy.special import expit
 
 from automed.facts.estimates import Label
-from automed.facts.page import PageFields, Reading, ShownReading
 from automed.outcomes.threshold import ThresholdRule
-from automed.outcomes.wording import CALIBRATION_IDEALS, WILSON_INTERVALS, Wording
+from automed.outcomes.wording import (
+    CALIBRATION_IDEALS,
+    WILSON_INTERVALS,
+    PageFields,
+    Reading,
+    ShownReading,
+    Wording,
+)
 from automed.tables.names import listing
 
 _MOST_CLASSES_OF_AN_EVENT = 3  # Censored, the event, and a competing event.

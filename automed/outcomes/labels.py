@@ -9,8 +9,9 @@ import pandas as pd
 import pyarrow as pa
 
 from automed.errors import InputError
-from automed.tables import limits, numbers
+from automed.tables import numbers
 from automed.tables.cells import UNKNOWN, as_text, mapped, spelling_key, tally, usual_spellings
+from automed.tables.grid import MAX_CLASSES
 from automed.tables.names import listing, words
 
 _NEGATIVE = re.compile(
@@ -53,10 +54,10 @@ def check_count(names: list[str], target: str, source: str) -> None:
             f"Column '{target}' of {source} holds only one class ({listing(names)}). "
             "--target needs a column with two or more."
         )
-    if len(names) > limits.MAX_CLASSES:
+    if len(names) > MAX_CLASSES:
         raise InputError(
             f"Column '{target}' of {source} holds {len(names):,} different values, over the limit "
-            f"of {limits.MAX_CLASSES} classes. --target needs a diagnosis, not a measurement or id."
+            f"of {MAX_CLASSES} classes. --target needs a diagnosis, not a measurement or id."
         )
 
 

@@ -16,7 +16,6 @@ from automed.facts.performance import Curve, RiskGroup, RiskGroups
 from automed.outcomes.base import HeldOut
 from automed.outcomes.metric import Metric, Pooling, Predictions, calibration_metrics
 from automed.statistics.calibration import Events
-from automed.statistics.concordance import harrell_c, uno_c
 from automed.statistics.cox import group_hazard_ratio
 from automed.statistics.discrimination import auc, auc_count, mean_roc, patients_behind_auc
 from automed.statistics.intervals import count_of_mean, error_interval
@@ -24,11 +23,13 @@ from automed.statistics.splits import count_patients
 from automed.statistics.survival import (
     censoring_weights,
     first_events,
+    harrell_c,
     incidence,
     is_case,
     is_censored,
     log_rank,
     time_text,
+    uno_c,
 )
 
 _CURVE_POINTS = 500

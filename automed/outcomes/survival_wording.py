@@ -4,10 +4,16 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from automed.facts.page import PageFields, Reading, ShownReading
 from automed.outcomes.survival_metrics import horizons_of
 from automed.outcomes.threshold import ThresholdRule
-from automed.outcomes.wording import CALIBRATION_IDEALS, WILSON_INTERVALS, Wording
+from automed.outcomes.wording import (
+    CALIBRATION_IDEALS,
+    WILSON_INTERVALS,
+    PageFields,
+    Reading,
+    ShownReading,
+    Wording,
+)
 from automed.statistics.survival import first_events, is_censored, median_follow_up, time_text
 from automed.tables.names import counted
 

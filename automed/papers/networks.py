@@ -11,14 +11,12 @@ import pandas as pd
 from automed.options import Training
 from automed.papers.cohort import PaperCohort
 from automed.papers.paper import MAIN
-from automed.papers.plan import PaperResults
 from automed.papers.reproduction import ReproductionRecord
-from automed.papers.run import RunResult
+from automed.papers.run import PaperResults, RunResult
 from automed.results.storage import TrialFile, read_parquet, write_parquet
 from automed.statistics.splits import Split, assign_folds, splits_of
 from automed.training.finetuning import Advance, Finetuning
-from automed.training.images import CropFile
-from automed.training.task import TrainingTask
+from automed.training.task import CropFile, TrainingTask
 
 _FIFTHS = 5
 

@@ -7,7 +7,7 @@ from automed.facts.estimates import WINNER
 from automed.files import read_json, write_bytes, write_csv, write_json
 from automed.papers.cohort import PaperCohort
 from automed.papers.notes import notes_on
-from automed.papers.plan import PaperResults, PaperSamples, leak_free_runs, own_runs
+from automed.papers.run import PaperResults, PaperSamples, leak_free_runs, own_runs
 from automed.papers.table import Reproduction, table_lines
 from automed.processes import Worker, results_in_order
 from automed.results.folder import ResultsFolder

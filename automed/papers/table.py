@@ -11,7 +11,7 @@ from automed.outcomes.base import HeldOut
 from automed.outcomes.class_metrics import TITLES
 from automed.outcomes.estimation import estimate
 from automed.papers.paper import MAIN, Paper, PaperModel
-from automed.papers.plan import PaperResults
+from automed.papers.run import PaperResults
 from automed.statistics.splits import equal_shares
 
 FORMAT = 1

@@ -15,12 +15,12 @@ from automed.reporting.sections import (
     features,
     methods,
     performance,
-    search,
     signature,
     training,
     verdict,
 )
 from automed.reporting.sections.checklists import checklists
+from automed.reporting.sections.features import search
 from automed.results.record import REPORT, Record
 
 Section = Callable[[Record], Iterator[Block]]
@@ -42,7 +42,7 @@ SECTIONS: dict[str, Section] = {
     "Reproducibility of the features": features.reproducibility,
     "Harmonisation": features.harmonisation,
     "The augmentation policy": training.policy,
-    "What mattered in the search": search.search,
+    "What mattered in the search": search,
     "Checks of the data": cohort.checks,
     "Cohort": cohort.cohort,
     "Methods": methods.methods,

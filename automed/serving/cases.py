@@ -3,29 +3,60 @@
 import json
 import sqlite3
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from skimage.measure import points_in_poly
 
 from automed.data.schema import Schema
+from automed.outcomes.wording import Reading
 from automed.serving.database import Database, now
 from automed.serving.patients import PatientRows
-from automed.serving.records import (
-    ConfirmedCases,
-    EnteredFrom,
-    LatestDiagnosis,
-    Prediction,
-    SavedCase,
-)
-from automed.tables.cells import TEXT, spelling_key
-from automed.tables.ids import id_keys
+from automed.tables.cells import TEXT, id_keys, spelling_key
+
+EnteredFrom = Literal["page", "file"]
 
 _LATEST = """
     cases LEFT JOIN diagnoses ON diagnoses.id =
         (SELECT max(id) FROM diagnoses WHERE case_id = cases.id AND id <= coalesce(:through, id))
 """
 _SHOWN = "cases.id, saved, patient, generation, probabilities, called, warning, diagnosis"
+
+
+class Prediction(Reading):
+    """A reading, with the generation that made it and any warning."""
+
+    generation: int
+    warning: str
+
+
+class SavedCase(Prediction):
+    """A saved case, with the prediction that was made when it was saved."""
+
+    id: int
+    saved: str
+    patient: str | None
+    diagnosis: str | None
+
+
+@dataclass(frozen=True)
+class ConfirmedCases:
+    """Cases with a diagnosis. ``since`` is the log entry of each one's first diagnosis."""
+
+    ids: np.ndarray
+    since: np.ndarray
+    diagnoses: list[str]
+    rows: PatientRows
+
+
+class LatestDiagnosis(NamedTuple):
+    """A case's id, its latest diagnosis, and where that was entered."""
+
+    id: int
+    diagnosis: str | None
+    source: EnteredFrom | None
 
 
 class NoSuchCase(LookupError):

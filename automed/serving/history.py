@@ -14,11 +14,10 @@ from automed.imaging.extractor import Extractor
 from automed.outcomes.base import HeldOut, Outcome
 from automed.outcomes.estimation import estimate
 from automed.results.folder import ResultsFolder
-from automed.serving.cases import CaseStore
+from automed.serving.cases import CaseStore, ConfirmedCases
 from automed.serving.database import FILE, Database
 from automed.serving.generations import Generations
 from automed.serving.patients import PatientRows, link
-from automed.serving.records import ConfirmedCases
 from automed.serving.served_model import ServedModel
 
 GENERATIONS = "generations"

@@ -11,11 +11,10 @@ import pandas as pd
 
 from automed.data.audit.candidates import PatientColumn
 from automed.data.audit.copies import Copies
-from automed.data.audit.groups import connected
+from automed.data.audit.rows import connected
 from automed.data.dataset import Dataset
 from automed.data.extracted import DIGEST
-from automed.tables.cells import TEXT, spelling_key
-from automed.tables.ids import id_keys
+from automed.tables.cells import TEXT, id_keys, spelling_key
 
 _RARE = 0.01
 _LARGEST = float(np.finfo(np.float32).max)

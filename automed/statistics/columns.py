@@ -1,12 +1,17 @@
-"""Summaries of every column of a matrix at once, which stay quick on thousands of columns.
+"""Summaries of a table's columns, and how far a row lies from the others.
 
 ``X`` has shape (n_rows, n_columns).
 """
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 _FEWEST_FOR_A_MEAN = 5  # A rarer category gets the overall mean, or any id would look strong.
+
+_RIDGE = 0.3  # Added to each variance, so that directions with almost none do not dominate.
 
 
 def standardised(X: np.ndarray) -> np.ndarray:
@@ -88,3 +93,33 @@ def f_statistic(Z: np.ndarray, target: np.ndarray) -> np.ndarray:
 def best_first(scores: np.ndarray) -> np.ndarray:
     """Positions by falling score. Of equal scores, the earlier comes first."""
     return np.argsort(-scores, kind="stable")
+
+
+@dataclass(frozen=True)
+class Distance:
+    """Mahalanobis' distance, squared, and shrunk so that it works on wide tables.
+
+    Fine-tuned networks store these fields by name.
+    """
+
+    centre: np.ndarray
+    spread: np.ndarray
+    axes: np.ndarray
+    discounts: np.ndarray
+
+    @classmethod
+    def fit(cls, values: np.ndarray) -> Self:
+        table = pd.DataFrame(values)
+        centre, spread = table.mean().to_numpy(), table.std().to_numpy()
+        spread = np.where(spread > 0, spread, np.nan)
+        _, sizes, axes = np.linalg.svd(_scaled(values, centre, spread), full_matrices=False)
+        variances = sizes**2 / len(values)
+        return cls(centre, spread, axes, variances / (variances + _RIDGE))
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        scaled = _scaled(values, self.centre, self.spread)
+        return (scaled**2).sum(axis=1) - (scaled @ self.axes.T) ** 2 @ self.discounts
+
+
+def _scaled(values: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    return np.nan_to_num((values - centre) / spread).clip(-1e6, 1e6)

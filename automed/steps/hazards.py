@@ -11,9 +11,9 @@ import numpy as np
 
 from automed.statistics import cox
 from automed.statistics.survival import RiskSets, observed_and_expected
-from automed.steps.boosters import BoosterSettings
-from automed.steps.kernels import KernelRegression
+from automed.steps.classifiers import KernelRegression
 from automed.steps.tree_growing import Grower, Trees
+from automed.steps.trees import BoosterSettings
 
 _TOLERANCE = 1e-2  # In log likelihood, before one last Newton step.
 _MOST_ROWS_A_TREE = 2000

@@ -13,7 +13,7 @@ import numpy as np
 
 from automed.data.samples import UNKNOWN_SITE, Samples
 from automed.outcomes.base import Outcome
-from automed.selection.anova import AnovaSelector
+from automed.selection.ranking import AnovaSelector
 from automed.statistics.agreement import icc
 from automed.statistics.columns import best_first, quantiles
 from automed.steps.pipeline import SAME_COLUMNS, SamplesStep, transformed

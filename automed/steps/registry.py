@@ -96,7 +96,7 @@ def _classifier(name: str, title: str, path: str, **facts: Any) -> Component:
 def _kernel_ridge(kernel: str) -> Component:
     name, title = f"{kernel.lower()}_kernel", f"{kernel} kernel ridge"
     fixed = {"kernel": kernel.lower()}
-    return _classifier(name, title, "kernels:KernelRidge", fixed=fixed, note=_KERNEL_NOTE)
+    return _classifier(name, title, "classifiers:KernelRidge", fixed=fixed, note=_KERNEL_NOTE)
 
 
 def _hazards(name: str, title: str, class_name: str, **facts: Any) -> Component:
@@ -115,7 +115,7 @@ _KERNEL_NOTE = (
     "Kernel ridge regressed the outcome by least squares, with features weighted evenly, by their "
     "correlation with it, or against their redundancy; above 700 rows it used 300 landmark rows."
 )
-_LASSO_COX = "automed.selection.lasso_cox:LassoCoxSelector"
+_LASSO_COX = "automed.selection.lasso:LassoCoxSelector"
 _HAZARDS_NOTE = (
     "Kernel ridge regressed the martingale residuals by weighted least squares; above 700 rows it "
     "used 300 landmark rows."
@@ -176,8 +176,8 @@ _REGISTERED = [
     _classifier("extra_trees", "extra trees", "trees:ExtraTrees"),
     _classifier("adaboost", "AdaBoost", "trees:AdaBoost"),
     _classifier("gbdt", "GBDT", "trees:GradientBoosting"),
-    _classifier("xgboost", "XGBoost", "boosters:XGBoost", library="xgboost"),
-    _classifier("lightgbm", "LightGBM", "boosters:LightGBM", library="lightgbm"),
+    _classifier("xgboost", "XGBoost", "trees:XGBoost", library="xgboost"),
+    _classifier("lightgbm", "LightGBM", "trees:LightGBM", library="lightgbm"),
     _hazards("cox", "ridge Cox", "RidgeCox", has_formula=True),
     _hazards("elastic_cox", "elastic-net Cox", "ElasticNetCox"),
     _hazards("kernel_hazards", "kernel ridge", "KernelHazards", note=_HAZARDS_NOTE),

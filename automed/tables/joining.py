@@ -11,11 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from automed.errors import InputError
-from automed.tables.cells import as_text, codes, mapped, spelling_key
-from automed.tables.ids import id_keys
+from automed.tables.cells import as_text, codes, id_keys, mapped, spelling_key
 from automed.tables.names import find_column, listing, match_names
-from automed.tables.reading import read_table
-from automed.tables.turning import turned_for_ids
+from automed.tables.reading import read_table, turned_for_ids
 
 
 @dataclass

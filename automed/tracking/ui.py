@@ -1,5 +1,9 @@
-"""MLflow's UI on loopback."""
+"""MLflow's UI on loopback, links into it, and the way back from a run to its search.
 
+A link cannot choose columns, but it can name a view kept in a tag.
+"""
+
+import json
 import os
 import socket
 import subprocess
@@ -8,13 +12,25 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
+from mlflow.entities import Run
+from mlflow.exceptions import MlflowException
 
 from automed.errors import InputError
-from automed.tracking.location import Location
+from automed.facts.search import FINAL
+from automed.results.folder import ResultsFolder
+from automed.results.working_folder import known_folders
+from automed.tracking.entries import FOLDER, KEY, PARENT
+from automed.tracking.location import Location, UnusableStore
+from automed.tracking.store import Store
+from automed.tuning.trial import POLICY
 
 _HOST = "127.0.0.1"
+
+_LARGEST = 1e15
+_STEPS = ("selector", "resampler", "classifier", "meta")
 
 
 @contextmanager
@@ -47,3 +63,75 @@ def _answers(port: int) -> bool:
     with socket.socket() as probe:
         probe.settimeout(0.3)
         return probe.connect_ex((_HOST, port)) == 0
+
+
+def searches_link(store: Store, folder: ResultsFolder, run: Run) -> str:
+    """The data set's searches beside the published figures, best first."""
+    outcome = folder.summary.outcome
+    headline, ascending = outcome.headline, not outcome.metrics[outcome.headline].higher_is_better
+    ends = f"{headline}_low", f"{headline}_high"
+    metrics = dict.fromkeys([headline, *ends, *outcome.board_metrics, *outcome.key_metrics[:3]])
+    columns = ["tags.`kind`", *(f"metrics.`{name}`" for name in metrics), "tags.`protocol`"]
+    least = max(outcome.headline_metric.bounds[0], -_LARGEST)
+    wanted = f"metrics.{headline} >= {least:.0f}"  # Only the runs that have it.
+    return _link(store, run, "leaderboard", wanted, headline, ascending, columns)
+
+
+def trials_link(store: Store, folder: ResultsFolder, run: Run) -> str:
+    """The trials of a search's final study, which are those that can be exported, best first."""
+    columns = ["tags.`result`", "metrics.`selection_score`"]
+    columns += [f"params.`{step}`" for step in _STEPS]
+    wanted = f'tags.fold = "{FINAL}" and tags.`{PARENT}` = "{run.info.run_id}"'
+    ascending = not folder.metric.higher_is_better
+    return _link(store, run, "trials", wanted, "selection_score", ascending, columns)
+
+
+def _link(
+    store: Store, run: Run, name: str, wanted: str, order: str, ascending: bool, columns: list[str]
+) -> str:
+    view = {
+        "searchFilter": wanted,
+        "orderByKey": f"metrics.`{order}`",
+        "orderByAsc": ascending,
+        "selectedColumns": columns,
+        "columnOrder": columns,
+        "columnWidths": dict.fromkeys(columns, 140),
+    }
+    experiment = run.info.experiment_id
+    store.client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{name}", json.dumps(view))
+    query = f"workflowType=machine_learning&viewStateShareKey={name}"
+    return f"/#/experiments/{experiment}/runs?{query}"
+
+
+def find_run(run_id: str) -> tuple[ResultsFolder, int | None]:
+    """The search's folder and, if the run is a trial of its final study, the trial's number."""
+    location = Location.current()
+    unknown = InputError(f"{run_id} is neither a results folder nor a search's run in {location}.")
+    if location.database and not location.database.exists():
+        raise unknown
+    try:
+        client = Store(location).client
+        tags = client.get_run(run_id).data.tags
+        search = client.get_run(tags[PARENT]).data.tags if PARENT in tags else tags
+        if search.get("kind") == "reproduction":
+            raise InputError(
+                f"Run {run_id} belongs to a paper's method, which has no model to export. Choose "
+                "the run of the search beside it."
+            )
+        # The working folder may have been moved since the run was logged.
+        here = [each for each in known_folders() if each.header.search_id == search[KEY]]
+        folder = here[0] if here else ResultsFolder.open(Path(search[FOLDER]))
+    except UnusableStore as error:
+        raise InputError(str(error)) from None
+    except (MlflowException, KeyError):
+        raise unknown from None
+    if folder.header.search_id != search[KEY]:
+        raise InputError(f"{folder.path} no longer holds the search of run {run_id}.")
+    if tags.get("fold") == POLICY:
+        raise InputError(f"Run {run_id} is a policy, which has no model. Choose its parent run.")
+    if PARENT in tags and (tags["fold"] != FINAL or "view" in tags):
+        raise InputError(
+            f"Run {run_id} is a trial of an outer fold or a view, which has no model to export. "
+            "Choose one from the second link of `automed ui`."
+        )
+    return folder, int(tags["trial"]) if PARENT in tags else None

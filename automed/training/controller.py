@@ -9,7 +9,7 @@ from optuna.trial import FrozenTrial
 from torch import nn
 from torch.distributions import Categorical
 
-from automed.imaging.networks.device import running
+from automed.imaging.networks.backbone import running
 
 _EMBEDDING, _HIDDEN = 32, 100
 _POLICIES_AN_UPDATE, _PASSES = 8, 4

@@ -9,16 +9,12 @@ import numpy as np
 
 from automed.imaging.feature_set import backbone_source
 from automed.imaging.networks.crops import SIDE
-from automed.imaging.networks.embedding import frozen
-from automed.imaging.networks.hub import backbone_folder
-from automed.imaging.networks.isolation import run_apart
-from automed.imaging.networks.tuned import TunedNetwork
+from automed.imaging.networks.embedding import TunedNetwork, frozen
+from automed.imaging.networks.hub import backbone_folder, run_apart
 from automed.options import Training
 from automed.training.policy import POLICIES_JOINED, Augment, Policy, best_joined, manual, unchanged
-from automed.training.policy_search import search_policies
-from automed.training.proxy import Proxy
-from automed.training.settings import BATCH, PATIENCE, Epoch, best_of
-from automed.training.task import Trained, TrainingTask
+from automed.training.policy_search import Proxy, search_policies
+from automed.training.task import BATCH, PATIENCE, Epoch, Trained, TrainingTask, best_of
 from automed.tuning.trial import Trial, TrialLog
 
 Advance = Callable[[str, float, float, str], None]  # Stage, done, total and a note.
@@ -52,7 +48,7 @@ def _finetune(
     advance: Advance,
 ) -> tuple[list[Epoch], Policy | None]:
     from automed.training import loop  # These import torch.
-    from automed.training.network import Network
+    from automed.training.loop import Network
 
     def show_epoch(done: list[Epoch], share: float) -> None:
         best = f", best validation loss {best_of(done).validation_loss:.3f}" if done else ""

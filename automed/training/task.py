@@ -1,8 +1,10 @@
-"""The data of one fine-tuning, and its result."""
+"""The data, constants and result of one fine-tuning. This module does not need torch."""
 
 import time
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,17 +12,74 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
+from automed.errors import InputError
 from automed.facts.search import FINAL
-from automed.imaging.measuring import BATCH, named
-from automed.imaging.networks.tuned import TunedNetwork
+from automed.files import replacing
+from automed.imaging.loading import load_region
+from automed.imaging.measuring import BATCH as PREDICTION_BATCH
+from automed.imaging.measuring import named
+from automed.imaging.networks.crops import SIDE, crop
+from automed.imaging.networks.embedding import TunedNetwork
+from automed.imaging.rows import ManifestRow, row_faults
 from automed.options import Training
 from automed.processes import in_order
-from automed.training.images import CropFile, batches
 from automed.training.policy import Policy
-from automed.training.settings import Epoch, best_of
 from automed.tuning.trial import NETWORK, Trial
 
+BATCH = 16
+PATIENCE = 6  # Epochs without a better validation loss.
+
+_BYTES = SIDE * SIDE * 3
+
 _MOST_DEVIATIONS = 5
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """One epoch's figures. The validation loss is that of calibrated probabilities."""
+
+    epoch: int
+    training_loss: float
+    validation_loss: float
+    validation_score: float
+    seconds: float
+
+
+def best_of(epochs: list[Epoch]) -> Epoch:
+    return min(epochs, key=lambda epoch: epoch.validation_loss)
+
+
+@dataclass(frozen=True)
+class CropFile:
+    path: Path
+
+    def write(self, rows: Sequence[ManifestRow], jobs: int) -> Iterator[int]:
+        """Crop and store every row, and yield how many are done."""
+        with (
+            replacing(self.path) as temporary,
+            temporary.open("wb") as file,
+            ThreadPoolExecutor(jobs) as pool,
+        ):
+            for done, pixels in enumerate(in_order(pool, _crop, rows, 2 * jobs), 1):
+                file.write(pixels.tobytes())
+                yield done
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        pixels = np.fromfile(self.path, np.uint8, _BYTES, offset=int(row) * _BYTES)
+        return pixels.reshape(SIDE, SIDE, 3)
+
+
+def _crop(row: ManifestRow) -> np.ndarray:
+    try:
+        with row_faults():
+            return crop(load_region(row.image_input()))
+    except InputError as error:
+        raise InputError(f"{row.file} has changed since it was first read. {error}") from None
+
+
+def batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    """Batches of nearly equal size, since a tiny last batch harms batch normalisation."""
+    return np.array_split(rows, -(-len(rows) // size))
 
 
 @dataclass(frozen=True)
@@ -45,7 +104,7 @@ class TrainingTask:
             return network.outputs([self.crops[row] for row in batch])
 
         with ThreadPoolExecutor(self.jobs) as pool:
-            results = in_order(pool, run, batches(rows, BATCH), self.jobs + 1)
+            results = in_order(pool, run, batches(rows, PREDICTION_BATCH), self.jobs + 1)
             return pd.DataFrame(named(network.features, one) for batch in results for one in batch)
 
 

@@ -11,10 +11,9 @@ import numpy as np
 from cachetools import LRUCache
 
 from automed.data.samples import Samples
-from automed.steps.own import make_importable
 from automed.steps.pipeline import Pipeline, fit_step, transformed
 from automed.steps.preparation import Columns, beside_forced, rows_to_select_on
-from automed.steps.recipe import ALL_COLUMNS, Choice, Params
+from automed.steps.recipe import ALL_COLUMNS, Choice, Params, make_importable
 from automed.steps.resampling import balance
 from automed.tuning.problem import Problem
 

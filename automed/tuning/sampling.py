@@ -1,7 +1,8 @@
-"""Optuna's samplers for a search space, and the parameters that a trial asks them for."""
+"""Optuna's side of a search: samplers, what a trial asks for, and past trials as a study."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,19 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial, TrialState
 
+from automed.outcomes.metric import Metric
 from automed.steps.recipe import ALL_COLUMNS
-from automed.steps.registry import STEPS
-from automed.tuning.noise import evidence_weights
+from automed.steps.registry import META_LEARNERS, STEPS
 from automed.tuning.space import Range, Rule, Space
-
-optuna.logging.set_verbosity(optuna.logging.WARNING)
+from automed.tuning.stacks import evidence_weights
+from automed.tuning.trial import PIPELINE, STACK, Trial
 
 KIND = "kind"  # The parameter that says whether a trial is a pipeline or a stack.
 _KEPT = 0.75  # The chance that a guided trial keeps each of its parent's choices.
 _STEP = 0.2  # A number moves by about this share of its range.
+
+
+optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 
 class FrequencySampler(optuna.samplers.RandomSampler):
@@ -170,3 +174,38 @@ def _suggest(trial: optuna.Trial, name: str, setting: Any) -> Any:
     if isinstance(setting.low, int) and isinstance(setting.high, int):
         return trial.suggest_int(name, setting.low, setting.high, log=setting.log)
     return trial.suggest_float(name, setting.low, setting.high, log=setting.log)
+
+
+def optuna_study(trials: Iterable[Trial], space: Space, metric: Metric) -> optuna.Study:
+    """One study's trials under their own numbers. Those that time cut off are failed ones."""
+    by_number = {trial.number: trial for trial in trials}
+    sets = {trial.params.get("feature_set", ALL_COLUMNS) for trial in by_number.values()}
+    known = distributions(space, sorted(sets - {ALL_COLUMNS}))
+    known[KIND] = CategoricalDistribution([PIPELINE, STACK])
+    known["meta"] = CategoricalDistribution(list(META_LEARNERS))
+    study = optuna.create_study(
+        direction="maximize" if metric.higher_is_better else "minimize",
+        sampler=make_sampler(space, seed=0),
+    )
+    for number in range(max(by_number) + 1):
+        if number in by_number:
+            study.add_trial(_frozen(by_number[number], known, metric))
+        else:
+            study.add_trial(optuna.create_trial(state=TrialState.FAIL))
+    return study
+
+
+def _frozen(trial: Trial, known: dict, metric: Metric) -> FrozenTrial:
+    given = trial.params | {KIND: trial.kind}
+    params = {name: value for name, value in given.items() if name in known}
+    is_scored = math.isfinite(trial.score)
+    frozen = optuna.create_trial(
+        state=TrialState.COMPLETE if is_scored else TrialState.FAIL,
+        value=metric.sign * trial.score if is_scored else None,
+        params=params,
+        distributions={name: known[name] for name in params},
+        user_attrs={"description": trial.description, "note": trial.error or trial.note},
+    )
+    frozen.datetime_start = datetime.fromtimestamp(trial.finished - trial.seconds)
+    frozen.datetime_complete = datetime.fromtimestamp(trial.finished)
+    return frozen

@@ -17,11 +17,10 @@ from pydantic import (
 
 from automed.errors import InputError
 from automed.outcomes import USUAL_KIND
-from automed.steps import own
-from automed.steps.boosters import can_load
 from automed.steps.pipeline import SamplesStep
-from automed.steps.recipe import Choice, Params, choice_of
+from automed.steps.recipe import Choice, Params, as_text, choice_of, make_importable
 from automed.steps.registry import COMPONENTS, META_LEARNERS, STEPS
+from automed.steps.trees import can_load
 from automed.tuning.trial import LISTED, SAMPLED, Trial
 
 
@@ -98,7 +97,7 @@ def _named(name: Any, settings: Any) -> tuple[Any, Any]:
         raise ValueError(f"give {name} as an object, {settings['object'].__name__}(), not a class")
     if any(name in components for components in COMPONENTS.values()):
         name = f"own_{name}"
-    return name, settings | {"object": own.as_text(settings["object"])}
+    return name, settings | {"object": as_text(settings["object"])}
 
 
 def _in_full(entry: dict[str, Any]) -> dict[str, Any]:
@@ -180,7 +179,7 @@ class Space(Strict):
     @property
     def samples_steps(self) -> list[type[SamplesStep]]:
         """The classes of the user's own steps that need more than the features and labels."""
-        own.make_importable(self.folder)
+        make_importable(self.folder)
         every = (Choice(step, *each) for step in STEPS for each in self.choices(step).items())
         classes = [choice.own_class for choice in every]
         return [c for c in classes if isinstance(c, type) and issubclass(c, SamplesStep)]

@@ -12,10 +12,9 @@ from pydantic import ValidationError
 from automed.errors import InputError
 from automed.files import WORKING, write_bytes
 from automed.outcomes import USUAL_KIND
-from automed.steps import own
-from automed.steps.boosters import can_load
-from automed.steps.recipe import Choice
+from automed.steps.recipe import Choice, found_in, make_importable
 from automed.steps.registry import COMPONENTS, STEPS, parameters
+from automed.steps.trees import can_load
 from automed.tuning.space import Range, Space, extremes
 
 _METHODS = {
@@ -63,9 +62,9 @@ def _checked(content: Any, source: object, folder: str | None = None) -> Space:
         space = Space.model_validate(content)
     except ValidationError as error:
         raise InputError.from_validation(source, error) from None
-    if folder and own.found_in(folder, space.imports):
+    if folder and found_in(folder, space.imports):
         space = space.model_copy(update={"folder": folder})
-    own.make_importable(space.folder)
+    make_importable(space.folder)
     for key, mistake in mistakes(space):
         raise InputError(f"{source}: {key}: {mistake}.")
     return space

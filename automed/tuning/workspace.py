@@ -25,10 +25,9 @@ from automed.steps.pipeline import SamplesStep
 from automed.steps.recipe import choice_of
 from automed.tuning import stacks
 from automed.tuning.fold_cache import FoldCache
-from automed.tuning.noise import score_noise
-from automed.tuning.problem import Problem
-from automed.tuning.scorer import Scorer
+from automed.tuning.problem import Problem, Scorer
 from automed.tuning.space import Rule
+from automed.tuning.stacks import score_noise
 from automed.tuning.trial import PIPELINE, STACK, Trial
 
 BASELINE_NUMBER = -1  # The outcome's plain pipeline is no trial of the study.

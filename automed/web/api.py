@@ -7,7 +7,7 @@ import pandas as pd
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 
 from automed.files import csv_text
-from automed.serving.records import SavedCase
+from automed.serving.cases import SavedCase
 from automed.web import messages
 from automed.web.service import Service, checked_code
 from automed.workflows.predict import predict_upload

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, StringConstraints
 
 from automed.facts.estimates import Estimate
-from automed.facts.page import PageFields, ShownReading
 from automed.model.explanation import Drivers
+from automed.outcomes.wording import PageFields, ShownReading
+from automed.serving.cases import Prediction, SavedCase
 from automed.serving.generations import Generation
-from automed.serving.records import Prediction, SavedCase
 
 Point = tuple[float, float]
 Code = Annotated[

@@ -1,5 +1,7 @@
 """What the API's routes do with a study's models and cases."""
 
+import csv
+import io
 import json
 from contextlib import suppress
 from functools import lru_cache
@@ -12,18 +14,57 @@ from automed.errors import InputError
 from automed.facts.cohort import class_titles
 from automed.facts.estimates import WINNER
 from automed.reporting.findings import cautions, headline, is_doubtful
+from automed.serving.cases import SavedCase
 from automed.serving.generations import Generation
 from automed.serving.history import ModelHistory
 from automed.serving.patients import PatientRows
-from automed.serving.records import SavedCase
 from automed.serving.served_model import ServedModel
-from automed.tables.cells import TEXT
-from automed.tables.ids import id_keys
-from automed.tables.names import listing
+from automed.tables.cells import TEXT, id_keys
+from automed.tables.names import listing, match_names, unique_names
 from automed.web import messages
-from automed.web.pasting import pasted_values
-from automed.web.settings import ServerSettings
+from automed.web.guard import ServerSettings
 from automed.web.uploads import Uploads, takes_images
+
+_REMEDY = "Copy the row together with the headings above it."
+
+
+def pasted_values(
+    text: str, fields: list[str], needed: list[str], layout: list[str], target: str
+) -> dict[str, str]:
+    """A value for every field, which is empty if the row has none.
+
+    ``layout`` has the training file's columns. Without headings, a row must have exactly those,
+    those without the ``target``, or the fields alone.
+
+    >>> pasted_values("P7\\t61\\t\\n", ["age", "size"], [], ["id", "ill", "age", "size"], "ill")
+    {'age': '61', 'size': ''}
+    """
+    try:
+        read = csv.reader(io.StringIO(text, newline=""), delimiter="\t")
+        rows = [row for row in read if any(map(str.strip, row))]
+    except csv.Error as error:
+        raise InputError(f"Nothing was pasted ({error}). {_REMEDY}") from None
+    if len(rows) == 1:
+        headings = _layout_of(rows[0], fields, layout, target)
+    elif len(rows) == 2 and len(rows[0]) == len(rows[1]):
+        headings = unique_names(rows[0])
+    else:
+        raise InputError(f"Nothing was pasted: this is not one patient's row. {_REMEDY}")
+    cells, found = dict(zip(headings, rows[-1], strict=False)), match_names(fields, headings)
+    if missing := [name for name in fields if name in needed and name not in found]:
+        raise InputError(f"Nothing was pasted: no heading says {listing(missing)}. {_REMEDY}")
+    return {name: cells[found[name]].strip() if name in found else "" for name in fields}
+
+
+def _layout_of(cells: list[str], fields: list[str], layout: list[str], target: str) -> list[str]:
+    for headings in (layout, [name for name in layout if name != target], fields):
+        if len(headings) == len(cells):
+            return headings
+    known = f" and the training file {len(layout):,} columns" if layout else ""
+    raise InputError(
+        f"Nothing was pasted: the row has {len(cells):,} cells, but the form has {len(fields):,} "
+        f"fields{known}. {_REMEDY}"
+    )
 
 
 class Service:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from automed.data.audit.groups import connected
+from automed.data.audit.rows import connected
 from automed.data.dataset import Dataset
 from automed.errors import InputError
 from automed.facts.estimates import WINNER, Contrast

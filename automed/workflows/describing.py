@@ -36,8 +36,7 @@ from automed.facts.estimates import (
 from automed.facts.performance import Performance
 from automed.facts.search import FINAL, FeatureFacts
 from automed.files import write_csv
-from automed.imaging.extractor import Extractor
-from automed.imaging.methods import extraction_methods
+from automed.imaging.extractor import Extractor, extraction_methods
 from automed.model.formula import harmonised, signature_facts
 from automed.options import Presentation, Training, View
 from automed.outcomes.base import HeldOut

@@ -20,7 +20,7 @@ def export(
     if asked.count(True) > 1:
         raise InputError("Use only one of --single, --trial and --view.")
     if re.fullmatch("[0-9a-f]{32}", source) and not Path(source).exists():
-        from automed.tracking.lookup import find_run
+        from automed.tracking.ui import find_run
 
         folder, trial_of_run = find_run(source)
         if not any(asked):

@@ -30,8 +30,7 @@ from automed.statistics.splits import TEST, TRAIN, VALIDATION, patients_per_clas
 from automed.tables.names import listing
 from automed.tracking.writer import tracking
 from automed.training.finetuning import Finetuning
-from automed.training.images import CropFile
-from automed.training.task import TrainingTask
+from automed.training.task import CropFile, TrainingTask
 from automed.workflows.claiming import claim
 from automed.workflows.describing import conclude, restore_report
 from automed.workflows.extract import write_failures

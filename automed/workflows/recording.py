@@ -10,9 +10,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from automed.assessment.baselines import site_effect, size_in_folds, size_on_test
 from automed.assessment.nested import Nested, StudyResult, outer_studies
-from automed.assessment.permutations import Design, permutation_test, shuffled_values
 from automed.assessment.readings import Readings
 from automed.assessment.scoring import (
     baseline_among,
@@ -20,9 +18,12 @@ from automed.assessment.scoring import (
     by_site,
     comparisons,
     external_scores,
+    site_effect,
+    size_in_folds,
+    size_on_test,
     state_cut_offs,
 )
-from automed.assessment.searching import view_columns
+from automed.assessment.searching import Design, permutation_test, shuffled_values, view_columns
 from automed.data.dataset import Dataset
 from automed.data.loading import Cohort
 from automed.facts.estimates import (

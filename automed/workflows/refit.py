@@ -17,8 +17,8 @@ from automed.facts.search import FINAL
 from automed.files import read_json
 from automed.imaging.extractor import Extractor
 from automed.imaging.feature_set import backbone_source
+from automed.imaging.networks.embedding import HEAD, TunedExtractor, TunedNetwork
 from automed.imaging.networks.hub import need_deep_extra
-from automed.imaging.networks.tuned import HEAD, TunedExtractor, TunedNetwork
 from automed.model.predictor import Predictor, plain_estimate
 from automed.options.groups import View
 from automed.outcomes.class_models import Calibration
@@ -27,7 +27,7 @@ from automed.results.folder import ResultsFolder
 from automed.results.storage import reading
 from automed.statistics.splits import TEST, VALIDATION
 from automed.steps.models import CalibratedColumns
-from automed.steps.own import embed_in_pickles
+from automed.steps.recipe import embed_in_pickles
 from automed.tables.names import listing
 from automed.tuning.problem import Problem
 from automed.tuning.workspace import FittedTrial, Workspace, members_of

@@ -21,7 +21,7 @@ from automed.reporting.explanation import patient_blocks
 from automed.reporting.report import write_blocks, write_report
 from automed.results.folder import ResultsFolder
 from automed.serving.history import current_folder
-from automed.tables.ids import id_keys
+from automed.tables.cells import id_keys
 from automed.tables.names import listing
 from automed.tuning.workspace import Workspace
 from automed.workflows.claiming import check_record

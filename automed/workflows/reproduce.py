@@ -8,8 +8,7 @@ from automed.data.loading import Cohort
 from automed.errors import InputError
 from automed.observer import Observer
 from automed.options import ReproduceOptions
-from automed.papers.cohort import PaperCohort
-from automed.papers.inputs import adjusted, normal_against_rest, resolved
+from automed.papers.cohort import PaperCohort, adjusted, normal_against_rest, resolved
 from automed.papers.networks import NetworkRuns
 from automed.papers.notes import on_copies
 from automed.papers.paper import Paper, load_paper
@@ -24,7 +23,7 @@ from automed.reporting.report import write_report
 from automed.results.folder import ResultsFolder, locked
 from automed.results.identity import ENGINE, Request
 from automed.results.storage import digest
-from automed.tracking.reproduction import track_reproduction
+from automed.tracking.writer import track_reproduction
 from automed.tuning.space_files import load_space
 from automed.tuning.workers import open_workers
 from automed.workflows.describing import stored_record

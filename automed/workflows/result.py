@@ -13,7 +13,7 @@ from automed.reporting.report import notebook_summary
 from automed.results.folder import ResultsFolder
 from automed.results.record import Summary
 from automed.results.storage import prediction_table
-from automed.tuning.history import optuna_study
+from automed.tuning.sampling import optuna_study
 from automed.workflows.describing import stored_record
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from automed.assessment.description import check_presentation
 from automed.assessment.readings import Comparator
-from automed.data.audit.images import image_groups
+from automed.data.audit.copies import image_groups
 from automed.data.audit.roles import PATH
 from automed.data.dataset import COHORT, Dataset, Retests, repeated_rows
 from automed.data.extracted import EXTRACTION

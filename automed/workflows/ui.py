@@ -29,9 +29,9 @@ def _links(
     location: Location, folders: list[ResultsFolder], observer: Observer
 ) -> tuple[ResultsFolder, list[str]]:
     """The links for the latest search, after logging what the store is missing."""
-    from automed.tracking.links import searches_link, trials_link
     from automed.tracking.replay import logged_run, replay
     from automed.tracking.store import Store
+    from automed.tracking.ui import searches_link, trials_link
 
     try:
         store = Store(location)

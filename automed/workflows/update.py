@@ -16,11 +16,9 @@ from automed.observer import Observer
 from automed.options import SearchOptions, UpdateOptions
 from automed.outcomes.labels import label_keys
 from automed.results.identity import Request, can_resume
-from automed.serving.generations import Generation
+from automed.serving.generations import Decision, Generation
 from automed.serving.history import GENERATIONS, ModelHistory
-from automed.serving.importing import save_table
-from automed.serving.promotion import Decision
-from automed.serving.retraining import compared_with_rival, merged_cohort
+from automed.serving.retraining import compared_with_rival, merged_cohort, save_table
 from automed.tables.names import listing
 from automed.workflows.predict import read_new_rows
 from automed.workflows.search import search_cohort

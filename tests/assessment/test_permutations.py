@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from automed.assessment.permutations import shuffled_labels
+from automed.assessment.searching import shuffled_labels
 
 
 @pytest.mark.parametrize("seed", range(3))

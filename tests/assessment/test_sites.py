@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from automed.assessment.baselines import site_effect
+from automed.assessment.scoring import site_effect
 from automed.data.dataset import Dataset
 from automed.facts.estimates import WINNER
 from automed.outcomes.base import HeldOut

@@ -94,7 +94,7 @@ def test_kills_ctrl_c_and_a_full_disk_lose_nothing(working, undisturbed, run, wa
 
     assert interrupt(creating_the_database, signal.SIGKILL)[0] == -signal.SIGKILL
     status, errors = interrupt(after(len(kept) + chance.randrange(1, 40)), signal.SIGINT)
-    assert (status, errors.count("\n")) == (1, 1)
+    assert (status, errors.count("\n")) == (1, 1), errors
     assert "run the same command" in errors
     assert interrupt(after(len(kept) + chance.randrange(1, 40)), signal.SIGKILL)[0] < 0
 

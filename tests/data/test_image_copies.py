@@ -8,10 +8,10 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from automed.data.audit.images import image_groups
+from automed.data.audit.copies import image_groups
 from automed.data.extracted import DIGEST, SIGNATURE
 from automed.imaging.io.pixels import read_image
-from automed.imaging.signature import perceptual_signature
+from automed.imaging.loading import perceptual_signature
 
 
 def jpeg(image, quality):

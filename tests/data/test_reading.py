@@ -7,7 +7,6 @@ import pytest
 
 from automed.errors import InputError
 from automed.files import write_csv
-from automed.tables import limits
 from automed.tables.reading import read_table
 
 CLEAN = "id,age,size,label\n007,50,1.5,yes\n008,61,,no\n009,47,2.25,yes\n010,39,4,no\n"
@@ -191,6 +190,6 @@ def test_a_broken_file_is_refused_with_its_cause(save, content, name, message):
     ],
 )
 def test_limits(save, monkeypatch, limit, value, unit):
-    monkeypatch.setattr(limits, limit, value)
+    monkeypatch.setattr(f"automed.tables.grid.{limit}", value)
     with pytest.raises(InputError, match=f"over the limit of .* {unit}"):
         read_table(save(gzip.compress((CLEAN + BODY * 50).encode()), "a.csv.gz"))

@@ -13,12 +13,11 @@ from PIL import Image
 from pydicom import Dataset, uid
 
 from automed.errors import InputError
-from automed.imaging.cache import FeatureCache
 from automed.imaging.extraction import extract
 from automed.imaging.extractor import Extractor
 from automed.imaging.feature_set import ImageInput, feature_set
 from automed.imaging.manifest import open_manifest
-from automed.imaging.measuring import sample_features
+from automed.imaging.measuring import FeatureCache, sample_features
 from automed.imaging.preview import write_preview
 from automed.imaging.region import Region
 

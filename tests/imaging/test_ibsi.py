@@ -8,8 +8,8 @@ from scipy.ndimage import gaussian_filter
 from automed.imaging.feature_set import ImageInput
 from automed.imaging.loading import load_region
 from automed.imaging.radiomics.general import radiomics_features
-from automed.imaging.radiomics.ibsi import texture_features
 from automed.imaging.radiomics.matrices import Levels
+from automed.imaging.radiomics.texture import texture_features
 from automed.imaging.region import Region
 from automed.imaging.settings import RadiomicsSettings
 from benchmarks.radiomics_peers import STANDARD, pyradiomics

@@ -19,10 +19,10 @@ from skimage.draw import polygon2mask
 from automed.errors import InputError
 from automed.imaging.extraction import extract
 from automed.imaging.extractor import Extractor
+from automed.imaging.io.annotations import polygon_mask
 from automed.imaging.io.masks import read_mask
 from automed.imaging.io.picture import Picture, turned
 from automed.imaging.io.pixels import read_image
-from automed.imaging.io.polygons import polygon_mask
 from automed.imaging.manifest import Manifest
 
 SHAPE = 64, 80

@@ -19,6 +19,7 @@ from automed.imaging.feature_set import ImageInput, feature_set
 from automed.imaging.manifest import open_manifest
 from automed.imaging.measuring import measure_input, sample_features
 from automed.imaging.networks import hub
+from automed.imaging.networks.backbone import best_device
 from automed.imaging.networks.crops import SIDE, crop, outlined_crop
 from automed.imaging.region import Region
 
@@ -207,12 +208,11 @@ MAC = """
 import sys, numpy as np
 from pathlib import Path
 from unittest.mock import Mock
-from automed.imaging.networks import isolation
-isolation.sys = Mock(platform="darwin", modules=sys.modules)
+from automed.imaging.networks import hub
+hub.sys = Mock(platform="darwin", modules=sys.modules)
 from automed.options import Training
 from automed.training.finetuning import Finetuning
-from automed.training.images import CropFile
-from automed.training.task import TrainingTask
+from automed.training.task import CropFile, TrainingTask
 
 np.random.default_rng(0).integers(256, size=8 * 224 * 224 * 3, dtype=np.uint8).tofile("crops")
 rows = np.arange(8)
@@ -226,15 +226,13 @@ assert "torch" not in sys.modules
 
 
 def test_on_a_mac_torch_stays_in_workers_and_on_the_cpu(tiny_backbone, tmp_path, monkeypatch):
-    from automed.imaging.networks import device
-
     command = [sys.executable, "-c", MAC, f"hf:{tiny_backbone}"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == "2 ['Searching policies', 'Training'] (4, 3)\n", done.stderr
     assert done.returncode == 0
     monkeypatch.setattr("torch.accelerator.current_accelerator", lambda **_: "mps")
-    monkeypatch.setattr(device, "sys", Mock(platform="darwin"))
-    assert device.best_device().type == "cpu"
+    monkeypatch.setattr("automed.imaging.networks.backbone.sys", Mock(platform="darwin"))
+    assert best_device().type == "cpu"
 
 
 class _EmptyHub(BaseHTTPRequestHandler):

@@ -5,8 +5,13 @@ import pytest
 from scipy.ndimage import gaussian_filter
 from scipy.special import ellipe, erf
 
-from automed.imaging.radiomics.outline import outline_features, pose_features, trace
-from automed.imaging.radiomics.shape import mesh_features, region_features
+from automed.imaging.radiomics.shape import (
+    mesh_features,
+    outline_features,
+    pose_features,
+    region_features,
+    trace,
+)
 from automed.imaging.radiomics.surroundings import surroundings_features
 from automed.imaging.region import Region
 

@@ -8,12 +8,20 @@ from skimage.filters import gabor
 
 from automed.errors import InputError
 from automed.imaging.feature_set import feature_set
-from automed.imaging.radiomics import filters
-from automed.imaging.radiomics.cooccurrence import difference_statistics
-from automed.imaging.radiomics.gradients import gradient_histogram_features, grey_gradient_features
 from automed.imaging.radiomics.matrices import Levels
-from automed.imaging.radiomics.tamura import tamura_features
-from automed.imaging.radiomics.texture_models import box_dimension, markov_features
+from automed.imaging.radiomics.patterns import (
+    box_dimension,
+    centre_frequency,
+    gabor_magnitudes,
+    gradient_histogram_features,
+    grey_gradient_features,
+    laws_features,
+    local_fourier_features,
+    markov_features,
+    tamura_features,
+    uniform_pattern_share,
+)
+from automed.imaging.radiomics.texture import difference_statistics
 from automed.imaging.region import Region
 from benchmarks.radiomics_peers import direct_features
 
@@ -26,7 +34,7 @@ SIZES = {"radiomics": 138, "mammography": 3356, "thyroid": 77}
 
 @pytest.mark.parametrize("scale, direction", [(0, 0), (1, 3), (2, 6), (4, 4)])
 def test_gabor_responses_are_scikit_images(scale, direction):
-    bank = {(s, d): magnitude for s, d, magnitude in filters.gabor_magnitudes(CROP)}
+    bank = {(s, d): magnitude for s, d, magnitude in gabor_magnitudes(CROP)}
     expected = np.hypot(*gabor(CROP - CROP.mean(), 0.25 / 2 ** (scale / 2), direction * np.pi / 8))
     np.testing.assert_allclose(bank[scale, direction], expected, atol=1e-5 * expected.max())
 
@@ -52,27 +60,27 @@ def test_mammography_features_are_those_of_the_direct_version(prefix):
 @pytest.mark.parametrize("frequency", [0.09, 0.125, 0.17])
 def test_the_centre_frequency_of_a_grating(frequency):
     grating = np.sin(2 * np.pi * frequency * COLUMNS)
-    assert filters.centre_frequency(grating, INNER) == pytest.approx(frequency, rel=0.15)
+    assert centre_frequency(grating, INNER) == pytest.approx(frequency, rel=0.15)
 
 
 def test_laws_masks_on_a_ramp_and_a_parabola():
-    ramp, parabola = (filters.laws_features(image, INNER) for image in (3 * COLUMNS, ROWS**2))
+    ramp, parabola = (laws_features(image, INNER) for image in (3 * COLUMNS, ROWS**2))
     assert {name: value for name, value in ramp.items() if value} == {"le_mean": 16 * 8 * 3}
     assert (parabola["sl_mean"], parabola["sl_var"], parabola["ls_mean"]) == (16 * 8, 0, 0)
 
 
 def test_the_local_fourier_transform_of_a_chessboard_and_a_ramp():
-    board = filters.local_fourier_features((ROWS + COLUMNS) % 2, INNER)
+    board = local_fourier_features((ROWS + COLUMNS) % 2, INNER)
     assert [board[f"magnitude{k}_mean"] for k in range(8)] == [4, 0, 0, 0, 4, 0, 0, 0]
     assert board["phase4_mean"] == pytest.approx(np.pi / 2)
-    ramp = filters.local_fourier_features(COLUMNS, INNER)
+    ramp = local_fourier_features(COLUMNS, INNER)
     assert ramp["magnitude1_mean"] == pytest.approx(2 + 2 * np.sqrt(2))
     assert ramp["phase1_mean"] == pytest.approx(-3 * np.pi / 4)
 
 
 def test_patterns_are_uniform_on_a_ramp_and_less_so_in_noise():
-    assert filters.uniform_pattern_share(ROWS + 0.4 * COLUMNS, INNER) > 0.99
-    assert filters.uniform_pattern_share(NOISE, INNER) < 0.6
+    assert uniform_pattern_share(ROWS + 0.4 * COLUMNS, INNER) > 0.99
+    assert uniform_pattern_share(NOISE, INNER) < 0.6
 
 
 def test_difference_statistics_of_stripes():

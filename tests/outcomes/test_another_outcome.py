@@ -26,9 +26,9 @@ from automed.statistics.intervals import normal_interval
 from automed.tracking.location import Location
 from automed.tracking.replay import replay
 from automed.tracking.store import Store
-from automed.web.app import create_app
+from automed.web.guard import ServerSettings
+from automed.web.server import create_app
 from automed.web.service import Service
-from automed.web.settings import ServerSettings
 from automed.workflows.report import report
 
 

@@ -5,7 +5,7 @@ from automed.imaging.cranial import CRANIAL_PAPER
 from automed.imaging.extractor import Extractor
 from automed.imaging.manifest import open_manifest
 from automed.imaging.rows import manifest_rows
-from automed.papers.copies import measure_copies
+from automed.papers.cohort import measure_copies
 
 
 @pytest.mark.parametrize("thinned", [True, False])

@@ -1,11 +1,10 @@
 import numpy as np
 
-from automed.papers.findings import choices, place_in_spread
+from automed.papers.notes import choices, place_in_spread
 from automed.papers.paper import MAIN, load_paper
-from automed.papers.plan import PaperResults
-from automed.papers.run import RunResult
+from automed.papers.run import PaperResults, RunResult
 from automed.papers.table import Reproduction, TableLine
-from automed.tracking.reproduction import table_metrics
+from automed.tracking.writer import table_metrics
 
 LINE = TableLine(
     model="SFS-SVM", metric="accuracy", label=MAIN, reported=0.9735, own=[0.95, 110 / 113, 0.99]

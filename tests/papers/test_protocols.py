@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from automed.errors import InputError
-from automed.papers.copies import copies_of_each, with_copies
+from automed.papers.cohort import copies_of_each, with_copies
 from automed.papers.paper import MAIN, PAPERS, load_paper
-from automed.papers.plan import PaperResults, PaperSamples, leak_free_runs, own_runs
-from automed.papers.preparation import without_outliers
+from automed.papers.run import PaperResults, PaperSamples, leak_free_runs, own_runs
+from automed.papers.study import without_outliers
 from automed.papers.table import table_lines
 from automed.statistics.splits import assign_folds
 from automed.tuning.space_files import load_space

@@ -11,7 +11,7 @@ from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import check_estimator
 
 from automed import selection
-from automed.selection.ridge import PENALTY_PER_ROW, RidgeScorer
+from automed.selection.scorers import PENALTY_PER_ROW, RidgeScorer
 from automed.statistics.columns import indicators
 
 WDBC = load_breast_cancer(return_X_y=True)

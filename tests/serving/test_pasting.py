@@ -1,7 +1,7 @@
 import pytest
 
 from automed import InputError
-from automed.web.pasting import pasted_values
+from automed.web.service import pasted_values
 
 FIELDS, LAYOUT = ["age", "seen", "size"], ["id", "age", "ill", "seen", "size"]
 

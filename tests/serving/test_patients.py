@@ -12,9 +12,9 @@ from automed.data.audit.candidates import PatientColumn
 from automed.facts.estimates import Estimate, Subset
 from automed.options import UpdateOptions
 from automed.results import storage
+from automed.serving.generations import Decision
 from automed.serving.history import ModelHistory
 from automed.serving.patients import PatientRows, link
-from automed.serving.promotion import Decision
 from automed.serving.retraining import merged_cohort
 from automed.workflows.update import add_cases
 

@@ -8,8 +8,8 @@ from automed.data.schema import Schema
 from automed.outcomes.base import HeldOut
 from automed.outcomes.class_models import from_shares
 from automed.outcomes.classes import Classes, class_predictions
-from automed.serving.novelty import Novelty
-from automed.serving.promotion import decide
+from automed.serving.generations import decide
+from automed.serving.served_model import Novelty
 from benchmarks.safeguards import false_alarms, promotions
 
 

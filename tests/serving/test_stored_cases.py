@@ -10,8 +10,8 @@ import pytest
 
 from automed import InputError
 from automed.options import UpdateOptions
+from automed.serving.generations import Decision
 from automed.serving.history import ModelHistory
-from automed.serving.promotion import Decision
 from automed.serving.retraining import merged_cohort
 from automed.workflows.update import add_cases
 

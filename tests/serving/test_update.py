@@ -12,8 +12,8 @@ import pytest
 from automed import InputError
 from automed.observer import Observer
 from automed.options import PredictOptions, UpdateOptions
+from automed.serving.generations import Decision
 from automed.serving.history import ModelHistory
-from automed.serving.promotion import Decision
 from automed.workflows.export import export
 from automed.workflows.predict import predict
 from automed.workflows.update import rollback, update

@@ -11,8 +11,9 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from automed.outcomes.class_models import Classifier, from_scores
-from automed.steps import boosters, classifiers, trees
+from automed.steps import classifiers, trees
 from automed.steps.registry import COMPONENTS
+from automed.steps.trees import can_load
 from automed.tuning.space_files import load_space
 
 X, y = make_classification(1400, 20, n_informative=6, random_state=0)
@@ -96,10 +97,10 @@ def test_a_booster_that_cannot_load_is_skipped_with_the_fix(monkeypatch, caplog)
             raise OSError("libomp.dylib: image not found")
         return importlib.__import__(name)
 
-    monkeypatch.setattr(boosters, "import_module", without_openmp)
-    boosters.can_load.cache_clear()
+    monkeypatch.setattr("automed.steps.trees.import_module", without_openmp)
+    can_load.cache_clear()
     space = load_space("default").adapted(100)
-    boosters.can_load.cache_clear()
+    can_load.cache_clear()
     assert "xgboost" in space.classifier
     assert "lightgbm" not in space.classifier
     (message,) = caplog.messages

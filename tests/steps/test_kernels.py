@@ -5,8 +5,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 from sklearn.preprocessing import scale
 
-from automed.steps import kernels
-from automed.steps.kernels import KERNELS, KernelRegression
+from automed.steps.classifiers import KERNELS, KernelRegression
 
 random = np.random.default_rng(0)
 X, weights = scale(random.normal(size=(70, 5))), random.uniform(0.5, 2, 70)
@@ -41,8 +40,8 @@ def test_other_kernels_solve_the_bordered_system_of_a_least_squares_svm(kernel, 
 @pytest.mark.parametrize("kernel", KERNELS[1:])
 def test_with_every_row_as_a_landmark_the_fit_is_the_exact_one(kernel, monkeypatch):
     exact = KernelRegression(kernel).fit(X, y).predict(new)
-    monkeypatch.setattr(kernels, "_MOST_ROWS_TO_SOLVE_EXACTLY", 0)
-    monkeypatch.setattr(kernels, "_LANDMARKS", 70)
+    monkeypatch.setattr("automed.steps.classifiers._MOST_ROWS_TO_SOLVE_EXACTLY", 0)
+    monkeypatch.setattr("automed.steps.classifiers._LANDMARKS", 70)
     assert KernelRegression(kernel).fit(X, y).predict(new) == pytest.approx(exact, abs=1e-4)
 
 

@@ -12,9 +12,9 @@ from automed.reporting.report import write_blocks
 from automed.reporting.sections.cohort import cohort
 from automed.serving.history import ModelHistory
 from automed.tuning.workers import inline_worker
+from automed.web.guard import ServerSettings
 from automed.web.messages import NewCase, PatientInput
 from automed.web.service import Service
-from automed.web.settings import ServerSettings
 from automed.workflows.describing import stored_record
 from automed.workflows.report import _explain
 

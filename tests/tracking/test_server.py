@@ -9,10 +9,9 @@ import mlflow
 import pytest
 
 import automed
-from automed.tracking import database
 from automed.tracking.location import Location, UnusableStore
 from automed.tracking.replay import replay
-from automed.tracking.store import Store
+from automed.tracking.store import TESTED_REVISIONS, Store, revision
 from automed.tracking.ui import running_ui
 
 SPACE = (
@@ -69,7 +68,7 @@ def test_a_search_outlives_its_server_and_is_logged_later(
             assert store.client.list_artifacts(second.folder.tracked.run_id)
 
             # Writing straight into SQLite gives what MLflow's own client gives.
-            assert database.revision(local.location.database) in database.TESTED_REVISIONS
+            assert revision(local.location.database) in TESTED_REVISIONS
             for result in (first, second, first):
                 replay(local, result.folder)
             assert trials_in(local.location.uri) == served

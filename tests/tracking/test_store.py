@@ -11,11 +11,10 @@ import pandas as pd
 import pytest
 
 from automed.results.folder import ResultsFolder
-from automed.tracking import database
 from automed.tracking.location import Location, UnusableStore
-from automed.tracking.lookup import find_run
 from automed.tracking.replay import replay
-from automed.tracking.store import Store
+from automed.tracking.store import TESTED_REVISIONS, Store, revision
+from automed.tracking.ui import find_run
 
 PAPER = "- {dataset: cohort, name: Smith, metrics: {roc_auc: 0.8}}"
 pytestmark = pytest.mark.filterwarnings("ignore:This model was made with")
@@ -79,10 +78,10 @@ def test_what_a_user_deleted_stays_deleted(folder, another):
 
 
 def test_an_untested_schema_is_written_through_the_client(another, monkeypatch):
-    assert database.revision(Path("mlflow.db")) in database.TESTED_REVISIONS
-    monkeypatch.setattr(database, "TESTED_REVISIONS", ())
-    monkeypatch.setattr(database, "insert_runs", None)
-    monkeypatch.setattr(database, "move_artifacts", None)
+    assert revision(Path("mlflow.db")) in TESTED_REVISIONS
+    monkeypatch.setattr("automed.tracking.store.TESTED_REVISIONS", ())
+    monkeypatch.setattr("automed.tracking.store.insert_runs", None)
+    monkeypatch.setattr("automed.tracking.store.move_artifacts", None)
     store = Store(Location.current())
     assert len(active(store, replay(store, another).info.experiment_id)) == 26
     assert not Path("/path/to").exists()

@@ -9,11 +9,9 @@ from automed.imaging.networks.embedding import frozen
 from automed.options import Training
 from automed.training import loop
 from automed.training.finetuning import Finetuning
-from automed.training.images import CropFile
 from automed.training.policy import Policy, PolicyStep, unchanged
-from automed.training.proxy import Proxy
-from automed.training.settings import PATIENCE, best_of
-from automed.training.task import TrainingTask
+from automed.training.policy_search import Proxy
+from automed.training.task import PATIENCE, CropFile, TrainingTask, best_of
 
 
 class Stop(Exception):
@@ -66,7 +64,7 @@ def test_it_stops_early_and_keeps_the_best_epoch(task, trained):
 
 
 def test_divergence_is_an_error_with_a_remedy(task, trained, monkeypatch):
-    monkeypatch.setattr("automed.training.network._HEAD_RATE", float("inf"))
+    monkeypatch.setattr("automed.training.loop._HEAD_RATE", float("inf"))
     with pytest.raises(InputError, match="lower --learning-rate"):
         trained(task, "work", epochs=1)
 

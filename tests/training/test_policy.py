@@ -1,8 +1,15 @@
 import numpy as np
 import pytest
 
-from automed.training.operations import OPERATIONS, RandomSource
-from automed.training.policy import Policy, PolicyStep, applied, best_joined, manual
+from automed.training.policy import (
+    OPERATIONS,
+    Policy,
+    PolicyStep,
+    RandomSource,
+    applied,
+    best_joined,
+    manual,
+)
 from automed.training.policy_search import SPACE, search_policies
 
 PIXELS = np.random.default_rng(0).integers(40, 200, (48, 48, 3), dtype=np.uint8)

@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 from automed import AutoMedClassifier, InputError
 from automed.data.samples import Samples
 from automed.outcomes.classes import Classes
-from automed.steps.own import embed_in_pickles
+from automed.steps.recipe import embed_in_pickles
 from automed.steps.registry import COMPONENTS
 from automed.tuning.fold_cache import FoldCache
 from automed.tuning.problem import Problem

@@ -6,10 +6,10 @@ from sklearn.metrics import roc_auc_score
 from automed import AutoMedClassifier
 from automed.outcomes.class_metrics import METRICS
 from automed.tuning import stacks
-from automed.tuning.history import optuna_study
-from automed.tuning.noise import score_noise
+from automed.tuning.sampling import optuna_study
 from automed.tuning.space import WEIGHTED_MEAN
 from automed.tuning.space_files import load_space
+from automed.tuning.stacks import score_noise
 from automed.tuning.trial import STACK, Trial
 
 random = np.random.default_rng(0)

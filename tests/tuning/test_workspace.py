@@ -11,9 +11,8 @@ from automed.steps.pipeline import predict_each
 from automed.steps.scaling import StandardScaler, TukeyFences
 from automed.tuning import stacks
 from automed.tuning.fold_cache import FoldCache
-from automed.tuning.problem import Problem, Validation
+from automed.tuning.problem import Problem, Scorer, Validation
 from automed.tuning.sampling import make_sampler, suggest
-from automed.tuning.scorer import Scorer
 from automed.tuning.space import Rule
 from automed.tuning.space_files import load_space
 from automed.tuning.trial import Trial

@@ -10,9 +10,9 @@ from automed.observer import Observer
 from automed.options import UpdateOptions
 from automed.serving.history import ModelHistory
 from automed.serving.retraining import merged_cohort
+from automed.web.guard import ServerSettings
 from automed.web.messages import NewCase, PatientInput
 from automed.web.service import Service
-from automed.web.settings import ServerSettings
 from automed.workflows.update import add_cases
 
 

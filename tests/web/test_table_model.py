@@ -17,8 +17,8 @@ from playwright.sync_api import expect
 from automed import InputError
 from automed.observer import Observer
 from automed.options import PredictOptions
+from automed.web.guard import ServerSettings
 from automed.web.server import serve
-from automed.web.settings import ServerSettings
 from automed.workflows.predict import predict
 from benchmarks.reading_page import served
 

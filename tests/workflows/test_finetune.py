@@ -22,9 +22,9 @@ from automed.options import EvaluateOptions, ImageOptions, PredictOptions, Repro
 from automed.reporting.leaderboard import boards, searches_of
 from automed.results.folder import ResultsFolder
 from automed.serving.history import ModelHistory
+from automed.web.guard import ServerSettings
 from automed.web.messages import PatientInput
 from automed.web.service import Service
-from automed.web.settings import ServerSettings
 from automed.workflows.evaluate import evaluate
 from automed.workflows.export import export
 from automed.workflows.extract import extract_table

@@ -8,7 +8,7 @@ import pytest
 from automed.errors import InputError
 from automed.observer import Observer
 from automed.options import ReproduceOptions
-from automed.papers.inputs import resolved
+from automed.papers.cohort import resolved
 from automed.papers.paper import load_paper
 from automed.reporting.findings import figure_text
 from automed.tracking.location import Location
@@ -40,8 +40,8 @@ def opened_for(name, **options):
 
 def test_a_stand_in_reaches_the_files_the_report_and_mlflow_once(monkeypatch):
     from automed.tracking.entries import PARENT
-    from automed.tracking.lookup import find_run
     from automed.tracking.store import Store
+    from automed.tracking.ui import find_run
 
     options = {"data": "cohort.csv", "target": "ill", "id": "image", "out": "out"}
     options |= {"space": "sfs-svm", "trials": 2, "folds": 2}

@@ -1,4 +1,4 @@
-"""The columns, and parts of columns, that may name the patient."""
+"""The columns, and parts of columns, that may name the patient, and the evidence for each."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict
 
-from automed.data.audit import serials
 from automed.data.audit.copies import Copies
-from automed.data.audit.groups import within
-from automed.data.audit.resemblance import FEWEST_PATIENTS, Sizes
-from automed.tables.cells import as_text, codes, matches
-from automed.tables.ids import Stem, id_keys, stems
+from automed.data.audit.resemblance import FEWEST_PATIENTS, Resemblance, Sizes, resemblance
+from automed.data.audit.roles import could_be_id, visit_digits
+from automed.data.audit.rows import connected, within
+from automed.data.audit.sites import by_site, often_shared
+from automed.tables.cells import Stem, as_text, codes, id_keys, matches, stems
 from automed.tables.numbers import plain_numbers
 
 _MOST_NUMERIC = 20  # In a wide table, only this many of the columns with ties are tested.
@@ -127,7 +127,7 @@ def text_candidates(table: pd.DataFrame, name: str, is_code: bool) -> Iterator[C
         for stem, key in stems(table[name], whole.key >= 0):
             yield replace(whole.but(stem=stem), key=key)
     numbers = cells.filter(matches(cells, r"^\d+$")).cast(pa.float64()).to_numpy()
-    if digits := serials.visit_digits(numbers):
+    if digits := visit_digits(numbers):
         cut = whole.but(visit_digits=digits)
         yield replace(cut, key=codes(cut.rule.keys(table)))
 
@@ -152,10 +152,10 @@ def other_candidates(
     for at in _likeliest(matrix, copies, labels):
         values = matrix[:, at]
         key = np.where(np.isnan(values), -1, np.unique(values, return_inverse=True)[1])
-        measures = names[at] in features and not serials.could_be_id(values[key >= 0])
+        measures = names[at] in features and not could_be_id(values[key >= 0])
         yield Candidate(PatientColumn(column=names[at]), key, False, True, measures)
     gappy = np.flatnonzero(np.isnan(matrix).mean(axis=0) > 0.2)
-    whole = names[[at for at in gappy if serials.could_be_id(matrix[~np.isnan(matrix[:, at]), at])]]
+    whole = names[[at for at in gappy if could_be_id(matrix[~np.isnan(matrix[:, at]), at])]]
     heads = [name for name in whole if may_be_filled_down(pd.factorize(table[name])[0])]
     for name in heads[:_MOST_NUMERIC]:
         yield Candidate.of(table, name, filled_down=True, is_code=False)
@@ -179,3 +179,38 @@ def _likeliest(matrix: np.ndarray, copies: Copies, labels: np.ndarray) -> np.nda
     promise = np.maximum(shared / 0.05, (1 - differ / by_chance) / 0.7)
     order = np.argsort(-promise)[:_MOST_NUMERIC]
     return tied[order[promise[order] > 1]]
+
+
+@dataclass(frozen=True)
+class PatientEvidence:
+    features: pd.DataFrame
+    copies: Copies
+    labels: np.ndarray
+    sites: np.ndarray | None
+
+    def measure(self, candidate: Candidate, known: np.ndarray) -> Resemblance:
+        name, ordered = candidate.rule.column, candidate.is_ordered
+        column = self.features.columns.get_loc(name) if name in self.features else None
+        return resemblance(candidate.key, known, self.copies.ranks, self.labels, ordered, column)
+
+    def proof(self, candidate: Candidate, known: np.ndarray) -> str | None:
+        """The evidence, in words, that a column names the patient beyond the ``known`` groups."""
+        found = self.measure(candidate, known)
+        is_proven = found.shows_patients(candidate.is_code, 0.5 if candidate.measures else 0.25)
+        return str(found) if is_proven else None
+
+    def joins_strangers(self, candidate: Candidate) -> bool:
+        """Whether many rows share an id and nothing else, as when hospitals each count from 1."""
+        if not candidate.is_scattered or Sizes.of(candidate.key).typical <= 1.5:
+            return False
+        return self.measure(candidate, self.copies.ties).shows_strangers
+
+    def with_sites(self, candidate: Candidate) -> Candidate:
+        """Equal ids at different sites are one person if they are few, or the rows are alike."""
+        if self.sites is None or candidate.measures or not often_shared(candidate.key, self.sites):
+            return candidate
+        local = by_site(candidate.key, self.sites)
+        across = self.measure(candidate, connected(local, self.copies.ties))
+        if across.shows_patients(is_code=False):
+            return candidate
+        return replace(candidate.but(per_site=True), key=local)

@@ -1,21 +1,203 @@
-"""Finding leaks: features that reveal the outcome."""
+"""Finding leaks: features that reveal the outcome, or are known only after follow-up."""
 
+import re
 from math import lgamma, log
 
 import numpy as np
 import pandas as pd
 
-from automed.data.audit.follow_up import FOLLOW_UP, Durations, find_follow_up
-from automed.data.audit.ranks import numeric_codes
+from automed.data.audit.rows import Ranks, numeric_codes
 from automed.data.dataset import Dataset
 from automed.errors import InputError
-from automed.tables.names import listing
+from automed.tables.names import listing, words
+
+_SPAN = r"(time|days?|weeks?|months?|years?|yrs?|mos?|duration|interval)"
+_END = (
+    r"event|recurr?\w*|relapse\w*|progress\w*|metastas\w*|mets?|failure|rezidiv\w*|r[eé]cidiv\w*"
+    r"|reca[ií]da|复发|转移|进展"
+)
+_DEATH = r"death|dead\w*|died|deceased|mortality|alive|vital status|censor\w*|死亡"
+_ENDPOINT = r"(os|pfs|dfs|rfs|dss|css|efs|dmfs|mfs|lrfs|lrrfs|bcrfs|ttp|ttr|pfi|dfi)"
+_SHORT = r"(dm|lr|lrr|lrc|lc|rr|bcr)"
+_TIME = re.compile(
+    rf"time( {_SPAN})?|(.* )?(follow ?up|survival)( .*)?|(fu|surv)(time| {_SPAN})"
+    rf"|len(gth)?( of)? ?(fol\w*|fu)|t ({_ENDPOINT}|t?{_SHORT})"
+    rf"|{_ENDPOINT}( ?({_SPAN}|in|[dmy]|status|event))*|{_SHORT} {_SPAN}"
+    rf"|(.* )?{_SPAN} (to|until|till) (\w+ )*({_END}|{_DEATH}|last|{_SHORT})( .*)?"
+    rf"|(.* )?({_END}|{_DEATH}|free|control) {_SPAN}( .*)?"
+    r"|.*(随访|生存|überleben|nachbeobachtung|survie|suivi|supervivencia|seguimiento|sobrevida"
+    r"|sopravvivenza|overleving).*"
+)
+_ALWAYS = re.compile(rf"(cause of )?({_DEATH})( (status|event|or dead|or alive))*|.* censor\w*")
+_EVENT = re.compile(rf"(.* )?({_END}|{_DEATH}|{_SHORT} (status|event))( .*)?|status|outcome")
+_BEFORE = re.compile(r"\b(history|hx|prior|previous|baseline|family|(heart|renal|liver) failure)\b")
+_FILLERS = re.compile(rf"{_SPAN}|to|of|in|at|until|status|[a-z]|\d+")
+_MOST_TIMES = 60  # Of a wide table's columns, the likeliest are searched for pairs.
+_UNITS = np.array([1, 7, 12, 30.4, 365.25])  # Days in a week, months in a year, and so on.
+_EVENT_CAUSE = "is an event during follow-up"
+_ROWS_TO_RANK = 300
+FOLLOW_UP = "is follow-up"
+Durations = dict[str, np.ndarray] | None
 
 _AGREEMENT = 0.97  # Balanced accuracy, which leaves room for a few slips in a copied column.
 _MOST_LEVELS = 20
 _MOST_NAMED = 40  # In the message, whose flag still lists them all.
 _SPARE_CODES = 3  # A copy of the target may have a few more values; a patient id has many more.
 _RESTATES = "restates it"
+
+
+def is_named_time(name: str) -> bool:
+    return bool(_TIME.fullmatch(words(name)))
+
+
+@np.errstate(all="ignore")
+def find_follow_up(
+    names: list[str],
+    matrix: np.ndarray,
+    labels: np.ndarray,
+    dropped: list[str],
+    durations: Durations = None,
+) -> dict[str, str]:
+    """The follow-up columns of ``matrix``, each with the reason.
+
+    ``dropped`` times and ``durations`` are also used to find their event columns.
+    """
+    own_names, durations = names, durations or {}
+    like_duration = [names[at] for time in durations.values() for at in _ranked_like(time, matrix)]
+    if durations:
+        names, matrix = [*names, *durations], np.column_stack([matrix, *durations.values()])
+    found = {n: FOLLOW_UP for n in names if is_named_time(n) or _ALWAYS.fullmatch(words(n))}
+    found |= dict.fromkeys([*durations, *like_duration], FOLLOW_UP)
+    levels = (np.diff(np.sort(matrix[:500], axis=0), axis=0) > 0).sum(axis=0) + 1
+    events = {names[at]: matrix[:, at] for at in np.flatnonzero((levels > 1) & (levels <= 3))}
+    events[""] = labels
+    for time in durations.values():
+        graded = np.flatnonzero(levels[: len(own_names)] <= 10)
+        split = (at for at in graded if _splits(matrix[labels == 1, at], time[labels == 1]))
+        found |= {names[at]: "tells how soon the event came" for at in split}
+    spans = np.flatnonzero((levels > 10) & ~(matrix < 0).any(axis=0))
+    spans = _likeliest(spans, matrix, np.isin(names, list(found)))
+    if len(spans):
+        span_names, values = [names[at] for at in spans], matrix[:, spans]
+        found = _censored_pairs(span_names, values, events) | found
+        found = _in_other_units(span_names, values, found) | found
+    for time in (matrix[:, at] for at in spans if names[at] in found and not durations):
+        found = dict.fromkeys(_events_of(time, events), _EVENT_CAUSE) | found
+    found.pop("", None)
+    times = [name for name in [*found, *dropped] if name in found or is_named_time(name)]
+    terms = [_terms(name) for name in times]
+    for name in (names[at] for at in np.flatnonzero(levels <= 10) if times):
+        own = _terms(name)
+        is_event = _EVENT.fullmatch(words(name)) and not _BEFORE.search(words(name))
+        if is_event or (own and any(own <= each for each in terms)):
+            found.setdefault(name, _EVENT_CAUSE)
+    return {name: found[name] for name in own_names if name in found}
+
+
+def _ranked_like(time: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """The columns that rise or fall with this time, on the rows where they have a value."""
+    rows = np.random.default_rng(0).permutation(len(time))[:_ROWS_TO_RANK]
+    cells = pd.DataFrame(matrix[rows])
+    times = pd.DataFrame(np.where(cells.isna(), np.nan, time[rows, None]))
+    first, second = (np.nan_to_num(r - r.mean()) for r in (cells.rank(), times.rank()))
+    products = [np.einsum("ij,ij->j", *pair) for pair in ((first, first), (second, second))]
+    together = np.abs(np.einsum("ij,ij->j", first, second))
+    return np.flatnonzero((together > 0.97 * np.sqrt(np.prod(products, 0))) & (cells.count() >= 15))
+
+
+def _splits(grades: np.ndarray, times: np.ndarray) -> bool:
+    """Whether one grade has all the early events, or all the late, like "died within a year"."""
+    known = ~np.isnan(grades)
+    _, grade, sizes = np.unique(grades[known], return_inverse=True, return_counts=True)
+    ranks, others = pd.Series(times[known]).rank() - (known.sum() + 1) / 2, known.sum() - sizes
+    leads = np.abs(np.bincount(grade, ranks)) / np.maximum(sizes * others, 1)  # An AUC, less 0.5.
+    return bool(((leads > 0.48) & (np.minimum(sizes, others) >= 15)).any())
+
+
+def _terms(name: str) -> set[str]:
+    return {word for word in words(name).split() if not _FILLERS.fullmatch(word)}
+
+
+def _likeliest(spans: np.ndarray, matrix: np.ndarray, is_named: np.ndarray) -> np.ndarray:
+    """The most likely time columns: those with few decimals, near either end of the table."""
+    is_typed = ~(np.abs((100 * matrix[:50, spans] + 0.5) % 1 - 0.5) > 1e-6).any(axis=0)
+    from_end = np.minimum(spans, matrix.shape[1] - spans)
+    return np.sort(spans[np.lexsort((from_end, ~is_typed, ~is_named[spans]))[:_MOST_TIMES]])
+
+
+def _censored_pairs(
+    names: list[str], values: np.ndarray, events: dict[str, np.ndarray]
+) -> dict[str, str]:
+    """Find a time to an event by its values: it equals the follow-up unless the event occurred."""
+    found: dict[str, str] = {}
+    values = values[:: (step := 1 + len(values) // 1000)]
+    longest, units = np.fmax.reduce(values), np.r_[_UNITS, 1 / _UNITS]
+    steps = np.diff(np.sort(values, axis=0), axis=0)
+    precision = np.fmin.reduce(np.where(steps > 0, steps, np.inf))
+    for own, column in enumerate(values.T):
+        # Some events come early. An age at menopause, which ends with the age, is never near 0.
+        if not np.fmin.reduce(column) < longest[own] / 5:
+            continue
+        unit = units[np.abs(np.log(units[:, None] * longest / longest[own])).argmin(axis=0)]
+        rounding = np.maximum(precision[own], precision * unit) + 0.015 * values * unit
+        ahead, slack = values * unit - column[:, None], np.where(unit == 1, 0, rounding)
+        shorter, equal = ahead > slack, (np.abs(ahead) <= slack) & (column[:, None] > 0)
+        is_pair = np.minimum(shorter.sum(axis=0), equal.sum(axis=0)) >= 8
+        for at in np.flatnonzero(is_pair & ((ahead < -slack).mean(axis=0) < 0.02)):
+            for event, flags in events.items():
+                if _differ(flags[::step][shorter[:, at]], flags[::step][equal[:, at]]) > 0.8:
+                    cause = f"is a time that ends at an event, or else with '{names[at]}'"
+                    found |= {names[own]: cause, names[at]: FOLLOW_UP, event: _EVENT_CAUSE}
+    return found
+
+
+def _events_of(time: np.ndarray, events: dict[str, np.ndarray]) -> list[str]:
+    """Most of the shortest times end with their event, and few of the longest.
+
+    What is known at the start seldom predicts that well, and less well than the event itself.
+    """
+    strengths = {}
+    for name, flags in events.items():
+        known = ~np.isnan(flags + time)
+        ordered, tenth = flags[known][np.argsort(time[known])], max(known.sum() // 10, 15)
+        if len(ordered) >= 3 * tenth:
+            strengths[name] = _differ(ordered[:tenth], ordered[-tenth:])
+    least = max(0.6, max(strengths.values(), default=0) - 0.1)
+    return [name for name, strength in strengths.items() if strength >= least]
+
+
+def _differ(first: np.ndarray, second: np.ndarray) -> float:
+    """By how much the share of one value differs between two sets of flags."""
+    first, second = first[~np.isnan(first)], second[~np.isnan(second)]
+    if not (len(first) and len(second)):
+        return 0
+    return max(np.mean(first == value) - np.mean(second == value) for value in np.unique(first))
+
+
+def _in_other_units(names: list[str], values: np.ndarray, found: dict[str, str]) -> dict[str, str]:
+    """The same time again, as in days and in months, for all patients or for many."""
+    times = [at for at, name in enumerate(names) if name in found]
+    if not times or len(names) < 2:
+        return {}
+    alike = (np.corrcoef(Ranks.of(values).points.T)[times] > 0.995).any(axis=0)
+    return {
+        name: FOLLOW_UP
+        for name, column, is_alike in zip(names, values.T, alike, strict=True)
+        if is_alike or any(_often_in_step(column, values[:, at]) for at in times)
+    }
+
+
+def _often_in_step(column: np.ndarray, time: np.ndarray) -> bool:
+    """Whether a third of the rows, with short and long times among them, have one ratio to 5%."""
+    rows = np.unique(time, return_index=True)[1]
+    rows = rows[(time[rows] > 0) & (column[rows] > 0)]
+    if len(rows) < 30:
+        return False
+    ratios = np.log(column[rows] / time[rows])
+    rows, ratios, third = rows[np.argsort(ratios)], np.sort(ratios), max(len(rows) // 3, 15)
+    start = np.argmin(widths := ratios[third:] - ratios[:-third])
+    short, long = np.quantile(time[rows[start : start + third]], [0.1, 0.9])
+    return bool(widths[start] < 0.05 and long > 1.5 * short)
 
 
 def check_leaks(data: Dataset, exempt: set[str], dropped: list[str], where: str) -> None:

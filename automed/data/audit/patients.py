@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from automed.data.audit import roles, serials
+from automed.data.audit import roles
 from automed.data.audit.candidates import (
     Candidate,
     PatientColumn,
+    PatientEvidence,
     may_be_filled_down,
     other_candidates,
     text_candidates,
 )
 from automed.data.audit.copies import Copies
-from automed.data.audit.evidence import PatientEvidence
-from automed.data.audit.groups import connected, count_repeats
-from automed.data.audit.look_alikes import look_alikes
-from automed.data.audit.resemblance import Sizes
+from automed.data.audit.resemblance import Sizes, look_alikes
+from automed.data.audit.roles import repeats_by_chance
+from automed.data.audit.rows import connected, count_repeats
 from automed.data.audit.sites import by_site
 from automed.errors import InputError
 from automed.options import TableOptions
@@ -200,7 +200,7 @@ class PatientFinder:
             if is_foreign:
                 continue
             numbers, texts = plain_numbers(self.table[[rule.column]])
-            if texts or not serials.repeats_by_chance(numbers[candidate.key >= 0, 0]):
+            if texts or not repeats_by_chance(numbers[candidate.key >= 0, 0]):
                 self._take(candidate.but(evidence="a code that repeats"))
 
     def _take(self, candidate: Candidate) -> None:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from automed.data.audit.groups import within
+from automed.data.audit.rows import within
 from automed.data.samples import UNKNOWN_SITE
 from automed.errors import InputError
 from automed.tables.cells import as_text, mapped, matches, spelling_key, tally, usual_spellings

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from automed.imaging.cranial.copies import paper_copy_features
-from automed.imaging.cranial.descriptors import descriptors
-from automed.imaging.cranial.drawing import draw_head
 from automed.imaging.cranial.head import Head, load_head
-from automed.imaging.cranial.indices import nine_indices
+from automed.imaging.cranial.indices import (
+    descriptors,
+    draw_head,
+    nine_indices,
+    paper_copy_features,
+)
 from automed.imaging.feature_set import FeatureSet
 
 __all__ = ["CRANIAL", "CRANIAL_PAPER", "Head", "load_head", "paper_copy_features"]

@@ -6,8 +6,8 @@ import math
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from automed.imaging.feature_set import Note
 from automed.imaging.io.picture import Picture, turned
-from automed.imaging.notes import Note
 
 
 def stated_pixels(content: bytes) -> float:

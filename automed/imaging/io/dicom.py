@@ -1,25 +1,47 @@
 """Pixels, their geometry and their display window from one DICOM file.
 
-Nothing else is taken from the header. pydicom's errors and warnings can quote a header's values, so
-they are never passed on.
+Nothing else is taken from the header. pydicom's errors and warnings can quote a header's values,
+so they are never passed on.
+
+This module is also a pydicom plug-in that decodes, with imagecodecs, the JPEG kinds that Pillow
+cannot.
 """
 
 import io
 import logging
 
+import imagecodecs
 import numpy as np
 import pydicom
 from pydicom import Dataset, uid
-from pydicom.pixels import apply_color_lut, apply_modality_lut, pixel_array
+from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder, pixel_array
+from pydicom.pixels.decoders.base import DecodeRunner
 from scipy import ndimage
 
 from automed.errors import InputError
-from automed.imaging.io import dicom_geometry as geometry
-from automed.imaging.io.dicom_codecs import plugin_for
-from automed.imaging.io.dicom_geometry import number, numbers
-from automed.imaging.io.picture import NOT_AN_IMAGE, Picture
-from automed.imaging.notes import Note
+from automed.imaging.feature_set import Note
+from automed.imaging.io.picture import (
+    NOT_AN_IMAGE,
+    Picture,
+    Spacing,
+    UltrasoundRegion,
+    corner_positions,
+)
 from automed.quiet import decoding
+
+_CENTIMETRES = 3  # The code for this unit in an ultrasound region.
+
+_PLUGIN = "automed"
+_CODECS = {
+    uid.JPEGExtended12Bit: "jpeg",
+    uid.JPEGLossless: "jpeg",
+    uid.JPEGLosslessSV1: "jpeg",
+    uid.JPEGLSLossless: "jpegls",
+    uid.JPEGLSNearLossless: "jpegls",
+    uid.HTJ2K: "jpeg2k",
+    uid.HTJ2KLossless: "jpeg2k",
+    uid.HTJ2KLosslessRPCL: "jpeg2k",
+}
 
 _SYNTAX_BY_ENCODING = {
     (True, True): uid.ImplicitVRLittleEndian,
@@ -41,6 +63,95 @@ _FRAME_GROUPS = (
 logging.getLogger("pydicom").propagate = False  # It logs each of its warnings too.
 
 
+def numbers(dataset: Dataset, keyword: str) -> np.ndarray:
+    """An attribute's values. There are none if it is absent, empty or not numeric."""
+    try:
+        value = dataset.get(keyword)
+        found = np.array([] if value is None else value, dtype=float, ndmin=1)
+    except (ValueError, TypeError):
+        return np.empty(0)
+    return found[np.isfinite(found)]
+
+
+def number(dataset: Dataset, keyword: str, default: float) -> float:
+    return float(next(iter(numbers(dataset, keyword)), default))
+
+
+def stated_spacing(dataset: Dataset) -> tuple[Spacing | None, bool]:
+    """The spacing in the patient, and whether it was corrected for magnification."""
+    calibrated, detector = (_pair(dataset, key) for key in ("PixelSpacing", "ImagerPixelSpacing"))
+    # By the standard, a PixelSpacing that repeats the detector's has not been corrected.
+    if detector is None or calibrated not in (None, detector):
+        return calibrated, False
+    to_detector = number(dataset, "DistanceSourceToDetector", 0)
+    to_patient = number(dataset, "DistanceSourceToPatient", 0)
+    factor = number(dataset, "EstimatedRadiographicMagnificationFactor", 0)
+    factor = max(factor or (to_detector / to_patient if to_patient else 1), 1)
+    return (detector[0] / factor, detector[1] / factor), factor > 1
+
+
+def ultrasound_regions(dataset: Dataset) -> tuple[UltrasoundRegion, ...]:
+    """The regions that show anatomy. Doppler traces have other units."""
+    found = []
+    for region in dataset.get("SequenceOfUltrasoundRegions") or []:
+        down, across = (10 * abs(number(region, f"PhysicalDelta{axis}", 0)) for axis in "YX")
+        units = {region.get(f"PhysicalUnits{axis}Direction") for axis in "YX"}
+        if units == {_CENTIMETRES} and down and across:
+            box = _span(region, "Y", dataset.Rows), _span(region, "X", dataset.Columns)
+            found.append(UltrasoundRegion(box, (down, across)))
+    return tuple(found)
+
+
+def aspect(dataset: Dataset, spacing: Spacing | None) -> float:
+    height, width = spacing or _pair(dataset, "PixelAspectRatio") or (1, 1)
+    return height / width
+
+
+def corners(dataset: Dataset, spacing: Spacing | None) -> np.ndarray | None:
+    origin, axes = (numbers(dataset, f"Image{k}Patient") for k in ("Position", "Orientation"))
+    if spacing is None or (origin.size, axes.size) != (3, 6):
+        return None
+    shape = dataset.Rows, dataset.Columns
+    return corner_positions(origin, axes[3:] * spacing[0], axes[:3] * spacing[1], shape)
+
+
+def _pair(dataset: Dataset, keyword: str) -> Spacing | None:
+    sides = np.abs(numbers(dataset, keyword))
+    return (float(sides[0]), float(sides[1])) if sides.size == 2 and sides.all() else None
+
+
+def _span(region: Dataset, axis: str, side: int) -> slice:
+    first = number(region, f"RegionLocationMin{axis}0", 0)
+    return slice(int(first), int(number(region, f"RegionLocationMax{axis}1", side)) + 1)
+
+
+def plugin_for(syntax: uid.UID, bits: int) -> str:
+    """The plug-in's name, or "" to let pydicom choose."""
+    is_pillows = syntax == uid.JPEGExtended12Bit and bits == 8
+    return _PLUGIN if syntax in _CODECS and not is_pillows else ""
+
+
+def is_available(syntax: str) -> bool:
+    return True
+
+
+def decode_frame(source: bytes, runner: DecodeRunner) -> bytes:
+    codec = _CODECS[runner.transfer_syntax]
+    # pydicom converts the colours itself, by the DICOM header.
+    as_stored = {"colorspace": "RGB", "outcolorspace": "RGB"}
+    settings = as_stored if codec == "jpeg" and runner.samples_per_pixel == 3 else {}
+    pixels = getattr(imagecodecs, f"{codec}_decode")(source, **settings)
+    if pixels.shape[:2] != (runner.rows, runner.columns):
+        raise ValueError("The header and the compressed pixels differ in size.")
+    runner.set_option("bits_allocated", 8 * pixels.itemsize)
+    runner.set_option("planar_configuration", 0)
+    return pixels.tobytes()
+
+
+for _syntax in _CODECS:
+    get_decoder(_syntax).add_plugin(_PLUGIN, (__name__, "decode_frame"))
+
+
 def stated_pixels(content: bytes) -> int:
     """How many pixels the header gives a frame. None is decoded."""
     with decoding(NOT_AN_IMAGE):
@@ -53,8 +164,8 @@ def decode(content: bytes) -> Picture:
         dataset = pydicom.dcmread(io.BytesIO(content), force=True)
         stored = stored_pixels(dataset)
         is_enhanced = _lift_frame_attributes(dataset)
-        spacing, is_magnified = geometry.stated_spacing(dataset)
-        regions = () if spacing else geometry.ultrasound_regions(dataset)
+        spacing, is_magnified = stated_spacing(dataset)
+        regions = () if spacing else ultrasound_regions(dataset)
         if regions:
             spacing = max(regions, key=lambda region: stored[region.box].size).spacing
         padding = window = None
@@ -75,11 +186,11 @@ def decode(content: bytes) -> Picture:
         return Picture(
             pixels,
             spacing,
-            geometry.aspect(dataset, spacing),
+            aspect(dataset, spacing),
             window,
             padding,
             regions,
-            geometry.corners(dataset, spacing),
+            corners(dataset, spacing),
             lossy=dataset.file_meta.TransferSyntaxUID in _LOSSY,
             notes=tuple(note for note, applies in noted.items() if applies),
         )
@@ -114,7 +225,7 @@ def _lift_frame_attributes(dataset: Dataset, frame: int = 0) -> bool:
     """Copy an enhanced file's nested attributes to the top. Say whether they affect features."""
 
     def scales() -> tuple:
-        return geometry.stated_spacing(dataset), _rescale(dataset)
+        return stated_spacing(dataset), _rescale(dataset)
 
     before = scales()
     for kind, at in (("Shared", 0), ("PerFrame", frame)):

@@ -1,4 +1,4 @@
-"""Reading a mask file of any kind, aligned with its image."""
+"""Reading a 2D mask file of any kind, aligned with its image, and finding the lesion in it."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -7,16 +7,152 @@ import numpy as np
 from scipy import ndimage
 
 from automed.errors import InputError
+from automed.imaging.feature_set import Note
 from automed.imaging.io.annotations import is_annotation_file, read_annotations
-from automed.imaging.io.mask_images import labelled_pixels, marked_pixels
 from automed.imaging.io.picture import Picture, turned
 from automed.imaging.io.pixels import file_content, read_image
 from automed.imaging.io.slices import segment_labels
-from automed.imaging.notes import Note
 from automed.tables.names import listing
+
+_MOST_LABELS = 16
+_FAINT = 0.05  # Of the range of values. Compression leaves noise up to about this.
+_LEAST_JPEG_CONTRAST = 24
+_LINE_WIDTH = 2.2  # In pixels. A thinner ring is an outline, never tissue.
 
 _CLEARLY_STRONGER = 2
 _CHANCE_CONTRAST = 0.2  # An outline laid anywhere on tissue often reaches this.
+
+
+def marked_pixels(mask: Picture) -> tuple[np.ndarray, list[Note]]:
+    """All labels as one lesion. A mask that is not a filled area is filled or refused."""
+    marked, notes = _foreground(mask)
+    if _is_inverted(marked):
+        raise InputError(
+            "Its mask is dark on bright. Save it with the lesion bright on black, or give "
+            "--region 0 to measure the black part."
+        )
+    inside = _inside_of_line(marked)
+    return (marked, notes) if inside is None else (inside, [*notes, Note.FILLED])
+
+
+def labelled_pixels(mask: Picture, label: int) -> np.ndarray:
+    """The pixels of one label. In a black and white mask, white is also label 1."""
+    if mask.lossy:
+        values = _foreground(mask)[0] * np.uint8(255)
+    else:
+        values = _ink(mask.pixels) if mask.labels is None else mask.labels
+    present = np.unique(values)
+    if label == 1 and set(present[-2:].tolist()) == {0, 255}:
+        label = 255
+    if label not in present:
+        listed = ", ".join(f"{value:g}" for value in present[present != 0][:_MOST_LABELS])
+        raise InputError(f"Its mask has no label {label}. Its labels are {listed or 'none'}.")
+    return values == label
+
+
+def is_two_toned(pixels: np.ndarray) -> bool:
+    """Whether this is a mask, perhaps blurred by JPEG, and not a picture of tissue."""
+    ink = _ink(pixels)
+    low, high = float(ink.min()), float(ink.max())
+    bright = np.count_nonzero(ink >= low + 0.85 * (high - low))
+    between = np.count_nonzero(ink > low + 0.15 * (high - low)) - bright
+    return bool(between <= bright)
+
+
+def _ink(pixels: np.ndarray) -> np.ndarray:
+    """The strongest colour of each visible pixel. If all are black, their opacity."""
+    if pixels.ndim == 2:
+        return pixels
+    ink = np.maximum(np.maximum(pixels[..., 0], pixels[..., 1]), pixels[..., 2])
+    if pixels.shape[2] == 3 or pixels[..., 3].all():
+        return ink
+    ink = ink * (pixels[..., 3] > 0)
+    return ink if ink.any() else pixels[..., 3]
+
+
+def _foreground(mask: Picture) -> tuple[np.ndarray, list[Note]]:
+    ink = _ink(mask.pixels)
+    low, high = float(ink.min()), float(ink.max())
+    if low == high:
+        return ink > 0, []
+    if mask.lossy and high - low < _LEAST_JPEG_CONTRAST:
+        raise InputError(
+            f"Its mask is a JPEG with values from {low:g} to {high:g}, so compression has moved "
+            "its outline. Save the original mask as PNG."
+        )
+    levels = np.unique(ink[ink > low])
+    if len(levels) > _MOST_LABELS:
+        return _sharpened(ink, mask), []
+    marked, clear = ink > low, ink > low + _FAINT * (high - low)
+    notes = [Note.SEVERAL_LABELS] if len(levels) > 1 else []
+    if levels[0] > low + _FAINT * (high - low) and not mask.lossy:
+        return marked, notes
+    # Compression noise also lies just under the top level, and it forms no solid area.
+    faint, has_noisy_top = marked & ~clear, (levels[:-1] > high - _FAINT * (high - low)).any()
+    if mask.lossy or (has_noisy_top and 4 * ndimage.binary_erosion(faint).sum() < faint.sum()):
+        half = ink > (low + high) / 2
+        return half, [] if np.array_equal(half, clear) else [Note.BLURRED]
+    return marked, [*notes, Note.FAINT_LABEL]
+
+
+def _sharpened(ink: np.ndarray, mask: Picture) -> np.ndarray:
+    low, high = float(ink.min()), float(ink.max())
+    if is_two_toned(ink):
+        return ink > (low + high) / 2
+    # JPEG smears colour more than brightness, and its overshoot hides a dark mask's own level.
+    grey = mask.grey()
+    level = np.median(grey[grey >= (grey.min() + grey.max()) / 2])
+    if not (mask.lossy and is_two_toned(np.minimum(grey, level)) and _is_flat(grey, level)):
+        raise InputError(
+            "Its mask is a picture with many grey levels. Give a black and white mask, or pick "
+            "one label of a label map with --region."
+        )
+    return grey > (grey.min() + level) / 2
+
+
+def _is_flat(grey: np.ndarray, level: float) -> bool:
+    """Whether nearly every pixel is close to one of the two tones."""
+    shares = (grey - grey.min()) / (level - grey.min())
+    return bool(np.mean(np.minimum(shares, np.abs(shares - 1)) < 0.2) > 0.9)
+
+
+def _is_inverted(marked: np.ndarray) -> bool:
+    """A lesion may touch the image's edge, but it does not cover most of it and three corners."""
+    edge = np.concatenate([marked[[0, -1]].ravel(), marked[:, [0, -1]].ravel()])
+    corners = marked[[0, 0, -1, -1], [0, -1, 0, -1]]
+    return bool(corners.sum() >= 3 and edge.mean() > 0.5 and not marked.all())
+
+
+def _inside_of_line(marked: np.ndarray) -> np.ndarray | None:
+    """The area that a drawn line encloses; None if the mask is an area already."""
+    boxes = ndimage.find_objects(marked.view(np.uint8))
+    if not boxes:
+        return None
+    drawn = np.pad(marked[boxes[0]], 1)
+    area, extent = np.count_nonzero(drawn), max(drawn.shape)
+    width = 2 * area / sum(np.count_nonzero(np.diff(drawn, axis=axis)) for axis in (0, 1))
+    if width > max(5, 0.03 * extent):
+        return None
+    whole = ndimage.binary_fill_holes(drawn)
+    if np.count_nonzero(whole) > 1.5 * area:
+        core = ndimage.binary_erosion(whole, iterations=3)
+        if width <= _LINE_WIDTH and np.count_nonzero(drawn & core) < 0.1 * area:
+            inside = np.zeros_like(marked)
+            inside[boxes[0]] = whole[1:-1, 1:-1]
+            return inside
+    elif width > _LINE_WIDTH or not _has_long_stroke(drawn):
+        return None
+    raise InputError(
+        "Its mask is a line or a ring, not a filled area. Fill it, or give its value with "
+        "--region (such as --region 255) to measure it as it is."
+    )
+
+
+def _has_long_stroke(drawn: np.ndarray) -> bool:
+    """Scattered dots, such as calcifications, are thin too."""
+    parts, _ = ndimage.label(drawn, np.ones((3, 3)))
+    boxes = (drawn[box] for box in ndimage.find_objects(parts))
+    return any(min(box.shape) > 10 and box.mean() < 0.25 for box in boxes)
 
 
 class Mask(NamedTuple):

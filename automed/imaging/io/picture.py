@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from automed.errors import InputError
-from automed.imaging.notes import Note
+from automed.imaging.feature_set import Note
 
 Spacing = tuple[float, float]  # In mm, between rows and between columns.
 

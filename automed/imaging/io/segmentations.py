@@ -9,12 +9,11 @@ import numpy as np
 from pydicom import Dataset
 
 from automed.errors import InputError
-from automed.imaging.image import Image, bounding_box, check_voxels
-from automed.imaging.io import volume_files
-from automed.imaging.io.matching import empty_mask
-from automed.imaging.io.outlines import Outlines
+from automed.imaging.io.matching import Outlines, empty_mask
 from automed.imaging.io.picture import NOT_AN_IMAGE
 from automed.imaging.io.series import SEGMENTATIONS, dicom_files, is_multiframe_scan, only_series
+from automed.imaging.io.volumes import format_of, read_volume_file
+from automed.imaging.region import Image, bounding_box, check_voxels
 from automed.quiet import decoding
 from automed.tables.names import listing
 
@@ -44,8 +43,8 @@ def read_segmentation(path: Path, region: str | None) -> Image | Outlines:
     -------
     Image or Outlines
     """
-    if volume_files.format_of(path):
-        labels, header = volume_files.read_volume_file(path, is_scan=False)
+    if format_of(path):
+        labels, header = read_volume_file(path, is_scan=False)
         return _labelled(labels, _slicer_segments(header), region)
     with decoding(NOT_AN_IMAGE):
         found = [file for file in dicom_files(path) if file.get("Modality") in SEGMENTATIONS]

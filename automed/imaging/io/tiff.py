@@ -7,9 +7,9 @@ import numpy as np
 from tifffile import PHOTOMETRIC, TiffFile
 
 from automed.errors import InputError
+from automed.imaging.feature_set import Note
 from automed.imaging.io import bitmaps
 from automed.imaging.io.picture import Picture, turned
-from automed.imaging.notes import Note
 
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # A damaged file gets one message.
 

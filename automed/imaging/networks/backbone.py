@@ -1,8 +1,11 @@
-"""A pretrained image model, from 8-bit pixels to one vector an image."""
+"""A pretrained image model, from 8-bit pixels to one vector an image, on the best device."""
 
 import inspect
 import math
-from collections.abc import Sequence
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +17,39 @@ from torch.nn.functional import interpolate, layer_norm
 
 from automed.errors import InputError, brief
 from automed.files import write_json
-from automed.imaging.networks.crops import SIDE
-from automed.imaging.networks.device import best_device, has_bfloat16, running
+from automed.imaging.networks.crops import SIDE, Preprocessing
 from automed.imaging.networks.hub import PREPROCESSING
-from automed.imaging.networks.preprocessing import Preprocessing
+
+
+def best_device() -> torch.device:
+    # Apple's GPU crashes under several threads, and gets channels-last gradients wrong.
+    if sys.platform == "darwin" or os.environ.get("AUTOMED_DEVICE", "").lower() == "cpu":
+        return torch.device("cpu")
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware has bfloat16. Emulating it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    return device.type == "cpu" and any(map(capabilities.get, ("avx512_bf16", "amx_bf16")))
+
+
+@contextmanager
+def running(threads: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise InputError(
+            "The GPU has too little memory. Use fewer --jobs or a smaller backbone, or set "
+            "AUTOMED_DEVICE=cpu."
+        ) from None
+    finally:
+        torch.set_num_threads(before)
+
 
 transformers.logging.set_verbosity_error()  # Otherwise each load warns of the unused classifier.
 transformers.logging.disable_progress_bar()

@@ -1,15 +1,22 @@
-"""The crop of an image that a network is given."""
+"""The crop of an image that a network is given, in the form that its backbone expects."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image
 
 from automed.errors import InputError
-from automed.imaging.image import bounding_box
-from automed.imaging.region import Region
+from automed.files import read_json
+from automed.imaging.networks.hub import CONFIG, PREPROCESSING
+from automed.imaging.region import Region, bounding_box
 
 SIDE = 224
 _MARGIN = 0.25  # Of the lesion's longer side, on every side.
 _WINDOW = (0.5, 99.5)
+
+_IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 
 
 def crop(region: Region, side: int = SIDE) -> np.ndarray:
@@ -50,3 +57,68 @@ def _square(mask: np.ndarray) -> tuple[int, int, int, int]:
     side = round(max(span.stop - span.start for span in spans) * (1 + 2 * _MARGIN))
     top, left = (int(span.start + span.stop - side) // 2 for span in spans)
     return top, left, top + side, left + side
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """A network is given ``(pixels / 255 - mean) / std``, in a square of ``side`` pixels."""
+
+    mean: list[float]
+    std: list[float]
+    side: int = SIDE
+    reversed_channels: bool = False
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            stated = _stated(folder)
+            mean, std = _scaling(stated)
+            flips = bool(stated.get("do_flip_channel_order"))
+            return cls(mean.tolist(), std.tolist(), _side(stated), flips)
+        except (ValueError, TypeError, AttributeError):
+            raise InputError(
+                f"{folder / PREPROCESSING} is not understood. Download the model again, or choose "
+                "another."
+            ) from None
+
+    def settings(self) -> dict[str, Any]:
+        """The settings in the form that ``read`` expects."""
+        named = {"image_mean": self.mean, "image_std": self.std, "size": self.side}
+        return named | {"do_flip_channel_order": self.reversed_channels}
+
+
+def needs_more_than_mean_and_std(folder: Path) -> bool:
+    """Whether the input differs from that of automed 0.1, which read only the mean and SD."""
+    stated, found = _stated(folder), Preprocessing.read(folder)
+    mean, std = (np.resize(stated.get(key) or usual, 3) for key, usual in _IMAGENET.items())
+    same_scaling = np.allclose([found.mean, found.std], [mean, std])
+    return not same_scaling or found.side != SIDE or found.reversed_channels
+
+
+def _stated(folder: Path) -> dict[str, Any]:
+    stated = read_json(folder / PREPROCESSING) if (folder / PREPROCESSING).is_file() else {}
+    # MobileViT's processor has these defaults in its code, and old files leave them out.
+    if str(read_json(folder / CONFIG).get("model_type")).startswith("mobilevit"):
+        return {"do_normalize": "image_mean" in stated, "do_flip_channel_order": True} | stated
+    return stated
+
+
+def _scaling(stated: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+    """Rescaling, offset and normalisation, combined into one mean and one SD."""
+    mean, std = (np.resize(stated.get(key) or usual, 3) * 1.0 for key, usual in _IMAGENET.items())
+    if stated.get("do_normalize") is False:
+        mean, std = np.zeros(3), np.ones(3)
+    if stated.get("include_top"):  # EfficientNet divides by the deviation once more.
+        std = std * np.resize(stated["image_std"], 3)
+    rescales = stated.get("do_rescale") is not False
+    factor = round(255 * (stated.get("rescale_factor") or 1 / 255), 9) if rescales else 255
+    return (mean + (rescales and bool(stated.get("rescale_offset")))) / factor, std / factor
+
+
+def _side(stated: dict[str, Any]) -> int:
+    """The side that reaches the network. The crop around the lesion replaces a centre crop."""
+    size = stated.get("do_center_crop") is not False and stated.get("crop_size")
+    size = size or stated.get("size") or SIDE
+    if isinstance(size, dict):
+        size = size.get("shortest_edge") or size.get("height") or SIDE
+    return int(np.min(size))

@@ -1,13 +1,26 @@
-"""Finding a backbone's files: in a folder, in Hugging Face's cache, or on its hub."""
+"""Finding a backbone's files, and keeping torch out of the main process on a Mac.
+
+The files are in a folder, in Hugging Face's cache, or on its hub. On a Mac, torch and LightGBM load
+two OpenMP runtimes, and a process that runs both crashes or hangs.
+"""
 
 import hashlib
 import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from importlib.util import find_spec
+from multiprocessing import Pipe
+from operator import methodcaller
 from pathlib import Path, PureWindowsPath
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
 
 from automed.errors import InputError, brief
+from automed.processes import WorkerProcess
 
 CONFIG, PREPROCESSING = "config.json", "preprocessor_config.json"
 _FILES = [CONFIG, PREPROCESSING, "model*.safetensors", "model.safetensors.index.json"]
@@ -18,6 +31,10 @@ _REVISIONS = {
     "microsoft/resnet-50": "34c2154c194f829b11125337b98c8f5f9965ff19",
     "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
 }
+
+Result = TypeVar("Result")
+_building = threading.Lock()  # transformers cannot build two models at once.
+
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # Read when the hub's client is imported.
 
@@ -108,3 +125,50 @@ def weights_number(folder: Path) -> int:
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return int(digest.hexdigest()[:8], 16)
+
+
+class Embedder(Protocol):
+    def embed(self, crops: Sequence[np.ndarray], with_middle: bool = False) -> np.ndarray: ...
+
+
+def keeps_torch_apart() -> bool:
+    return sys.platform == "darwin" and "torch" not in sys.modules
+
+
+def run_apart(job: Callable[..., Result], *callbacks: Callable[..., None]) -> Result:
+    """``job(*callbacks)``. On a Mac the job runs in a worker, and its callbacks still run here."""
+    if not keeps_torch_apart():
+        return job(*callbacks)
+    received, sent = Pipe(duplex=False)
+    relays = [partial(_send, sent, at) for at in range(len(callbacks))]
+    with WorkerProcess() as worker:
+        future = worker.submit(partial(job, *relays))
+        while not future.done() or received.poll():
+            if received.poll(0.1):
+                at, arguments = received.recv()
+                callbacks[at](*arguments)
+        return future.result()
+
+
+def _send(connection: Any, at: int, *arguments: Any) -> None:
+    connection.send((at, arguments))
+
+
+class LazyEmbedder:
+    """A network that is built on first use.
+
+    All threads share it, except on a Mac, where each thread has a worker process.
+    """
+
+    def __init__(self, build: Callable[[], Embedder]) -> None:
+        self._build, self._workers = build, threading.local()
+        self._network: Embedder | None = None
+
+    def embed(self, crops: Sequence[np.ndarray], with_middle: bool = False) -> np.ndarray:
+        if not keeps_torch_apart():
+            with _building:
+                self._network = self._network or self._build()
+            return self._network.embed(crops, with_middle)
+        if not hasattr(self._workers, "process"):
+            self._workers.process = WorkerProcess(self._build)  # It ends with its thread.
+        return self._workers.process.run(methodcaller("embed", crops, with_middle))

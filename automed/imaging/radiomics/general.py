@@ -1,32 +1,155 @@
 """The default set, in 2D or 3D: the IBSI families, margin and surroundings, and filtered images."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
 from automed.errors import InputError
 from automed.imaging.loading import region_set
-from automed.imaging.pyradiomics_file import feature_tags
-from automed.imaging.radiomics import responses
-from automed.imaging.radiomics.arithmetic import Features, prefixed
-from automed.imaging.radiomics.families import Families
-from automed.imaging.radiomics.outline import outline_features, pose_features, trace
+from automed.imaging.radiomics import intensity
+from automed.imaging.radiomics.intensity import Features, prefixed
+from automed.imaging.radiomics.matrices import Lattice, Levels
 from automed.imaging.radiomics.preparation import (
     asked_spacing,
+    grey_levels,
+    laplacian_of_gaussian,
+    log_reach,
     normalised,
     prepared,
+    resegmented,
     texture_spacing,
+    wavelet_bands,
+    wavelet_reach,
 )
-from automed.imaging.radiomics.spatial import PEAK_RADIUS_MM
+from automed.imaging.radiomics.shape import (
+    centre_shift,
+    main_axes,
+    mesh_features,
+    outline_features,
+    pose_features,
+    trace,
+)
+from automed.imaging.radiomics.solid import (
+    PEAK_RADIUS_MM,
+    autocorrelation_features,
+    peak_features,
+    solid_features,
+)
 from automed.imaging.radiomics.surroundings import surroundings_features
-from automed.imaging.region import Region
-from automed.imaging.settings import RadiomicsSettings
+from automed.imaging.radiomics.texture import texture_features, zone_depth_features
+from automed.imaging.region import Region, check_working_size
+from automed.imaging.settings import RadiomicsSettings, feature_tags
+
+_TEXTURES = ("cm", "rlm", "szm", "ngl", "ngt")
+_UNITLESS = {"sphericity", "area_dens_conv_hull", "pca_elongation"}
 
 DEFAULTS = RadiomicsSettings()
 
 # Equal to another feature, or constant, by definition. A volume's own values keep them, so that
 # the IBSI set is whole.
 _REDUNDANT = {"cm_dissimilarity", "cm_clust_tend", "cm_sum_avg", "ngl_dc_perc"}
+
+
+class Families:
+    """Each method gives those of its features that the settings may ask for.
+
+    As in IBSI, shape is that of the outline, and all else uses what resegmentation keeps.
+    """
+
+    def __init__(self, region: Region, settings: RadiomicsSettings) -> None:
+        self.region, self._settings = region, settings
+        self._boxed = region.values[region.box]
+        if region.is_volume:
+            check_working_size(region.values.shape)
+        inside = np.ascontiguousarray(region.inside[region.box])
+        self._kept = resegmented(self._boxed, inside, settings)
+        self._shape = self._kept if settings.resegment_shape else inside
+        self._outline = Lattice(self._shape)
+        is_whole = self._kept is self._shape
+        self._lattice = self._outline if is_whole else Lattice(self._kept, self._outline)
+
+    def intensity(self) -> Features:
+        settings = self._settings
+        features = self._statistics(self._stored)
+        if self.region.is_volume and settings.wants("ivh"):
+            histogram = intensity.volume_histogram_features(
+                self._values,
+                settings.ivh_bins,
+                settings.ivh_bin_width,
+                settings.range or (None, None),
+            )
+            features |= prefixed("ivh", histogram)
+        if self.region.is_volume and settings.wants("loc"):
+            kept = np.zeros(self.region.values.shape, dtype=bool)
+            kept[self.region.box] = self._kept
+            features |= prefixed("loc", peak_features(self.region.values, kept, self.region.sides))
+        return features
+
+    def histogram_and_texture(self) -> Features:
+        levels = Levels.on(self._lattice, *grey_levels(self._values, self._settings))
+        features = self._of_levels(levels)
+        if self.region.is_volume and self._settings.wants("ih"):
+            features |= prefixed("ih", intensity.level_statistics(levels.counts()))
+        return features
+
+    def of_filtered(self, response: np.ndarray) -> Features:
+        """Statistics and texture of a filtered image of the box around the mask."""
+        values = response[self._kept]
+        levels = Levels.on(self._lattice, *grey_levels(values, self._settings, is_filtered=True))
+        return self._statistics(values) | self._of_levels(levels)
+
+    def shape(self) -> Features:
+        if self.region.mask is None or not self._settings.wants("morph"):
+            return {}
+        sides = self.region.sides
+        axes, centre = main_axes(self._outline, sides)
+        size = self._outline.size * np.prod(sides)
+        features = {
+            "vol_approx" if self.region.is_volume else "size_approx": size,
+            "pca_maj_axis": axes[0],
+            "pca_min_axis": axes[1],
+            "pca_elongation": axes[1] / axes[0],
+            "com": centre_shift(self._values, self._lattice, sides, centre),
+        }
+        if self.region.is_volume:
+            return prefixed("morph", features | self._solid(axes))
+        features = mesh_features(self._shape, sides) | features
+        # Sizes in pixels get names of their own, so that no model takes them for millimetres.
+        unit = "" if self.region.spacing else "_px"
+        return {f"morph_{k}{'' if k in _UNITLESS else unit}": v for k, v in features.items()}
+
+    def _solid(self, axes: np.ndarray) -> Features:
+        features = {"pca_least_axis": axes[2], "pca_flatness": axes[2] / axes[0]}
+        features |= solid_features(self._outline.padded, self.region.sides, axes)
+        features["integ_int"] = features["volume"] * self._values.mean()
+        if self._settings.wants("morph_moran_i", "morph_geary_c"):
+            features |= autocorrelation_features(self._boxed, self._kept, self.region.sides)
+        return features
+
+    @cached_property
+    def _stored(self) -> np.ndarray:
+        """The values in their own type, in which they sort fastest."""
+        return self._boxed[self._kept]
+
+    @cached_property
+    def _values(self) -> np.ndarray:
+        return self._stored.astype(float, copy=False)
+
+    def _statistics(self, values: np.ndarray) -> Features:
+        features = intensity.statistics(values)
+        if shift := self._settings.energy_shift:
+            square = features["var"] + (features["mean"] + shift) ** 2
+            features |= {"energy": len(values) * square, "rms": np.sqrt(square)}
+        return prefixed("stat", features)
+
+    def _of_levels(self, levels: Levels) -> Features:
+        features = prefixed("ih", intensity.histogram_features(levels.histogram()))
+        if self._settings.wants(*_TEXTURES):
+            features |= texture_features(levels)
+        if self.region.is_volume and self._settings.wants("dzm"):
+            features |= prefixed("dzm", zone_depth_features(levels))
+        return features
 
 
 def radiomics_features(region: Region, settings: RadiomicsSettings = DEFAULTS) -> Features:
@@ -90,9 +213,9 @@ def _peak_margin(spacing: tuple[float, ...]) -> list[int]:
 
 def _filter_margin(spacing: tuple[float, ...], settings: RadiomicsSettings) -> list[int]:
     wavelet, levels = settings.wavelet, settings.wavelet_levels
-    least = responses.wavelet_reach(wavelet, levels) if wavelet else 0
+    least = wavelet_reach(wavelet, levels) if wavelet else 0
     widest = max(settings.log_sigmas, default=0)
-    return [max(least, responses.log_reach(widest, side)) for side in spacing]
+    return [max(least, log_reach(widest, side)) for side in spacing]
 
 
 def _filtered_images(
@@ -102,10 +225,10 @@ def _filtered_images(
     unit = "mm" if region.spacing else "px"
     for sigma in settings.log_sigmas:
         name = f"log_{sigma:g}{unit}".replace(".", "p")
-        yield name, responses.laplacian_of_gaussian(region.values, region.sides, sigma, region.box)
+        yield name, laplacian_of_gaussian(region.values, region.sides, sigma, region.box)
     if settings.wavelet:
         for level in range(1, settings.wavelet_levels + 1):
-            bands = responses.wavelet_bands(
+            bands = wavelet_bands(
                 region.values, settings.wavelet, level, region.box, settings.rotation_invariant
             )
             for band, response in bands:

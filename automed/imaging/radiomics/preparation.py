@@ -1,19 +1,212 @@
-"""IBSI's steps before any feature: normalising, resampling, resegmenting and binning."""
+"""IBSI's steps before any feature: normalising, resampling, resegmenting, binning and filtering.
+
+The filters are the Laplacian of Gaussian and undecimated wavelets. Like resampling, they work on
+one axis at a time, as a matrix with a row for each new voxel and a column for each old one. The
+border is folded into the matrix, so nothing is padded, and an image thinner than a filter is no
+special case.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations, combinations_with_replacement, permutations, product
+from typing import Literal
 
 import numpy as np
+import pywt
+from scipy import ndimage
 
 from automed.errors import InputError
-from automed.imaging.image import Image, widened
-from automed.imaging.radiomics.arithmetic import discretised
-from automed.imaging.radiomics.separable import SPLINE_REACH, Interpolation, applied, interpolation
-from automed.imaging.region import FEWEST_VOXELS, Region, check_working_size
+from automed.imaging.radiomics.intensity import discretised
+from automed.imaging.region import FEWEST_VOXELS, Box, Image, Region, check_working_size, widened
 from automed.imaging.settings import MOST_LEVELS, USUAL_BINS, RadiomicsSettings
 
+Interpolation = Literal["nearest", "linear", "cubic"]
+SPLINE_REACH = 12  # Further voxels weigh under 1e-6 in a cubic spline.
+_BLOCK = 32
+_MOST_AT_ONCE = 2**23  # Voxels. More are converted a slice at a time.
+
+_CUT_SIGMAS = 4
+
 _COARSE_MM, _MICROSCOPIC_MM = 1.5, 0.3
+
+
+def along(values: np.ndarray, matrix: np.ndarray, axis: int) -> np.ndarray:
+    """Apply a matrix to one axis, in blocks of rows so that most of its zeros are skipped."""
+    before, after = values.shape[:axis], values.shape[axis + 1 :]
+    result = np.empty((*before, len(matrix), *after), dtype=np.float32)
+    lines = np.prod(before, dtype=int)
+    source, target = (
+        values.reshape(lines, matrix.shape[1], -1),
+        result.reshape(lines, len(matrix), -1),
+    )
+    for start in range(0, len(matrix), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        used = support(matrix[rows])
+        block = matrix[rows, used].astype(np.float32)
+        if after:
+            np.matmul(block, source[:, used], out=target[:, rows])
+        else:
+            np.matmul(source[:, used, 0], block.T, out=target[:, rows, 0])
+    return result
+
+
+def applied(values: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
+    """Apply a matrix to each axis, in single precision."""
+    box = tuple(support(matrix) for matrix in matrices)
+    values = values[box]
+    trimmed = [matrix[:, used] for matrix, used in zip(matrices, box, strict=True)]
+    if values.ndim == 3 and values.size > _MOST_AT_ONCE:
+        return along(
+            np.stack([_axis_by_axis(plane, trimmed[1:]) for plane in values]), trimmed[0], 0
+        )
+    return _axis_by_axis(values, trimmed)
+
+
+def _axis_by_axis(values: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
+    values = np.ascontiguousarray(values, dtype=np.float32)
+    for axis in np.argsort([len(matrix) / matrix.shape[1] for matrix in matrices], kind="stable"):
+        values = along(values, matrices[axis], axis)  # Those that shrink it most come first.
+    return values
+
+
+def support(matrix: np.ndarray) -> slice:
+    """The columns of a matrix that are used."""
+    used = np.flatnonzero(matrix.any(axis=0))
+    return slice(used[0], used[-1] + 1)
+
+
+def convolution(kernel: np.ndarray, length: int, wanted: slice = slice(None)) -> np.ndarray:
+    """The matrix of a kernel of odd length, with the image mirrored at its border."""
+    reach = len(kernel) // 2
+    mirrored = np.pad(np.arange(length), reach, mode="symmetric")
+    columns = mirrored[np.arange(length)[wanted, None] + np.arange(len(kernel))]
+    return _matrix(columns, np.broadcast_to(kernel[::-1], columns.shape), length)
+
+
+def interpolation(positions: np.ndarray, length: int, method: Interpolation) -> np.ndarray:
+    """The matrix that gives values at fractional indices. Beyond the ends they stay constant."""
+    positions = positions.clip(0, length - 1).round(6)[:, None]
+    if method == "nearest":
+        return _matrix(np.floor(positions + 0.5).astype(int), np.ones(positions.shape), length)
+    knots = np.floor(positions).astype(int) + np.arange(-1, 3)
+    gaps = np.abs(positions - knots)
+    columns = np.pad(np.arange(length), 2, mode="reflect")[knots + 2]
+    if method == "linear":
+        return _matrix(columns, np.maximum(1 - gaps, 0), length)
+    spline = _matrix(columns, ((2 - gaps) ** 3 - 4 * np.maximum(1 - gaps, 0) ** 3) / 6, length)
+    matrix = spline @ ndimage.spline_filter1d(np.eye(length), axis=0, mode="mirror")
+    return np.where(np.abs(matrix) > 1e-7, matrix, 0)
+
+
+def _matrix(columns: np.ndarray, weights: np.ndarray, length: int) -> np.ndarray:
+    cells = columns + length * np.arange(len(columns))[:, None]
+    return np.bincount(cells.ravel(), weights.ravel(), len(columns) * length).reshape(-1, length)
+
+
+def log_reach(sigma: float, spacing: float) -> int:
+    return max(int(_CUT_SIGMAS * sigma / spacing + 0.5), 1)
+
+
+def wavelet_reach(wavelet: str, levels: int) -> int:
+    return pywt.Wavelet(wavelet).dec_len // 2 * (2**levels - 1)
+
+
+def laplacian_of_gaussian(
+    values: np.ndarray, spacing: Sequence[float], sigma: float, box: Box
+) -> np.ndarray:
+    """The response within a box, for ``sigma`` in the unit of the spacing.
+
+    As in IBSI, it is per square voxel; where voxels are not cubes, per square of the finest side.
+    """
+    matrices, needed = [], []
+    for length, side, wanted in zip(values.shape, spacing, box, strict=True):
+        offsets = np.arange(-log_reach(sigma, side), log_reach(sigma, side) + 1) * side / sigma
+        bell = np.exp(-(offsets**2) / 2)
+        bell /= bell.sum()
+        # The sampled Gaussian's variance replaces 1, so that a flat image gives 0 on thick slices
+        # too.
+        curve = (offsets**2 - bell @ offsets**2) * bell * (min(spacing) / sigma) ** 2
+        pair = [convolution(kernel, length, wanted) for kernel in (bell, curve)]
+        needed.append(support(pair[0]))
+        matrices.append([matrix[:, needed[-1]] for matrix in pair])
+    smooth = np.ascontiguousarray(values[tuple(needed)], dtype=np.float32)
+    response = along(smooth, matrices[0][1], 0)
+    for axis in range(1, values.ndim):
+        smooth = along(smooth, matrices[axis - 1][0], axis - 1)
+        response = along(response, matrices[axis][0], axis)
+        response += along(smooth, matrices[axis][1], axis)
+    return response
+
+
+def wavelet_bands(
+    values: np.ndarray, wavelet: str, level: int, box: Box, rotation_invariant: bool = False
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each band of one level within a box, named L or H for x, y and z in that order.
+
+    A rotation-invariant band is the mean over all right-angle rotations of its filter, so that of
+    LLH, LHL and HLL only the first is given.
+    """
+    pairs = [_pair(wavelet, level, *axis) for axis in zip(values.shape, box, strict=True)]
+    if not rotation_invariant:
+        needed = tuple(support(abs(pair["L"]) + abs(pair["H"])) for pair in pairs)
+        trimmed = [
+            {k: m[:, used] for k, m in pair.items()}
+            for pair, used in zip(pairs, needed, strict=True)
+        ]
+        yield from _bands(np.ascontiguousarray(values[needed], dtype=np.float32), trimmed)
+        return
+    flipped = [_pair(wavelet, level, *axis, -1) for axis in zip(values.shape, box, strict=True)]
+    rotations = _rotations(values.ndim)
+    for band in combinations_with_replacement("LH", values.ndim):
+        total = np.float32(0)
+        for order, flips in rotations:
+            chosen = [flipped[axis] if flip else pairs[axis] for axis, flip in enumerate(flips)]
+            matrices = [pair[band[-1 - letter]] for pair, letter in zip(chosen, order, strict=True)]
+            total = total + applied(values, matrices)
+        yield "".join(band), np.asarray(total / len(rotations))
+
+
+def _bands(
+    values: np.ndarray, pairs: list[dict[str, np.ndarray]], name: str = ""
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Bands that start with the same letters share their first passes."""
+    if len(name) == values.ndim:
+        yield name, values
+        return
+    axis = values.ndim - 1 - len(name)
+    for letter, matrix in pairs[axis].items():
+        yield from _bands(along(values, matrix, axis), pairs, name + letter)
+
+
+def _pair(
+    wavelet: str, level: int, length: int, wanted: slice, sense: int = 1
+) -> dict[str, np.ndarray]:
+    """A level's low and high pass, after the low passes of the levels before it."""
+    bank = pywt.Wavelet(wavelet)
+
+    def kernel(taps: list[float], level: int) -> np.ndarray:
+        spread = np.zeros(len(taps) * 2 ** (level - 1) + 1)
+        spread[: -1 : 2 ** (level - 1)] = taps
+        return spread[::sense]
+
+    earlier = np.ones(1)
+    for lower in range(1, level):
+        earlier = np.convolve(earlier, kernel(bank.dec_lo, lower))
+    return {
+        letter: convolution(np.convolve(earlier, kernel(taps, level)), length, wanted)
+        for letter, taps in (("L", bank.dec_lo), ("H", bank.dec_hi))
+    }
+
+
+def _rotations(dimensions: int) -> list[tuple[tuple[int, ...], tuple[bool, ...]]]:
+    """Each order of the axes, with the flips that make it a rotation and no reflection."""
+    return [
+        (order, flips)
+        for order in permutations(range(dimensions))
+        for flips in product((False, True), repeat=dimensions)
+        if (sum(a > b for a, b in combinations(order, 2)) + sum(flips)) % 2 == 0
+    ]
 
 
 def texture_spacing(spacing: Sequence[float]) -> float:

@@ -7,13 +7,11 @@ pixel size nor gain changes them much.
 import numpy as np
 from scipy import ndimage
 
-from automed.imaging.image import bounding_box
-from automed.imaging.radiomics.arithmetic import Features, averaged, chosen, prefixed, ratio
-from automed.imaging.radiomics.cooccurrence import cooccurrence_features
-from automed.imaging.radiomics.intensity import moments
+from automed.imaging.radiomics.intensity import Features, averaged, chosen, moments, prefixed, ratio
 from automed.imaging.radiomics.matrices import Levels
 from automed.imaging.radiomics.preparation import sampled
-from automed.imaging.region import Region
+from automed.imaging.radiomics.texture import cooccurrence_features
+from automed.imaging.region import Region, bounding_box
 
 _SECTORS = 16
 _NARROWEST_RING = 4

@@ -9,8 +9,7 @@ import pandas as pd
 from automed.reporting.blocks import Block, Figure, Table
 from automed.reporting.charts import FULL, Chart, Line, lines
 from automed.results.record import Record
-from automed.training.operations import RandomSource
-from automed.training.policy import SUB_POLICIES, Policy, PolicyStep, applied
+from automed.training.policy import SUB_POLICIES, Policy, PolicyStep, RandomSource, applied
 
 _TILE = 96
 

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from automed.data.audit import overview, roles
+from automed.data.audit import roles
+from automed.data.audit.record import families
 from automed.errors import InputError
 
 ROWS = np.arange(120)
@@ -236,7 +237,7 @@ def test_the_strongest_columns_have_their_own_auc(people, load):
 
 def test_families_are_folded_and_single_columns_stay_in_sight():
     kinds = pd.MultiIndex.from_product([["original", "wavelet-LLH"], ["glcm", "glszm"], [*"ABCDE"]])
-    assert overview.families(["age", *map("_".join, kinds), "relapse"]) == {
+    assert families(["age", *map("_".join, kinds), "relapse"]) == {
         "age": 1,
         "original_glcm_*": 5,
         "original_glszm_*": 5,

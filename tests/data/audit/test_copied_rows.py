@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from automed.data.audit.ranks import neighbours
+from automed.data.audit.rows import neighbours
 from automed.errors import InputError
 
 

@@ -11,10 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from automed.errors import InputError
 from automed.imaging.cranial import CRANIAL, CRANIAL_PAPER
-from automed.imaging.cranial.copies import paper_copy_features
-from automed.imaging.cranial.head import load_head
-from automed.imaging.cranial.indices import nine_indices
-from automed.imaging.cranial.vault import fit_vault
+from automed.imaging.cranial.head import fit_vault, load_head
+from automed.imaging.cranial.indices import nine_indices, paper_copy_features
 from automed.imaging.feature_set import ImageInput
 
 NINE = ["CI", "CVAI", "AMWR", "APWR", "LRHR", "CR", "CPS", "CES", "NCES"]

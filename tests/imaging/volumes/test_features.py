@@ -12,14 +12,11 @@ from scipy.spatial.distance import cdist, pdist
 from skimage.measure import marching_cubes, mesh_surface_area
 
 from automed.errors import InputError
-from automed.imaging.pyradiomics_file import feature_tags
-from automed.imaging.radiomics import separable
 from automed.imaging.radiomics.general import filtered_features, radiomics_features
 from automed.imaging.radiomics.matrices import Levels
-from automed.imaging.radiomics.responses import laplacian_of_gaussian
-from automed.imaging.radiomics.separable import applied, interpolation
+from automed.imaging.radiomics.preparation import applied, interpolation, laplacian_of_gaussian
 from automed.imaging.region import Region
-from automed.imaging.settings import RadiomicsSettings, read_settings
+from automed.imaging.settings import RadiomicsSettings, feature_tags, read_settings
 
 TEXTURE = ("cm_", "rlm_", "szm_", "dzm_", "ngl_", "ngt_", "ih_", "margin_", "ring_")
 
@@ -248,5 +245,5 @@ def test_settings_files_that_are_refused(tmp_path, text, message):
 def test_a_large_box_is_resampled_slice_by_slice_to_the_same_values(made, monkeypatch):
     matrices = [interpolation(np.arange(0.3, side - 1, 1.7), side, "linear") for side in made.SHAPE]
     whole = applied(made.scan(), matrices)
-    monkeypatch.setattr(separable, "_MOST_AT_ONCE", 100)
+    monkeypatch.setattr("automed.imaging.radiomics.preparation._MOST_AT_ONCE", 100)
     np.testing.assert_allclose(applied(made.scan(), matrices), whole, atol=1e-3)

@@ -15,8 +15,7 @@ from scipy.spatial.transform import Rotation
 
 from automed.errors import InputError
 from automed.imaging.feature_set import ImageInput
-from automed.imaging.io import volume_files
-from automed.imaging.io.volumes import read_volume
+from automed.imaging.io.volumes import data_file, read_volume
 from automed.imaging.loading import load_region
 from automed.imaging.manifest import open_manifest
 from automed.imaging.radiomics.general import filtered_features
@@ -87,8 +86,8 @@ def test_the_content_decides_and_not_the_name(made, files, tmp_path):
 
 def test_a_large_file_is_read_in_slabs(made, tmp_path, monkeypatch):
     path = made.write(tmp_path / "a.nii.gz", made.scan().astype(float))
-    monkeypatch.setattr(volume_files, "_AT_ONCE", 1000)
-    monkeypatch.setattr(volume_files, "_SLAB", 5 * 8 * 30 * 34)
+    monkeypatch.setattr("automed.imaging.io.volumes._AT_ONCE", 1000)
+    monkeypatch.setattr("automed.imaging.io.volumes._SLAB", 5 * 8 * 30 * 34)
     values = read_volume(path).values
     assert values.dtype == np.float32 and np.array_equal(values, made.scan())
 
@@ -217,7 +216,7 @@ def test_a_truncated_file_is_not_read_as_zeros(made, tmp_path, name):
 def test_one_wrong_bit_in_a_compressed_file(made, tmp_path, name):
     path = made.write(tmp_path / name, made.scan(), compressed=True)
     assert np.array_equal(read_volume(path).values, made.scan())
-    voxels = volume_files.data_file(path) or path
+    voxels = data_file(path) or path
     content = bytearray(voxels.read_bytes())
     content[-2000] ^= 1
     voxels.write_bytes(content)

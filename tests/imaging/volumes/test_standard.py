@@ -11,7 +11,7 @@ from automed.imaging.io.volumes import read_volume
 from automed.imaging.loading import load_region
 from automed.imaging.radiomics.general import radiomics_features
 from automed.imaging.radiomics.intensity import statistics
-from automed.imaging.radiomics.responses import laplacian_of_gaussian, wavelet_bands
+from automed.imaging.radiomics.preparation import laplacian_of_gaussian, wavelet_bands
 from automed.imaging.settings import RadiomicsSettings
 
 TWO_MM = {"spacing": 2, "round": True}

@@ -14,10 +14,9 @@ from sklearn.metrics import roc_auc_score
 import automed
 from automed.errors import InputError
 from automed.imaging.extraction import extract
-from automed.imaging.extractor import Extractor
+from automed.imaging.extractor import Extractor, extraction_methods
 from automed.imaging.feature_set import ImageInput, feature_set
 from automed.imaging.manifest import open_manifest
-from automed.imaging.methods import extraction_methods
 from automed.imaging.settings import RadiomicsSettings
 from automed.observer import Observer
 from automed.options import PredictOptions

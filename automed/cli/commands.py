@@ -1,0 +1,257 @@
+"""Each command: its arguments and its help. The work is a workflow's, imported when it runs."""
+
+import signal
+from importlib.util import find_spec
+from pathlib import Path
+from time import time as now
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from automed.errors import InputError
+
+if TYPE_CHECKING:
+    from automed.options import (
+        EvaluateOptions,
+        ExtractOptions,
+        FinetuneOptions,
+        PredictOptions,
+        ReportOptions,
+        ReproduceOptions,
+        SearchOptions,
+        UpdateOptions,
+    )
+
+
+Only = Annotated[str | None, Option("--dataset", help="Only the searches of this data set.")]
+
+Folder = Annotated[Path, Argument(metavar="DIR", help="A finished search's results folder.")]
+
+_PAPERS = "sfs-svm, smote-lasso-rf, bpso-svm, skull-stacking or resnet-autoaugment."
+
+
+def search(options: "SearchOptions") -> None:
+    """Search for a model, estimate how it will do on new patients, and export it."""
+    started = now()
+    from automed.processes import started_early
+
+    n_workers = 0 if options.dry_run or options.scheduler else options.n_jobs
+    with started_early(n_workers, "automed.assessment.nested"):
+        from automed.cli.display import Display, show_result
+        from automed.workflows.result import SearchResult
+        from automed.workflows.search import search_dataset
+
+        with Display() as display:
+            result = search_dataset(options.source, options, display, started)
+    if isinstance(result, SearchResult):
+        show_result(result.folder)
+
+
+def datasets() -> None:
+    """List the data sets and image feature sets that have names."""
+    from automed.data.loading import BUILT_IN
+    from automed.imaging.feature_set import SET_NAMES
+    from automed.imaging.manifest import COHORTS
+
+    for heading, named in (("Built in", BUILT_IN), ("Public, with --data DOWNLOAD", COHORTS)):
+        print(f"{heading}:")
+        for name, description in named.items():
+            print(f"  {name:16}{description}")
+    print(f"Feature sets: {SET_NAMES}")
+
+
+def finetune(options: "FinetuneOptions") -> None:
+    """Fine-tune a pretrained network on images, and test it on patients that it has not seen."""
+    started = now()
+    from automed.cli.display import Display, show_result
+    from automed.workflows.finetune import finetune_dataset
+    from automed.workflows.result import SearchResult
+
+    with Display() as display:
+        result = finetune_dataset(options.source, options, display, started)
+    if isinstance(result, SearchResult):
+        show_result(result.folder)
+
+
+def report(folder: Folder, options: "ReportOptions") -> None:
+    """Add SHAP values to a report, and save its figures and tables as files."""
+    from automed.cli.display import Display
+    from automed.workflows.report import report
+
+    with Display() as display:
+        written = report(folder, display, options)
+        display.say(f"Wrote {written.report_path}, with figures/ and tables/ beside it.")
+
+
+def compare(first: Folder, second: Folder) -> None:
+    """Test two searches of the same patients against each other."""
+    from automed.cli.display import console
+    from automed.reporting.terminal import contrast_screen
+    from automed.workflows.compare import compare
+
+    contrasts = compare(first, second)
+    console.print(f"First: {first}\nSecond: {second}", soft_wrap=True)
+    for contrast in contrasts:
+        console.print(contrast_screen((str(first), str(second)), contrast))
+
+
+def leaderboard(
+    dataset: Only = None,
+    format: Annotated[Literal["table", "csv", "json"], Option(help="How to print it.")] = "table",
+) -> None:
+    """Rank this folder's searches beside the figures published on the same data."""
+    from automed.cli.display import console
+    from automed.files import csv_text
+    from automed.reporting.leaderboard import board_table, boards, searches_of
+    from automed.reporting.terminal import ranking
+
+    rankings = boards(searches_of(dataset))
+    if format == "csv":
+        print(csv_text(board_table(rankings)), end="")
+    elif format == "json":
+        print(board_table(rankings).to_json(orient="records", indent=1, force_ascii=False))
+    else:
+        for name, rows in rankings.items():
+            console.print(ranking(name, rows), "")
+
+
+def ui(
+    dataset: Only = None,
+    port: Annotated[int | None, Option(min=1, max=65535, help="[default: 5000, if free]")] = None,
+) -> None:
+    """Start MLflow's UI on this machine only, and print links to the searches and their trials."""
+    from automed.cli.display import Display
+    from automed.workflows.ui import ui
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the server stops too.
+    with Display() as display:
+        ui(dataset, port, display)
+
+
+def export(
+    source: Annotated[str, Argument(metavar="DIR|RUN_ID", help="A results folder or MLflow run.")],
+    out: Annotated[Path, Option(help="The pickle to write.")] = Path("model.pkl"),
+    single: Annotated[bool, Option("--single", help="The best single pipeline.")] = False,
+    trial: Annotated[int | None, Option(help="Any trial of the final study.")] = None,
+    view: Annotated[str | None, Option(metavar="NAME", help="The model of one --view.")] = None,
+) -> None:
+    """Fit a search's model again from its recipe, and write it."""
+    from automed.workflows.export import export
+
+    model = export(source, out, single, trial, view)
+    print(f"Wrote {model.description} to {out}.")
+    if model.estimate is None:
+        print("It has no estimate: a trial picked by hand has only its selection score.")
+
+
+def predict(
+    model: Annotated[
+        Path, Argument(help="A model.pkl or results folder that you trust: a pickle runs code.")
+    ],
+    table: Annotated[Path, Argument(help="New rows, or a manifest of new images.")],
+    options: "PredictOptions",
+    out: Annotated[Path, Option(help="The CSV file to write.")] = Path("predictions.csv"),
+) -> None:
+    """Write each new row's id, probability and class."""
+    from automed.cli.display import Display
+    from automed.workflows.predict import predict
+
+    with Display() as display:
+        predict(model, table, out, options, display)
+
+
+def evaluate(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A results folder that you trust.")],
+    table: Annotated[Path, Argument(help="New rows with their outcomes, or such a manifest.")],
+    options: "EvaluateOptions",
+) -> None:
+    """Score a search's model on a later cohort, and add that to its report."""
+    from automed.cli.display import Display, console
+    from automed.reporting.terminal import evaluation_screen
+    from automed.workflows.evaluate import evaluate
+
+    with Display() as display:
+        results, name = evaluate(folder, table, options, display)
+    console.print(evaluation_screen(results, name))
+    console.print(f"Report: {results.report_path}", soft_wrap=True)
+
+
+def serve(
+    folder: Folder,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    host: Annotated[
+        str, Option(help="An address for other machines needs a token in AUTOMED_TOKEN.")
+    ] = "127.0.0.1",
+    every: Annotated[
+        int, Option(min=1, help="Retrain after this many newly confirmed patients.")
+    ] = 100,
+    frozen: Annotated[bool, Option("--frozen", help="Never retrain.")] = False,
+    max_upload: Annotated[int, Option(min=1, help="The largest request, in MB.")] = 100,
+    jobs: Annotated[int | None, Option(help="Cores to use. Without it: all, up to 8.")] = None,
+) -> None:
+    """Serve a search's model as a page and an API, and retrain it as cases are confirmed."""
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise InputError('The reading page needs FastAPI: run pip install ".[web]" in automed.')
+    from automed.cli.display import Display
+    from automed.web.guard import ServerSettings
+    from automed.web.server import serve
+
+    serve(folder, ServerSettings(host, port, every, frozen, max_upload, jobs), Display())
+
+
+def update(
+    folder: Folder,
+    options: "UpdateOptions",
+    table: Annotated[
+        Path | None, Argument(help="New rows with their diagnoses, or a manifest of new images.")
+    ] = None,
+) -> None:
+    """Add confirmed cases and search again. The new model is used if it is not worse."""
+    from automed.cli.display import Display
+    from automed.workflows.update import update
+
+    with Display() as display:
+        update(folder, table, options, display)
+
+
+def rollback(
+    folder: Folder,
+    to: Annotated[int | None, Option(help="A generation.  [default: the one before]")] = None,
+) -> None:
+    """Make an earlier generation of a study's model the current one."""
+    from automed.cli.display import Display
+    from automed.workflows.update import rollback
+
+    rollback(folder, to, Display())
+
+
+def extract(
+    manifest: Annotated[str, Argument(help="A manifest, a folder of classes or a public cohort.")],
+    options: "ExtractOptions",
+    out: Annotated[Path, Option(help="The CSV file to write.")] = Path("table.csv"),
+    preview: Annotated[
+        bool, Option("--preview", help="Also draw the images with their outlines.")
+    ] = False,
+) -> None:
+    """Measure images, and write a table that search takes as it is.
+
+    The features are radiomics unless --features names others.
+    """
+    from automed.cli.display import Display
+    from automed.workflows.extract import extract_table
+
+    with Display() as display:
+        extract_table(manifest, out, preview, options, display)
+
+
+def reproduce(paper: Annotated[str, Argument(help=_PAPERS)], options: "ReproduceOptions") -> None:
+    """Run a paper's method under its own protocol and leak-free, beside automed's search."""
+    started = now()
+    from automed.cli.display import Display, console
+    from automed.reporting.terminal import reproduction_screen
+    from automed.workflows.reproduce import reproduce_paper
+
+    with Display() as display:
+        folder, reproduction = reproduce_paper(paper, options, display, started)
+    console.print(reproduction_screen(reproduction))
+    console.print(f"Report: {folder.path / 'report.html'}", soft_wrap=True)

@@ -1,1 +1,0 @@
-"""Loaders that turn a download or a plain folder into a manifest."""

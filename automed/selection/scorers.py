@@ -1,0 +1,210 @@
+"""Fast scores of a subset of columns on left-out patients: by ridge regression, and by neighbours.
+
+The ridge score is the leave-one-patient-out error, in closed form.
+Let M map a column to its ridge residual on the features so far. The held-out residuals of a
+patient's rows are M's diagonal block for that patient, inverted, times their ordinary residuals.
+Adding a feature changes M by rank one, so both kinds of residual, of the targets and of every
+candidate, follow in O(rows) each and M is never built. This extends Pahikkala, Airola and
+Salakoski's greedy RLS (2010) from rows to patients.
+
+The neighbour score sees interactions, U shapes and steps, which a linear model's cannot.
+Each row is predicted by the mean of other patients' rows, weighted by a Gaussian of their distance
+(Nadaraya and Watson, 1964). A subset's weights are the product of its features' weights, so each
+subset costs one pass over the pairs of rows.
+"""
+
+from functools import cache, reduce
+
+import numpy as np
+from numba import njit
+from scipy.special import ndtri
+
+from automed.statistics.columns import best_first, indicators, standardised
+
+PENALTY_PER_ROW = 0.02
+
+_MOST_ROWS = 300
+_MOST_COLUMNS_TO_PAIR = 2000
+_COLUMNS_TO_PAIR_A_ROW = 8  # Among more pairs than that, few rows cannot tell a real one from luck.
+_PAIRS = 4
+_SINGLES = 12
+_PRIOR_ROWS = 1.0  # A row with few neighbours is predicted as the mean.
+
+
+class RidgeScorer:
+    """Scores subsets by minus the held-out squared error, as a share of the labels' variance."""
+
+    def __init__(self, X: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> None:
+        patients = np.arange(len(X)) if groups is None else groups
+        order = np.argsort(patients, kind="stable")
+        targets = indicators(labels)
+        targets = targets / np.sqrt(len(X) * targets.var(axis=0).sum())
+        self._bounds = np.concatenate([[0], np.cumsum(np.bincount(patients))])
+        self._penalty = PENALTY_PER_ROW * len(X)
+        self._features = np.ascontiguousarray(standardised(X)[order].T)
+        self._n_targets = targets.shape[1]
+
+        # Axes: column (features, then targets), ordinary or held-out residual, row.
+        columns = np.vstack([self._features, targets[order].T])
+        self._start = np.ascontiguousarray(np.stack([columns, columns], axis=1))
+        _enter(np.ones(len(X)), np.ones((2, len(X))), 0.0, self._bounds, self._start)
+        self._current = self._start.copy()
+
+    def score(self, subset: np.ndarray) -> float:
+        state = self._start[np.concatenate([subset, np.arange(-self._n_targets, 0)])]
+        _enter_all(self._features[subset], self._penalty, self._bounds, state)
+        return -float(np.sum(state[len(subset) :, 1] ** 2))
+
+    def scores_with(self, candidates: np.ndarray) -> np.ndarray:
+        """The score of the features added so far together with each candidate."""
+        targets = self._current[-self._n_targets :]
+        return -_errors_with(
+            self._features, self._current, candidates, self._penalty, self._bounds, targets
+        )
+
+    def add(self, feature: int) -> None:
+        pivot = self._current[feature].copy()
+        _enter(self._features[feature], pivot, self._penalty, self._bounds, self._current)
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _enter(
+    feature: np.ndarray, pivot: np.ndarray, penalty: float, bounds: np.ndarray, state: np.ndarray
+) -> None:
+    """Update the residuals in ``state`` for a new feature, whose own residuals are ``pivot``."""
+    n_rows = len(feature)
+    scale = penalty
+    for row in range(n_rows):
+        scale += feature[row] * pivot[0, row]
+    for column in range(len(state)):
+        slope = 0.0
+        for row in range(n_rows):
+            slope += feature[row] * state[column, 0, row]
+        slope /= scale
+        for kind in range(2):
+            for row in range(n_rows):
+                state[column, kind, row] -= slope * pivot[kind, row]
+        if len(bounds) > n_rows:  # One row a patient: the loop below, in a form that vectorises.
+            for row in range(n_rows):
+                room = scale - pivot[1, row] * pivot[0, row]
+                state[column, 1, row] += pivot[1, row] ** 2 * state[column, 0, row] / room
+            continue
+        for patient in range(len(bounds) - 1):
+            overlap, room = 0.0, scale
+            for row in range(bounds[patient], bounds[patient + 1]):
+                overlap += pivot[1, row] * state[column, 0, row]
+                room -= pivot[1, row] * pivot[0, row]
+            for row in range(bounds[patient], bounds[patient + 1]):
+                state[column, 1, row] += pivot[1, row] * overlap / room
+
+
+@njit(cache=True)
+def _enter_all(features: np.ndarray, penalty: float, bounds: np.ndarray, state: np.ndarray) -> None:
+    for at in range(len(features)):
+        _enter(features[at], state[at], penalty, bounds, state[at + 1 :])
+
+
+@njit(cache=True, fastmath=True)
+def _errors_with(
+    features: np.ndarray,
+    state: np.ndarray,
+    candidates: np.ndarray,
+    penalty: float,
+    bounds: np.ndarray,
+    targets: np.ndarray,
+) -> np.ndarray:
+    errors = np.zeros(len(candidates))
+    for at in range(len(candidates)):
+        trial = targets.copy()
+        _enter(features[candidates[at]], state[candidates[at]], penalty, bounds, trial)
+        error = 0.0
+        for target in range(len(trial)):
+            for row in range(trial.shape[2]):
+                error += trial[target, 1, row] ** 2
+        errors[at] = error
+    return errors
+
+
+class NeighbourScorer:
+    """Scores subsets by minus the held-out squared error, as a share of the labels' variance.
+
+    ``candidates`` are the few features worth scoring, and ``pairs`` those of them whose product
+    follows the labels: two features can matter together though neither does alone.
+    """
+
+    def __init__(self, X: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> None:
+        targets = standardised(indicators(labels))
+        self.pairs, self.candidates = _shortlist(standardised(X), targets)
+        # Cases first, so that the sample of a large table keeps a rare class.
+        rarity = np.abs(targets).max(axis=1) * np.random.default_rng(0).random(len(X)) ** 0.5
+        rows = np.sort(best_first(rarity)[:_MOST_ROWS])
+        targets = standardised(targets[rows]) / np.sqrt(len(rows) * targets.shape[1])
+        self._X, self._targets = X[rows], np.ascontiguousarray(targets.T, dtype=np.float32)
+        patients = rows if groups is None else groups[rows]
+        self._start = (patients[:, None] != patients).astype(np.float32)
+        self._current = self._start
+        self._weights = cache(self._weights_of)
+
+    def score(self, subset: np.ndarray) -> float:
+        return self._score(self._start, subset)
+
+    def scores_with(self, candidates: np.ndarray) -> np.ndarray:
+        """The score of the features added so far together with each candidate, or row of them."""
+        return np.array([self._score(self._current, np.atleast_1d(each)) for each in candidates])
+
+    def add(self, feature: int) -> None:
+        self._current = self._current * self._weights(feature)
+
+    def _score(self, weights: np.ndarray, features: np.ndarray) -> float:
+        for feature in features[:-1]:
+            weights = weights * self._weights(feature)
+        return -_error(weights, self._weights(features[-1]), self._targets)
+
+    def _weights_of(self, feature: int) -> np.ndarray:
+        values, ordered = self._X[:, feature], np.sort(self._X[:, feature])
+        ranks = (ordered.searchsorted(values) + ordered.searchsorted(values, "right") + 1) / 2
+        normal = ndtri(ranks / (len(values) + 1)).astype(np.float32)
+        exponents = _exponents(normal)
+        return np.exp(exponents, out=exponents)
+
+
+def _shortlist(Z: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs whose products follow the targets best, and their features with the best others."""
+    Z = standardised(Z.clip(-2.5, 2.5)).astype(np.float32)
+    targets = targets.astype(np.float32)
+    alone = ((targets.T @ Z) ** 2 + (targets.T @ standardised(np.abs(Z))) ** 2).sum(axis=0)
+    singles = best_first(alone)
+    paired = singles[: min(_MOST_COLUMNS_TO_PAIR, _COLUMNS_TO_PAIR_A_ROW * len(Z))]
+    Z = Z[:, paired]
+    products = (Z.T @ (Z * target[:, None]) for target in targets.T)
+    together = reduce(np.maximum, (np.abs(each, out=each) for each in products))
+    np.fill_diagonal(together, -1)
+    partners = together.argmax(axis=1)
+    best = best_first(together[np.arange(len(paired)), partners])[: 2 * _PAIRS]
+    pairs = np.unique(np.sort(paired[np.column_stack([best, partners[best]])]), axis=0)
+    pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+    return pairs, np.r_[singles[:_SINGLES], np.setdiff1d(pairs, singles[:_SINGLES])]
+
+
+@njit(cache=True, fastmath=True)
+def _exponents(values: np.ndarray) -> np.ndarray:
+    exponents = np.empty((len(values), len(values)), np.float32)
+    for row in range(len(values)):
+        for other in range(len(values)):
+            # The floor keeps products of weights away from subnormal numbers, which are slow.
+            exponents[row, other] = max(-1.5 * (values[row] - values[other]) ** 2, -8)
+    return exponents
+
+
+@njit(cache=True, fastmath=True)
+def _error(weights: np.ndarray, factors: np.ndarray, targets: np.ndarray) -> float:
+    error = 0.0
+    for target in targets:
+        for row in range(len(weights)):
+            total, weighted = np.float32(_PRIOR_ROWS), np.float32(0)
+            for other in range(len(weights)):
+                weight = weights[row, other] * factors[row, other]
+                total += weight
+                weighted += weight * target[other]
+            error += (target[row] - weighted / total) ** 2
+    return error
