@@ -66,7 +66,9 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
     words = safe.columns, safe.select_dtypes(exclude=_NOT_TEXT).to_numpy().ravel()
     # Excel takes a file without a byte-order mark for the local code page.
     is_ascii = all(str(word).isascii() for each in words for word in each)
-    encoding = "utf-8" if is_ascii else "utf-8-sig"
+    encoding = "utf-8-sig"
+    if is_ascii:
+        encoding = "utf-8"
     with replacing(path) as temporary, temporary.open("w", encoding=encoding, newline="") as file:
         safe.to_csv(file, index=False, lineterminator="\n")
 

@@ -182,11 +182,16 @@ def _usual_columns(data: Dataset, leading: list[str]) -> list[str]:
 
 def _variable(data: Dataset, name: str) -> pd.Series:
     """A column as numbers or categories. Rare categories are merged, to protect patients."""
-    column = data.features[name] if name in data.features else pd.DataFrame(data.carried)[name]
+    if name in data.features:
+        column = data.features[name]
+    else:
+        column = pd.DataFrame(data.carried)[name]
     if name not in data.features:
-        numbers, keys = parse(column), column.map(spelling_key, na_action="ignore")
+        numbers = parse(column)
+        keys = column.map(spelling_key, na_action="ignore")
         column = column.groupby(keys).transform("first")
-        column = column if numbers.odd.any() else pd.Series(numbers.values, name=name)
+        if not numbers.odd.any():
+            column = pd.Series(numbers.values, name=name)
     if column.dtype.kind == "f":
         if column.nunique() != 2:
             return column
@@ -229,7 +234,9 @@ def _quartiles(values: np.ndarray) -> Quartiles | None:
 
 
 def _share(has: np.ndarray) -> Percentage | None:
-    return Percentage(n=has.sum(), percent=100 * has.mean()) if len(has) else None
+    if not len(has):
+        return None
+    return Percentage(n=has.sum(), percent=100 * has.mean())
 
 
 def feature_facts(data: Dataset, as_modelled: Dataset, selected: pd.DataFrame) -> FeatureFacts:

@@ -98,11 +98,15 @@ def outer_folds(
         return site_folds(data)[None]
     strata, sites = data.strata, data.compared_sites
     if not n_folds:
-        n_folds = 10 if len(strata) <= _MOST_ROWS_FOR_TEN_FOLDS else 5
+        n_folds = 5
+        if len(strata) <= _MOST_ROWS_FOR_TEN_FOLDS:
+            n_folds = 10
     folds = [
         assign_folds(strata, data.groups, n_folds, seed + 7919 * r, sites) for r in range(repeats)
     ]
-    return hold_out(np.array(folds)) if len(data) > _MOST_ROWS_FOR_FOLDS else np.array(folds)
+    if len(data) > _MOST_ROWS_FOR_FOLDS:
+        return hold_out(np.array(folds))
+    return np.array(folds)
 
 
 def forced_columns(patterns: Sequence[str], data: Dataset) -> list[str]:

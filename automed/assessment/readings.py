@@ -44,10 +44,12 @@ class Comparator(NamedTuple):
         >>> tuple(Comparator.parse("size=<10,10-20,>20"))
         ('size', ['<10', '10-20', '>20'], '', '')
         """
-        text, cut_off = given.replace("≥", ">=").replace("≤", "<="), ("", "")
+        text = given.replace("≥", ">=").replace("≤", "<=")
+        cut_off = ("", "")
         found = _CUT_OFF.fullmatch(text)
         if found and not found[1].endswith((",", "=")):
-            given, cut_off = found[1], (found[2], found[3].strip())
+            given = found[1]
+            cut_off = (found[2], found[3].strip())
         column, equals, order = given.rpartition("=")
         if not (equals and "," in order):
             return cls(given.strip(), [], *cut_off)
@@ -71,7 +73,8 @@ class Readings:
 
     @classmethod
     def of(cls, given: str, train: Dataset, test: Dataset | None) -> Self:
-        asked, outcome = Comparator.parse(given), train.outcome
+        asked = Comparator.parse(given)
+        outcome = train.outcome
         name = match_names([asked.column], pd.DataFrame(train.carried).columns).get(asked.column)
         if name is None:
             raise InputError(f"Column '{asked.column}' cannot be both --target and --comparator.")
@@ -90,8 +93,12 @@ class Readings:
             raise InputError(f"Column '{name}' (--comparator) needs readings in every class.")
         read = _read(scores)
         levels = dict(sorted(zip(scores[read, -1].tolist(), texts[read], strict=True)))
-        tested = scores[len(train) :] if len(cells) > len(train) else None
-        cut_off = _stated_cut_off(levels, asked, outcome) if asked.sign else None
+        tested = None
+        if len(cells) > len(train):
+            tested = scores[len(train) :]
+        cut_off = None
+        if asked.sign:
+            cut_off = _stated_cut_off(levels, asked, outcome)
         return cls(name, scores[: len(train)], tested, levels, asked, cut_off)
 
     def cut_off_text(
@@ -115,7 +122,8 @@ class Readings:
 
     def held_out(self, data: Dataset, training: list[np.ndarray], rule: ThresholdRule) -> HeldOut:
         """``training`` has each fold's training rows, on which its cut-off is chosen."""
-        read, parts = _read(self.train), []
+        read = _read(self.train)
+        parts = []
         for fold, rows in enumerate(training, 1):
             held = np.setdiff1d(read, rows)
             cut = self._cut_off(data, np.intersect1d(read, rows), rule)
@@ -146,7 +154,8 @@ def _read(scores: np.ndarray) -> np.ndarray:
 
 def _stated_cut_off(levels: dict[float, str], asked: Comparator, outcome: Outcome) -> float:
     """The lowest score that is positive. The level need not be one that occurs."""
-    given, texts = f"--comparator {asked.column}{asked.sign}{asked.level}", list(levels.values())
+    given = f"--comparator {asked.column}{asked.sign}{asked.level}"
+    texts = list(levels.values())
     try:
         *own, level = _scores(pd.Series([*texts, asked.level], dtype=object), asked, outcome)[:, -1]
     except InputError:
@@ -158,7 +167,10 @@ def _stated_cut_off(levels: dict[float, str], asked: Comparator, outcome: Outcom
             f"{given}: the reading '{unclear[0]}' could lie on either side. Complete the readings, "
             "or write the cut-off as >= and a whole grade."
         )
-    is_positive = np.array(own) >= level if asked.sign.endswith("=") else np.array(own) > level
+    if asked.sign.endswith("="):
+        is_positive = np.array(own) >= level
+    else:
+        is_positive = np.array(own) > level
     if is_positive.all() or not is_positive.any():
         raise InputError(
             f"{given} makes {'every' if is_positive.any() else 'no'} reading positive "
@@ -180,10 +192,15 @@ def _scores(texts: pd.Series, asked: Comparator, outcome: Outcome) -> np.ndarray
     """Scores that rise with suspicion. A cut-off such as ``<= 1.1`` reverses the order."""
     classes, order = outcome.reading_names, asked.order
     keys = texts.map(spelling_key, na_action="ignore")
-    named = _positions(keys, classes) if classes else None
+    named = None
+    if classes:
+        named = _positions(keys, classes)
     if named is not None and not (order and outcome.takes_cut_off):
         return np.where(np.isnan(named)[:, None], np.nan, named[:, None] == range(len(classes)))
-    values = _positions(keys, order) if order else _natural_order(texts)
+    if order:
+        values = _positions(keys, order)
+    else:
+        values = _natural_order(texts)
     if not outcome.takes_ranked_readings or values is None:
         remedy = f'List them all, from least to most suspicious: --comparator "{texts.name}=a,b,c".'
         if not outcome.takes_ranked_readings:
@@ -198,7 +215,9 @@ def _scores(texts: pd.Series, asked: Comparator, outcome: Outcome) -> np.ndarray
 
 def _positions(keys: pd.Series, order: list[str]) -> np.ndarray | None:
     places = {spelling_key(level): place for place, level in enumerate(order)}
-    return keys.map(places).to_numpy(float) if set(keys.dropna()) <= set(places) else None
+    if set(keys.dropna()) <= set(places):
+        return keys.map(places).to_numpy(float)
+    return None
 
 
 def _in_digits(grade: str) -> str:
@@ -207,7 +226,9 @@ def _in_digits(grade: str) -> str:
     ('stage 3b', 'bi-rads 4a', '4')
     """
     key = spelling_key(grade)
-    return key if re.search(r"\d", key) else _ROMAN.sub(lambda found: _STAGES[found[1]], key)
+    if re.search(r"\d", key):
+        return key
+    return _ROMAN.sub(lambda found: _STAGES[found[1]], key)
 
 
 def _natural_order(texts: pd.Series) -> np.ndarray | None:

@@ -284,7 +284,8 @@ def site_effect(data: Dataset, winner: HeldOut) -> SiteEffect | None:
     """``None`` unless there are two or more sites."""
     if data.sites is None or len(set(data.sites)) < 2:
         return None
-    headline, pooled = data.outcome.headline, winner.across_sites()
+    headline = data.outcome.headline
+    pooled = winner.across_sites()
     if winner.is_within_sites and len(np.unique(winner.ranked_sets)) == winner.n_folds:
         pooled = pooled.as_one_fold(winner.variance_factor)  # Each fold is a site.
     risks = np.empty_like(pooled.predictions.predicted)
@@ -305,7 +306,10 @@ def _site_priors(data: Dataset, held: np.ndarray) -> np.ndarray:
     Where whole sites are held out together, they are described by their own rows.
     """
     assert data.sites is not None
-    others = np.setdiff1d(np.arange(len(data)), held) if len(held) < len(data) else held
+    if len(held) < len(data):
+        others = np.setdiff1d(np.arange(len(data)), held)
+    else:
+        others = held
     priors = {}
     for site in set(data.sites[held]):
         own = others[data.sites[others] == site]
@@ -338,10 +342,12 @@ def _predicted(
     fold: int = 1,
 ) -> HeldOut | None:
     """The outcome's plain model, fitted to the logarithm of the size."""
-    own, new = _log_sizes(data)[training], _log_sizes(scored)[rows]
+    own = _log_sizes(data)[training]
+    new = _log_sizes(scored)[rows]
     if not (np.isfinite(own).all() and np.isfinite(new).all() and np.ptp(own) > 0):
         return None
-    outcome, labels = data.outcome, data.labels[training]
+    outcome = data.outcome
+    labels = data.labels[training]
     X, unseen = ((each[:, None] - own.mean()) / own.std() for each in (own, new))
     learner = outcome.fit_learner(choice_of(outcome.baseline, "classifier").make(0), X, labels)
     calibration = outcome.calibrate(learner.predict(X), labels)

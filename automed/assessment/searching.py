@@ -206,7 +206,10 @@ def shuffled_labels(
     _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
     patient = np.repeat(np.arange(len(sizes)), sizes)
     is_mixed = np.bincount(patient, labels[order] != labels[order[starts]][patient]) > 0
-    site = np.zeros(len(groups), dtype=int) if sites is None else pd.factorize(sites)[0]
+    if sites is None:
+        site = np.zeros(len(groups), dtype=int)
+    else:
+        site = pd.factorize(sites)[0]
     kinds = sizes * is_mixed, np.minimum.reduceat(site[order], starts)
     donor = np.empty(len(sizes), dtype=int)
     donor[np.lexsort(kinds)] = np.lexsort((random.random(len(sizes)), *kinds))
@@ -218,7 +221,8 @@ def shuffled_labels(
 
 def _search(design: Design, number: int, workspace: Workspace) -> float | None:
     problem = workspace.problem
-    groups, sites = problem.groups, problem.samples.sites
+    groups = problem.groups
+    sites = problem.samples.sites
     labels = shuffled_labels(problem.labels, groups, sites, problem.seed_for("shuffle", number))
     data = Dataset("shuffled", pd.DataFrame(), labels, problem.outcome, groups, groups, sites)
     folds = outer_folds(data, design.n_folds, design.repeats, problem.seed, design.by_site)
@@ -231,7 +235,9 @@ def _search(design: Design, number: int, workspace: Workspace) -> float | None:
         for fold, study in enumerate(studies, 1)
     ]
     value = float(HeldOut.join(parts).measure(problem.outcome.headline)[0])
-    return None if np.isnan(value) else value
+    if np.isnan(value):
+        return None
+    return value
 
 
 def _predict(workspace: Workspace, trials: list[Trial], deadline: float) -> np.ndarray:

@@ -47,7 +47,9 @@ class Grouping(BaseModel):
         """Without a cut, a measurement is cut at the median of the training rows."""
         names = training.column_names
         text = given.replace("≥", ">=").replace("≤", "<=")
-        found = None if given in names else _CUT.fullmatch(text)
+        found = None
+        if given not in names:
+            found = _CUT.fullmatch(text)
         column = find_column(found[1] if found else given, names, "--subgroup", "The table")
         numbers = parse(_column(training, column))
         values = numbers.values[~np.isnan(numbers.values)]
@@ -75,7 +77,8 @@ class Grouping(BaseModel):
             texts = mapped(cells, lambda text: usual[spelling_key(text)]).to_pandas()
             found = {level: (texts == level).to_numpy() for level in sorted(usual.values())}
         else:
-            values, cut = parse(column).values, f"{self.cut:g}"
+            values = parse(column).values
+            cut = f"{self.cut:g}"
             found = {f"< {cut}": values < self.cut, f">= {cut}": values >= self.cut}
             if self.cut_is_low:
                 found = {f"<= {cut}": values <= self.cut, f"> {cut}": values > self.cut}

@@ -56,7 +56,9 @@ class Command(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
         groups: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
-            plain = "Arguments" if parameter.param_type_name == "argument" else "Options"
+            plain = "Options"
+            if parameter.param_type_name == "argument":
+                plain = "Arguments"
             if record := parameter.get_help_record(ctx):
                 title = getattr(parameter, "rich_help_panel", None) or plain
                 groups.setdefault(title, []).append(record)
@@ -92,10 +94,13 @@ def _flag(name: str, title: str, options: type["Options"]) -> inspect.Parameter:
     from automed.options.base import flag
     from automed.options.keywords import choices
 
-    field, several = options.model_fields[name], options.takes_several(name)
+    field = options.model_fields[name]
+    several = options.takes_several(name)
     help = field.description or ""
-    help += " May be repeated." if several else ""
-    help += f"  [default: {field.default}]" if str(field.default) not in _UNSHOWN else ""
+    if several:
+        help += " May be repeated."
+    if str(field.default) not in _UNSHOWN:
+        help += f"  [default: {field.default}]"
     metavar = options.metavar(name) or "|".join(choices(field.annotation)) or "N"
     is_switch = field.annotation is bool
     kind: Any = bool if is_switch else (list[str] if several else str) | None

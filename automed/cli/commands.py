@@ -35,7 +35,10 @@ def search(options: "SearchOptions") -> None:
     started = now()
     from automed.processes import started_early
 
-    n_workers = 0 if options.dry_run or options.scheduler else options.n_jobs
+    if options.dry_run or options.scheduler:
+        n_workers = 0
+    else:
+        n_workers = options.n_jobs
     with started_early(n_workers, "automed.assessment.nested"):
         from automed.cli.display import Display, show_result
         from automed.workflows.result import SearchResult

@@ -69,7 +69,10 @@ def show_result(folder: "ResultsFolder") -> None:
 
 def suggest(*commands: list[object]) -> None:
     """Print commands to run next, quoted for this system's shell."""
-    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    if sys.platform == "win32":
+        join = subprocess.list2cmdline
+    else:
+        join = shlex.join
     console.print("Next:")
     for command in commands:
         console.print("  " + join(["automed", *map(str, command)]), soft_wrap=True)

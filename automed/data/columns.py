@@ -45,7 +45,9 @@ def choose_features(
 
 class _Chooser:
     def __init__(self, table: pd.DataFrame, keep: set[str], source: str) -> None:
-        self.table, self.keep, self.source = table, keep, source
+        self.table = table
+        self.keep = keep
+        self.source = source
         self.names: list[str] = table.columns.tolist()
         self.result = Features()
         self.parsed: dict[str, numbers.Parsed] = {}
@@ -67,7 +69,10 @@ class _Chooser:
         self._check_separators(matrix, set(others))
         used = [name for name in self.names if name not in left_out]
         numeric = [name not in left_out and name not in self.texts for name in self.names]
-        floats = matrix if all(numeric) else matrix[:, numeric]
+        if all(numeric):
+            floats = matrix
+        else:
+            floats = matrix[:, numeric]
         self.result.frame = feature_frame(floats, self.texts, used)
         return self.result
 
@@ -133,9 +138,14 @@ class _Chooser:
         if not _are_genotypes(cells):
             usual = usual_spellings(cells)
             cells = mapped(cells, lambda t: unicodedata.normalize("NFC", usual[spelling_key(t)]))
-        role = None if name in self.keep else roles.category_role(cells)
+        role = None
+        if name not in self.keep:
+            role = roles.category_role(cells)
         if len(tally(cells)) <= 1 and cells.null_count in (0, len(cells)):
-            role = roles.EMPTY if cells.null_count else roles.CONSTANT
+            if cells.null_count:
+                role = roles.EMPTY
+            else:
+                role = roles.CONSTANT
         if role:
             self.result.left_out[name] = role
         else:

@@ -49,7 +49,8 @@ class Retests:
         rows = repeated_rows(table, source, ids)
         values = schema.conform(table[rows >= 0], source, shared)[shared]
         rows = rows[rows >= 0]
-        again, first = values.to_numpy(), features[shared].to_numpy()[rows]
+        again = values.to_numpy()
+        first = features[shared].to_numpy()[rows]
         # The file may also list the first measurements, which would agree with themselves.
         is_new = (~np.isclose(again, first, rtol=1e-6, atol=0) & ~np.isnan(again)).any(axis=1)
         if (count := len(np.unique(rows[is_new]))) < FEWEST_RETESTED:
@@ -217,7 +218,8 @@ class Dataset:
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
         """The rows of cohorts that have the same columns and different patients."""
-        first, starts = parts[0], np.cumsum([0, *map(len, parts[:-1])])
+        first = parts[0]
+        starts = np.cumsum([0, *map(len, parts[:-1])])
         sites = [
             np.full(len(p), UNKNOWN_SITE, object) if p.sites is None else p.sites for p in parts
         ]
@@ -235,7 +237,10 @@ class Dataset:
     def take(self, rows: np.ndarray) -> Self:
         """The same data set with only the rows at these positions."""
         carried = self.carried  # Without columns it has no rows either, hence reindex.
-        carried = None if carried is None else carried.reindex(rows).reset_index(drop=True)
+        if carried is None:
+            carried = None
+        else:
+            carried = carried.reindex(rows).reset_index(drop=True)
         return replace(
             self,
             features=self.features.iloc[rows].reset_index(drop=True),

@@ -31,7 +31,9 @@ def feature_sets(table: pd.DataFrame, source: str) -> dict[str, object]:
             f"{source} mixes rows from different feature sets, versions or settings. "
             "Run automed extract again on all images."
         )
-    return found[0] if found else {}
+    if not found:
+        return {}
+    return found[0]
 
 
 def _definitions(extractor: dict) -> dict[str, object]:

@@ -153,7 +153,8 @@ def _test_tables(tests: TestTables, options: TableOptions) -> list[NamedTable]:
 
 def _test_joins(options: TableOptions, cohorts: int) -> list[tuple[Path, ...]]:
     """The files to join to each test cohort."""
-    given, each = options.test_join, len(options.join) or 1
+    given = options.test_join
+    each = len(options.join) or 1
     if not given or len(given) == each or cohorts == 1:
         return [given or options.join] * cohorts
     if len(given) != each * cohorts:

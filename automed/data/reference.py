@@ -152,7 +152,8 @@ class Reference:
         time = next(iter(times.values()), None)
         overlap = Overlap(both_ids, both_features, strata, len(self.data), source, time)
         overlap.check_no_copies()
-        ours, theirs = self.data.sites, data.sites
+        ours = self.data.sites
+        theirs = data.sites
         is_elsewhere = ours is not None and theirs is not None and not set(ours) & set(theirs)
         has_own_numbers = is_elsewhere and any(rule.per_site for rule in rules)
         are_distinct = has_own_numbers or self.options.test_ids == "distinct"

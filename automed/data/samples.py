@@ -106,7 +106,11 @@ class Encoder:
         """A float matrix with NaN for missing or infinite cells, and -1 for a new category."""
         numeric = np.setdiff1d(np.arange(table.shape[1]), list(self.levels))
         matrix = np.empty(table.shape)
-        numbers = table.iloc[:, numeric] if self.levels else table  # Taking is slow if it is wide.
+        # Taking is slow if it is wide.
+        if self.levels:
+            numbers = table.iloc[:, numeric]
+        else:
+            numbers = table
         matrix[:, numeric] = numbers.to_numpy(dtype=float, na_value=np.nan)
         for at, levels in self.levels.items():
             cells = table.iloc[:, at].astype("str")

@@ -19,6 +19,15 @@ from automed.tables.numbers import plain_numbers
 _MOST_CODES = 3  # At one end of a column, as 997, 998 and 999.
 _USUAL = r"-\d+|([789])\1*[6-9]?(\.9+)?"
 
+_MOST_CODED = 0.75  # Of a column's rows. With more, the code is its usual value.
+# How far outside a code must lie, in widths of the range: one like -99, and any other.
+_USUAL_GAP = 2
+_UNUSUAL_GAP = 10
+_MEASUREMENT_LEVELS = 10  # With fewer values, -1 may be a grade.
+# A negative code lies so many times further below than the lowest values lie from each other.
+_STEPS_BELOW = 3
+_LOWEST_VALUES = 6
+
 
 def without_codes(table: pd.DataFrame, codes: Iterable[str]) -> pd.DataFrame:
     """The table with each code set to missing. ``COLUMN=VALUE`` applies to one column only."""
@@ -81,7 +90,7 @@ def _codes_in(column: np.ndarray) -> list[float]:
         if not len(outside) or len(values) < low + high + 2 or counts[outside].min() < 2:
             continue
         gaps = np.maximum(rest[0] - values[outside], values[outside] - rest[-1]) / np.ptp(rest)
-        if 2 * counts[outside].sum() < 1.5 * counts.sum() and all(
+        if counts[outside].sum() < _MOST_CODED * counts.sum() and all(
             _is_code(value, gap, rest) for value, gap in zip(values[outside], gaps, strict=True)
         ):
             return values[outside].tolist()
@@ -90,15 +99,18 @@ def _codes_in(column: np.ndarray) -> list[float]:
 
 def _is_code(value: float, gap: float, rest: np.ndarray) -> bool:
     """``gap`` is its distance from the other values, in widths of their range."""
-    is_usual = bool(re.fullmatch(_USUAL, f"{value:g}"))
     # After categories coded 1, 2, 3, a 9 often means missing.
     is_list = rest[0] <= 1 and not (rest % 1).any()
-    is_usual &= abs(value) > 9 or value < 0 or is_list
+    is_one_digit = 0 <= value <= 9
+    if not re.fullmatch(_USUAL, f"{value:g}") or (is_one_digit and not is_list):
+        is_whole = value != 0 and value % 1 == 0
+        return bool(gap >= _UNUSUAL_GAP and is_whole and len(rest) > 2)
     # A measurement such as BMI is never -1.
-    if is_usual and value < 0 <= rest[0] and len(rest) > 10:
-        is_nines = set(f"{-value:g}") == {"9"} and value < -9
-        return is_nines or bool(rest[0] - value > 3 * np.diff(rest[:6]).max())
-    return bool(gap >= 2 if is_usual else gap >= 10 and value % 1 == 0 != value and len(rest) > 2)
+    if value < 0 <= rest[0] and len(rest) > _MEASUREMENT_LEVELS:
+        is_nines = re.fullmatch("-99+", f"{value:g}")
+        usual_step = np.diff(rest[:_LOWEST_VALUES]).max()
+        return bool(is_nines or rest[0] - value > _STEPS_BELOW * usual_step)
+    return bool(gap >= _USUAL_GAP)
 
 
 @dataclass(frozen=True)
@@ -157,10 +169,8 @@ class Schema:
                 "Add them; a cell may be empty where the value is unknown."
             )
         if absent := [name for name in self.columns if name not in found]:
-            raw, found = (
-                raw.reindex(columns=[*raw.columns, *absent]),
-                found | {n: n for n in absent},
-            )
+            raw = raw.reindex(columns=[*raw.columns, *absent])
+            found = found | {n: n for n in absent}
         numeric = list(self.ranges)
         table = raw[[found[name] for name in numeric]].set_axis(numeric, axis=1)
         texts = {
@@ -177,7 +187,8 @@ class Schema:
 
     def unusual(self, features: pd.DataFrame) -> list[str]:
         """For each row, the columns that are far outside."""
-        names, far = np.array(list(self.ranges), dtype=object), self.far(features)
+        names = np.array(list(self.ranges), dtype=object)
+        far = self.far(features)
         flags = [""] * len(features)
         for row in np.flatnonzero(far.any(axis=1)):
             flags[row] = f"far outside the training range: {listing(names[far[row]])}"
@@ -198,7 +209,10 @@ class Schema:
         for position, names in new.items():
             reasons[position].append(f"a category not seen in training: {listing(names)}")
         gaps = features[needed].isna().to_numpy().sum(axis=1)
-        usual = len(needed) / 2 if most_gaps is None else min(most_gaps, len(needed) - 1)
+        if most_gaps is None:
+            usual = len(needed) / 2
+        else:
+            usual = min(most_gaps, len(needed) - 1)
         for row in np.flatnonzero(gaps > usual):
             reasons[row].append(f"{gaps[row]:,} of its {len(needed):,} values are missing")
         return reasons
@@ -217,7 +231,9 @@ class Schema:
             style = self.styles.get(name)
             column = parsed[name] = numbers.parse(table[name], style)
             if column.odd.any() and style != "loose":
-                wanted = "a date like 2024-01-31" if style == "date" else "a number"
+                wanted = "a number"
+                if style == "date":
+                    wanted = "a date like 2024-01-31"
                 raise InputError(
                     f"{source}, column '{name}': {column.example(column.odd, table.index)} is not "
                     f"{wanted}, as the column was in training. Correct or empty the cell."
@@ -237,7 +253,8 @@ def feature_frame(matrix: np.ndarray, texts: dict[str, pa.Array], order: list[st
 
 
 def _respelled(cells: pa.Array, known: list[str]) -> pa.Array:
-    exact, usual = set(known), {spelling_key(text): text for text in known}
+    exact = set(known)
+    usual = {spelling_key(text): text for text in known}
 
     def respell(text: str) -> str:
         if text in exact:

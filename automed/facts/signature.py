@@ -25,7 +25,9 @@ class Term(BaseModel):
 
     @property
     def name(self) -> str:
-        return f"[{self.column}]" if self.level is None else f"[{self.column} is {self.level}]"
+        if self.level is None:
+            return f"[{self.column}]"
+        return f"[{self.column} is {self.level}]"
 
     def line(self, score: int) -> str:
         centred = f"({self.name} {_signed(-self.mean)}) / {self.deviation:.7g}"
@@ -90,7 +92,9 @@ class CoxFormula(BaseModel):
     ratio: ClassVar[str] = "hazard"
 
     def lines(self) -> list[str]:
-        score = "score" if self.power == 1 else f"{self.power:.7g} * score"
+        score = "score"
+        if self.power != 1:
+            score = f"{self.power:.7g} * score"
         ratios = []
         for row in self._ratios().itertuples():
             ratio = f"{row.term} {row.hazard_ratio:.3g}"

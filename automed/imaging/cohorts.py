@@ -134,7 +134,8 @@ def slides(root: Path, magnification: str | None = None) -> Manifest:
         name = path.stem.upper()
         found = _NAME.fullmatch(name)
         if found is None:
-            others += [] if name.startswith(".") else [path.name]
+            if not name.startswith("."):
+                others += [path.name]
         elif name in rows:
             repeats.append(path.name)
         elif magnification in (None, found["magnification"]):
@@ -154,7 +155,9 @@ def slides(root: Path, magnification: str | None = None) -> Manifest:
         *left_out("images that are not named as in BreaKHis", others),
         *left_out("second copies of an image", repeats),
     )
-    title = f"breakhis-{magnification}x" if magnification else "breakhis"
+    title = "breakhis"
+    if magnification:
+        title = f"breakhis-{magnification}x"
     table = numbered([rows[name] for name in sorted(rows)])
     return Manifest(title, table, root, "class", "malignant", "patient", "name", None, notes)
 
@@ -238,7 +241,9 @@ def nodules(root: Path) -> Manifest:
     images = {path.stem: path.relative_to(root).as_posix() for path in sorted(root.rglob("*.jpg"))}
     files = {path.stem: path for path in sorted(root.rglob("*.xml")) if path.stem.isdecimal()}
     rows: list[dict[str, str | None]] = []
-    damaged, ungraded, unmarked = [], [], []
+    damaged = []
+    ungraded = []
+    unmarked = []
     for number in sorted(files, key=int):
         try:
             case = ElementTree.parse(files[number]).getroot()

@@ -71,7 +71,8 @@ def _assembled(
     volumes = next(
         o.details.is_volume for o in outcomes if isinstance(o, _Measured) and o.names == names
     )
-    kept, failures = {}, []
+    kept = {}
+    failures = []
     for row, outcome in zip(rows, outcomes, strict=True):
         if isinstance(outcome, Failure):
             failures.append(outcome)

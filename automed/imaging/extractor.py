@@ -91,15 +91,23 @@ class Extractor:
     @property
     def images(self) -> list[str]:
         """The manifest's column for each sequence."""
-        return self.image.split(",") if self.sequences else [self.image]
+        if self.sequences:
+            return self.image.split(",")
+        return [self.image]
 
     @property
     def masks(self) -> list[str]:
         """One column for all sequences, one for each, or none."""
-        return [] if not self.mask else self.mask.split(",") if self.sequences else [self.mask]
+        if not self.mask:
+            return []
+        if self.sequences:
+            return self.mask.split(",")
+        return [self.mask]
 
     def for_sequence(self, number: int) -> Self:
-        mask = self.masks[number % len(self.masks)] if self.mask else self.mask
+        mask = self.mask
+        if mask:
+            mask = self.masks[number % len(self.masks)]
         return replace(self, image=self.images[number], mask=mask, sequences=())
 
     def accepts(self, other: "Extractor") -> bool:
@@ -160,7 +168,8 @@ def extraction_methods(extractor: Extractor) -> Iterator[str]:
             yield f"We extracted {_SOURCES[name]}."
     if {"radiomics", "radiomics-filtered"} & set(names):
         settings = RadiomicsSettings.from_text(extractor.settings)
-        settings = settings.with_filters() if "radiomics-filtered" in names else settings
+        if "radiomics-filtered" in names:
+            settings = settings.with_filters()
         yield from _features(settings, bool(extractor.volumes), bool(extractor.mask))
         yield from _preparation(settings, bool(extractor.volumes))
         yield from _filters(settings)
@@ -174,15 +183,26 @@ def _features(settings: RadiomicsSettings, volumes: bool, masked: bool) -> Itera
         and (volumes or tag not in _OF_VOLUMES)
         and (masked or tag != "morph")
     ]
-    some = "a chosen part of " if any("_" in name for name in settings.features or ()) else ""
+    some = ""
+    if any("_" in name for name in settings.features or ()):
+        some = "a chosen part of "
+    region = "the whole image"
+    if masked:
+        region = "each mask"
+    dimensions = 2
+    if volumes:
+        dimensions = 3
+    directions = (3**dimensions - 1) // 2
     yield (
-        f"Radiomic features of {'each mask' if masked else 'the whole image'} were computed in "
-        f"{'3D' if volumes else '2D'} as the Image Biomarker Standardisation Initiative (IBSI) "
+        f"Radiomic features of {region} were computed in "
+        f"{dimensions}D as the Image Biomarker Standardisation Initiative (IBSI) "
         f"defines them: {some}{', '.join(families) or 'none of its families'}. GLCM and GLRLM "
-        f"features were averaged over {13 if volumes else 4} directions at distance 1."
+        f"features were averaged over {directions} directions at distance 1."
     )
     if masked and settings.wants("margin", "ring", "outline", "posterior"):
-        own = "margin and surroundings" if volumes else "outline, margin and surroundings"
+        own = "outline, margin and surroundings"
+        if volumes:
+            own = "margin and surroundings"
         yield f"Features of the {own} were automed's own."
     if volumes:
         yield "PET given as DICOM, if any, was converted to SUV by body weight."
@@ -190,47 +210,53 @@ def _features(settings: RadiomicsSettings, volumes: bool, masked: bool) -> Itera
 
 def _preparation(settings: RadiomicsSettings, volumes: bool) -> Iterator[str]:
     if settings.normalise:
-        clip = settings.normalise_clip
-        yield (
-            f"Each whole image was normalised to mean 0 and SD {settings.normalise_scale:g}"
-            f"{f', clipped at {clip:g} SD' if clip else ''}."
-        )
+        sentence = f"Each whole image was normalised to mean 0 and SD {settings.normalise_scale:g}"
+        if settings.normalise_clip:
+            sentence += f", clipped at {settings.normalise_clip:g} SD"
+        yield f"{sentence}."
     yield _resampling(settings, volumes)
-    kept = [
-        *([f"with values {_span(settings.range, '{:g}')}"] if settings.range else []),
-        *(
-            [f"{_span(settings.relative_range, '{:.0%}')} of the region's maximum"]
-            if settings.relative_range
-            else []
-        ),
-        *([f"within {settings.outliers:g} SD of the mean"] if settings.outliers else []),
-    ]
+    kept = []
+    if settings.range:
+        kept.append(f"with values {_span(settings.range, '{:g}')}")
+    if settings.relative_range:
+        kept.append(f"{_span(settings.relative_range, '{:.0%}')} of the region's maximum")
+    if settings.outliers:
+        kept.append(f"within {settings.outliers:g} SD of the mean")
     if kept:
-        shape = "for shape too" if settings.resegment_shape else "except for shape"
+        shape = "except for shape"
+        if settings.resegment_shape:
+            shape = "for shape too"
         yield f"Resegmentation kept the voxels {' and '.join(kept)}, {shape}."
     if not (settings.normalise or kept):
         yield "Values were neither normalised nor resegmented."
     if settings.bin_width:
-        low = settings.range[0] if settings.range and settings.bin_start == "range" else None
-        start = "a multiple of that width" if low is None else f"{low:g}"
+        low = None
+        if settings.range and settings.bin_start == "range":
+            low = settings.range[0]
+        start = "a multiple of that width"
+        if low is not None:
+            start = f"{low:g}"
         yield f"Grey levels were bins of width {settings.bin_width:g}, starting at {start}."
     else:
         yield f"Grey levels were {settings.bins or USUAL_BINS} bins between the region's extremes."
     if volumes and settings.wants("ivh"):
         width = settings.ivh_bin_width
-        bins = f"bins of width {width:g}" if width else f"{settings.ivh_bins:,} bins"
+        if width:
+            bins = f"bins of width {width:g}"
+        else:
+            bins = f"{settings.ivh_bins:,} bins"
         yield f"The intensity-volume histogram had {bins}."
     if settings.energy_shift:
         yield f"Values were raised by {settings.energy_shift:g} for energy and root mean square."
 
 
 def _resampling(settings: RadiomicsSettings, volumes: bool) -> str:
-    method = (
-        f"{_INTERPOLATIONS[settings.interpolation]} interpolation"
-        f"{', rounded to whole numbers' if settings.round else ''}; masks "
-        f"{_INTERPOLATIONS[settings.mask_interpolation]}"
-        f"{', cut at 0.5' if settings.mask_interpolation == 'linear' else ''}"
-    )
+    method = f"{_INTERPOLATIONS[settings.interpolation]} interpolation"
+    if settings.round:
+        method += ", rounded to whole numbers"
+    method += f"; masks {_INTERPOLATIONS[settings.mask_interpolation]}"
+    if settings.mask_interpolation == "linear":
+        method += ", cut at 0.5"
     if isinstance(settings.spacing, tuple):
         sides = " x ".join(f"{side:g}" if side else "unchanged" for side in settings.spacing)
         return f"Images were resampled to a spacing of {sides} mm ({method})."
@@ -249,7 +275,9 @@ def _filters(settings: RadiomicsSettings) -> Iterator[str]:
         sigmas = ", ".join(f"{sigma:g}" for sigma in settings.log_sigmas)
         filters.append(f"Laplacian of Gaussian filters (sigma {sigmas} mm, cut at 4 sigma)")
     if settings.wavelet:
-        pooled = ", averaged over rotations" if settings.rotation_invariant else ""
+        pooled = ""
+        if settings.rotation_invariant:
+            pooled = ", averaged over rotations"
         filters.append(
             f"an undecimated {settings.wavelet} wavelet (up to level "
             f"{settings.wavelet_levels}{pooled})"
@@ -263,4 +291,8 @@ def _filters(settings: RadiomicsSettings) -> Iterator[str]:
 
 def _span(limits: tuple[float | None, float | None], form: str) -> str:
     low, high = (None if limit is None else form.format(limit) for limit in limits)
-    return f"from {low} to {high}" if low and high else f"from {low} up" if low else f"up to {high}"
+    if low and high:
+        return f"from {low} to {high}"
+    if low:
+        return f"from {low} up"
+    return f"up to {high}"

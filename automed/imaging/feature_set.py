@@ -120,9 +120,9 @@ def feature_set(name: str, revision: str = "") -> FeatureSet:
 
 def backbone_source(name: str) -> str | None:
     """The Hugging Face name or the folder behind a set's name, if it is a network's."""
-    return (
-        name.removeprefix(_ANY_BACKBONE) if name.startswith(_ANY_BACKBONE) else BACKBONES.get(name)
-    )
+    if name.startswith(_ANY_BACKBONE):
+        return name.removeprefix(_ANY_BACKBONE)
+    return BACKBONES.get(name)
 
 
 def usual_name(typed: str) -> str:
@@ -137,5 +137,8 @@ def usual_name(typed: str) -> str:
     source = name[len(_ANY_BACKBONE) :].strip()
     folder = Path(source).expanduser()
     if source and folder.is_dir():
-        source = folder.as_posix() if folder.anchor else f"./{folder.as_posix()}"
+        if folder.anchor:
+            source = folder.as_posix()
+        else:
+            source = f"./{folder.as_posix()}"
     return _ANY_BACKBONE + source

@@ -79,7 +79,9 @@ def _volume(path: Path, given: ImageInput) -> Region:
         segmentation = given.mask and read_segmentation(given.mask, given.region)
     image = read_volume(path)
     with _naming_the_mask():
-        mask = matched(segmentation, image) if segmentation else None
+        mask = None
+        if segmentation:
+            mask = matched(segmentation, image)
     _clear_missing(image.values, mask)
     assert image.spacing is not None
     # Formats keep different numbers of digits, and should give the same features.
@@ -125,16 +127,22 @@ def _picture(given: ImageInput) -> Region:
         notes.append(Note.PADDING)
         if mask is not None and not (mask := mask & ~padding).any():
             raise InputError("Its mask lies outside the scanned field. Check the outline.")
-    colour = picture.pixels[..., :3] if picture.pixels.ndim == 3 else None
+    colour = None
+    if picture.pixels.ndim == 3:
+        colour = picture.pixels[..., :3]
     return Region(Image(grey, spacing, colour), mask, padding, tuple(notes))
 
 
 def _mask(given: ImageInput, picture: Picture) -> Mask | None:
     if isinstance(given.mask, str):
         return Mask(polygon_mask(given.mask, picture.shape))
-    image_path = given.image if isinstance(given.image, Path) else None
+    image_path = None
+    if isinstance(given.image, Path):
+        image_path = given.image
     try:
-        return read_mask(given.mask, picture, given.region, image_path) if given.mask else None
+        if not given.mask:
+            return None
+        return read_mask(given.mask, picture, given.region, image_path)
     except InputError:
         if given.mask and (is_volume(given.mask) or is_dicom_segmentation(given.mask)):
             raise InputError(
@@ -150,8 +158,10 @@ def _padding_nearby(picture: Picture, mask: np.ndarray | None) -> np.ndarray | N
         return picture.padding
     if not mask.any():
         return None
-    reach = max(_FILTER_REACH, *(span.stop - span.start for span in bounding_box(mask)))
-    return picture.padding if picture.padding[bounding_box(mask, reach)].any() else None
+    margin = max(_FILTER_REACH, *(span.stop - span.start for span in bounding_box(mask)))
+    if not picture.padding[bounding_box(mask, margin)].any():
+        return None
+    return picture.padding
 
 
 def _content(region: Region) -> np.ndarray:
@@ -163,7 +173,11 @@ def _content(region: Region) -> np.ndarray:
 
 
 def _details(region: Region) -> Details:
-    signature = "" if region.is_volume else perceptual_signature(region.values)
-    pixel_size = math.prod(region.sides) ** (1 / len(region.sides)) if region.spacing else None
+    signature = ""
+    if not region.is_volume:
+        signature = perceptual_signature(region.values)
+    pixel_size = None
+    if region.spacing:
+        pixel_size = math.prod(region.sides) ** (1 / len(region.sides))
     notes = region.notes + ((Note.NO_MASK,) if region.mask is None else ())
     return Details(signature, pixel_size, notes, region.size, region.is_volume)

@@ -183,12 +183,17 @@ def _described(features: FeatureSet, sample: Any) -> Measurement:
 
 def _cached(cache: FeatureCache | None, features: FeatureSet) -> Measurement | None:
     entry = cache and cache.get(features)
-    return Measurement(entry[0], Details(*entry[1]), entry[2]) if entry else None
+    if not entry:
+        return None
+    return Measurement(entry[0], Details(*entry[1]), entry[2])
 
 
 def _as_trained(extractor: Extractor, measurement: Measurement) -> Measurement:
     if extractor.volumes is not None and extractor.volumes != measurement.details.is_volume:
-        kinds = ("a 2D image", "volumes") if extractor.volumes else ("a volume", "2D images")
+        if extractor.volumes:
+            kinds = ("a 2D image", "volumes")
+        else:
+            kinds = ("a volume", "2D images")
         raise InputError("It is {}, and the model learned from {}.".format(*kinds))
     changed = [note for note in measurement.details.notes if note in CORRECTIONS]
     if changed and extractor.reading < READING:
@@ -246,7 +251,9 @@ def _batch(
         try:
             with row_faults():
                 given = row.image_input()
-                cache = FeatureCache.of(folder, given) if folder else None
+                cache = None
+                if folder:
+                    cache = FeatureCache.of(folder, given)
                 if entry := _cached(cache, features):
                     outcomes[at] = _as_trained(row.extractor, entry)
                     continue
@@ -256,7 +263,9 @@ def _batch(
                 waiting.append((at, description, cache))
         except InputError as error:
             outcomes[at] = Failure(row.number, row.file, str(error))
-    results = features.batches.run(inputs) if inputs else []
+    results = []
+    if inputs:
+        results = features.batches.run(inputs)
     for (at, description, cache), values in zip(waiting, results, strict=True):
         outcomes[at] = description._replace(values=named(features, values))
         if cache:

@@ -68,8 +68,12 @@ class Image:
     def cut(self, box: Box) -> Image:
         """A view of a part, which keeps its place in the patient."""
         corner = np.array([side.start for side in box])
-        origin = None if self.origin is None else self.positions(corner)
-        colour = None if self.colour is None else self.colour[box]
+        origin = None
+        if self.origin is not None:
+            origin = self.positions(corner)
+        colour = None
+        if self.colour is not None:
+            colour = self.colour[box]
         return replace(self, values=self.values[box], colour=colour, origin=origin)
 
     def turned_to(self, directions: np.ndarray) -> Image:
@@ -78,7 +82,8 @@ class Image:
         cosines = directions @ self.directions.T
         order = list(max(permutations(range(3)), key=lambda axes: abs(cosines[:, axes]).trace()))
         backwards = cosines[:, order].diagonal() < 0
-        values, steps = self.values.transpose(order), self.steps[order]
+        values = self.values.transpose(order)
+        steps = self.steps[order]
         origin = self.origin + (backwards * (np.array(values.shape) - 1)) @ steps
         values = np.flip(values, tuple(np.flatnonzero(backwards)))
         return Image.placed(values, origin, np.where(backwards[:, None], -steps, steps), self.frame)
@@ -86,7 +91,8 @@ class Image:
 
 def bounding_box(mask: np.ndarray, margin: int | Sequence[int] = 0) -> Box:
     """The box around a mask that is not empty, widened as far as the array allows."""
-    box, rest = [], mask
+    box = []
+    rest = mask
     for _ in range(mask.ndim):
         used = np.flatnonzero(rest.reshape(len(rest), -1).any(axis=1))
         box.append(slice(used[0], used[-1] + 1))
@@ -95,7 +101,10 @@ def bounding_box(mask: np.ndarray, margin: int | Sequence[int] = 0) -> Box:
 
 
 def widened(box: Box, margin: int | Sequence[int], shape: tuple[int, ...]) -> Box:
-    margins = [margin] * len(box) if isinstance(margin, int) else margin
+    if isinstance(margin, int):
+        margins = [margin] * len(box)
+    else:
+        margins = list(margin)
     return tuple(
         slice(int(max(side.start - more, 0)), int(min(side.stop + more, length)))
         for side, more, length in zip(box, margins, shape, strict=True)
@@ -148,7 +157,9 @@ class Region:
             raise InputError("A volume needs its spacing: between slices, rows and columns.")
         if not np.isfinite(values).all():
             raise InputError("Some of the values are not numbers. Replace them.")
-        sides = None if spacing is None else tuple(map(float, spacing))
+        sides = None
+        if spacing is not None:
+            sides = tuple(map(float, spacing))
         return cls(Image(values, sides, colour), None if mask is None else mask != 0).checked()
 
     def checked(self) -> Region:
@@ -157,7 +168,9 @@ class Region:
         if self.count == 0:
             raise InputError("Its mask is empty. Outline the lesion, or remove the row.")
         if self.count < FEWEST_VOXELS or sorted(self.values.shape)[-2] < 3:
-            unit = "voxels" if self.is_volume else "pixels"
+            unit = "pixels"
+            if self.is_volume:
+                unit = "voxels"
             raise InputError(
                 f"A region of {self.count} {unit} is too small or thin. Check the outline."
             )
@@ -191,7 +204,9 @@ class Region:
         """The mask, or else all but the padding."""
         if self.mask is not None:
             return self.mask
-        return np.ones(self.values.shape, dtype=bool) if self.padding is None else ~self.padding
+        if self.padding is None:
+            return np.ones(self.values.shape, dtype=bool)
+        return ~self.padding
 
     @cached_property
     def count(self) -> int:

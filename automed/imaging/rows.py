@@ -14,7 +14,7 @@ from automed.errors import InputError
 from automed.imaging.extractor import Extractor
 from automed.imaging.feature_set import ImageInput
 from automed.imaging.manifest import Manifest
-from automed.tables.names import match_names
+from automed.tables.names import counted, match_names
 
 _REGION_COLUMNS = ("label", "region", "roi")
 
@@ -42,11 +42,16 @@ class ManifestRow:
         mask: Path | str | None = None
         if settings.mask:
             cell = self._cell(settings.mask)
-            mask = (
-                cell if cell.startswith("[") and cell.endswith("]") else self._path(settings.mask)
-            )
-        spacing = self._length(settings.spacing) if settings.spacing else None
-        region = self._cell(settings.region_column) if settings.region_column else settings.region
+            if cell.startswith("[") and cell.endswith("]"):
+                mask = cell
+            else:
+                mask = self._path(settings.mask)
+        spacing = None
+        if settings.spacing:
+            spacing = self._length(settings.spacing)
+        region = settings.region
+        if settings.region_column:
+            region = self._cell(settings.region_column)
         region = region and region.removesuffix(".0")  # As a spreadsheet may write a label.
         return ImageInput(image, mask, spacing, settings.up, settings.front, region)
 
@@ -93,10 +98,12 @@ def settled(extractor: Extractor, manifest: Manifest) -> Extractor:
     region, chosen = extractor.region, extractor.region_column
     if chosen is None:  # A column of labels comes before the one of a parameter file.
         chosen = next(iter(picking), "")
-        region = None if chosen else region
+        if chosen:
+            region = None
     elif region:
         chosen = column(region)
-        region = None if chosen else region
+        if chosen:
+            region = None
     elif chosen:
         (chosen,) = _columns(manifest, "region", chosen)
     if (region or chosen) and not masks:
@@ -110,7 +117,10 @@ def _columns(manifest: Manifest, option: str, given: str | None) -> list[str]:
         return []
     known = manifest.table.columns
     is_list = option in ("image", "mask") and not match_names([given], known)
-    names = [name.strip() for name in given.split(",")] if is_list else [given]
+    if is_list:
+        names = [name.strip() for name in given.split(",")]
+    else:
+        names = [given]
     found = match_names(names, known)
     for name in (name for name in names if name not in found):
         if option == "mask" and manifest.id == "image":
@@ -127,7 +137,7 @@ def _sequences(extractor: Extractor, images: list[str], masks: list[str]) -> tup
     known = extractor.sequences or extractor.volumes is not None
     if known and len(images) != (wanted := len(extractor.sequences) or 1):
         raise InputError(
-            f"The model takes {wanted} image{'s' * (wanted > 1)} a row. Give --image that many "
+            f"The model takes {counted(wanted, 'image')} a row. Give --image that many "
             "columns, in the order of its training."
         )
     if len(set(images)) < len(images) or len(masks) not in (0, 1, len(images)):
@@ -193,7 +203,9 @@ def _folder_of(cells: pd.Series, root: Path) -> Path:
     if _holds_any(root, cells):
         return root
     candidates = [folder for folder in root.iterdir() if _holds_any(folder, cells)]
-    return candidates[0] if len(candidates) == 1 else root
+    if len(candidates) == 1:
+        return candidates[0]
+    return root
 
 
 def _holds_any(folder: Path, cells: pd.Series) -> bool:

@@ -167,12 +167,14 @@ def _processing(given: dict, refused: list[str]) -> dict[str, Any]:
     if interpolator not in _INTERPOLATORS:
         refused.append(f"interpolator {interpolator}")
     settings |= {"interpolation": _INTERPOLATORS.get(interpolator), "mask_interpolation": "nearest"}
-    mode, limits = given.pop("resegmentMode", "absolute"), given.pop("resegmentRange", None)
+    mode = given.pop("resegmentMode", "absolute")
+    limits = given.pop("resegmentRange", None)
     if mode not in ("absolute", "relative", "sigma"):
         refused.append(f"resegmentMode {mode}")
     elif limits and mode == "sigma":
         settings["outliers"] = max(limits)
-        refused += [f"resegmentRange {limits} in sigmas, unless like [-3, 3]"] * bool(sum(limits))
+        if sum(limits) != 0:
+            refused.append(f"resegmentRange {limits} in sigmas, unless like [-3, 3]")
     elif limits:
         settings["range" if mode == "absolute" else "relative_range"] = [*sorted(limits), None][:2]
     refused += [f"{key}: {value}" for key, value in given.items() if not _is_met(key, value)]
@@ -251,7 +253,9 @@ class RadiomicsSettings(BaseModel):
     @field_validator("log_sigmas", "features", mode="before")
     @classmethod
     def _listed(cls, value: Any) -> Any:
-        return [value] if isinstance(value, int | float | str) else value
+        if isinstance(value, int | float | str):
+            return [value]
+        return value
 
     @field_validator("spacing", mode="wrap")
     @classmethod
@@ -265,7 +269,9 @@ class RadiomicsSettings(BaseModel):
     @field_validator("interpolation", "mask_interpolation", "bin_start", "wavelet", mode="before")
     @classmethod
     def _in_any_case(cls, value: Any) -> Any:
-        return value.lower() if isinstance(value, str) else value
+        if isinstance(value, str):
+            return value.lower()
+        return value
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -289,7 +295,9 @@ class RadiomicsSettings(BaseModel):
 
     def with_filters(self) -> Self:
         """With the usual filters, unless it names its own."""
-        return self if self.has_filters else self.model_copy(update=USUAL_FILTERS)
+        if self.has_filters:
+            return self
+        return self.model_copy(update=USUAL_FILTERS)
 
     def wants(self, *names: str) -> bool:
         """Whether any of these features, or any feature of these families, is asked for."""
@@ -326,7 +334,10 @@ def read_settings(path: Path) -> tuple[RadiomicsSettings, str | None]:
         raise InputError(f"--settings {path} cannot be read ({error.strerror}).") from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        where = f"line {mark.line + 1}" if mark else brief(error)
+        if mark:
+            where = f"line {mark.line + 1}"
+        else:
+            where = brief(error)
         raise InputError(
             f"{path} is not valid YAML ({where}). Write lines like 'bins: 32'."
         ) from None

@@ -137,7 +137,9 @@ class FittedClassifier(ClassifierMixin, FittedModel):
     def _labels(self) -> np.ndarray:
         """The model's classes as pandas would read them: it keeps True and False as text."""
         words = [str(name).lower() for name in self.model.classes]
-        return np.array(words) == "true" if set(words) == {"false", "true"} else self.model.classes_
+        if set(words) == {"false", "true"}:
+            return np.array(words) == "true"
+        return self.model.classes_
 
 
 class FittedSurvival(FittedModel):
@@ -197,6 +199,8 @@ class FittedSurvival(FittedModel):
         -------
         float
         """
-        outcome, labels, scores = self.model.outcome, from_structured(y), self.predict(X)
+        outcome = self.model.outcome
+        labels = from_structured(y)
+        scores = self.predict(X)
         check_consistent_length(labels, scores)
         return float(outcome.headline_metric(outcome.predictions(labels, scores[:, None]))[0])

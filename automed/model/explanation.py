@@ -57,8 +57,10 @@ class DriverFinder:
     def __init__(
         self, score: Score, encode: Callable[[pd.DataFrame], np.ndarray], training: Dataset
     ) -> None:
-        self._encode, self._training = encode, training
-        X, categorical = encode(training.features), list(Encoder.of(training.features).levels)
+        self._encode = encode
+        self._training = training
+        X = encode(training.features)
+        categorical = list(Encoder.of(training.features).levels)
         self._groups = correlated_groups(influence(score, X), X, categorical)
         self._explainer = Explainer(score, X, categorical, self._groups)
 
@@ -78,7 +80,8 @@ class DriverFinder:
     def _described(self, group: np.ndarray, effect: float, features: pd.DataFrame) -> Driver:
         is_unknown = features.iloc[0, group].isna().to_numpy()
         name, *companions = features.columns[group[np.argsort(is_unknown, kind="stable")]]
-        value, seen = features[name].iloc[0], self._training.features[name].dropna()
+        value = features[name].iloc[0]
+        seen = self._training.features[name].dropna()
         driver = Driver(feature=name, companions=companions, effect=effect, value=None)
         if pd.isna(value):
             return driver

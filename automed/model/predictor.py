@@ -263,7 +263,9 @@ def restore(format: int, versions: dict[str, str], digest: str, fields: bytes) -
         if format < 3:
             _upgrade_learner(predictor.learner)
     except Exception as error:
-        made_with = f", having been made with {changed}" if changed else ""
+        made_with = ""
+        if changed:
+            made_with = f", having been made with {changed}"
         raise InputError(f"This model does not open here{made_with}: {error}. {_REFIT}") from error
     if changed:
         warnings.warn(f"This model was made with {changed}. To be safe, {_REFIT}", stacklevel=2)

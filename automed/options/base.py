@@ -33,7 +33,9 @@ def read_config(path: Path, names: Collection[str], paths: Collection[str]) -> d
     for key, count in Counter(keys).items():
         if key not in names:
             close = difflib.get_close_matches(key, names, n=1)
-            hint = f"Did you mean {close[0]}?" if close else "The command's help lists them."
+            hint = "The command's help lists them."
+            if close:
+                hint = f"Did you mean {close[0]}?"
             raise InputError(f"{path}: this command has no option '{key}'. {hint}")
         if count > 1:
             raise InputError(f"{path}: '{key}' is given twice. Keep one, or write a list: [a, b].")
@@ -42,7 +44,9 @@ def read_config(path: Path, names: Collection[str], paths: Collection[str]) -> d
     def from_folder(text: str) -> str:
         # A bare word may be a name, such as wdbc, so it stays as it is.
         is_path = Path(text).suffix or {"/", "\\"} & set(text) or text in (".", "..")
-        return os.path.normpath(path.parent / Path(text).expanduser()) if is_path else text
+        if is_path:
+            return os.path.normpath(path.parent / Path(text).expanduser())
+        return text
 
     return {
         key: _each(value, from_folder) if key in paths else value
@@ -61,20 +65,28 @@ def config_text(values: dict[str, Any], paths: Collection[str], folder: Path) ->
             relative = Path(os.path.relpath(text, folder)).as_posix()
         except ValueError:  # On another drive.
             return Path(text).resolve().as_posix()
-        return relative if "/" in relative else f"./{relative}"
+        if "/" in relative:
+            return relative
+        return f"./{relative}"
 
     shown = {k: _each(value, from_folder) if k in paths else value for k, value in values.items()}
-    return yaml.safe_dump(shown, allow_unicode=True, sort_keys=False) if shown else "{}\n"
+    if not shown:
+        return "{}\n"
+    return yaml.safe_dump(shown, allow_unicode=True, sort_keys=False)
 
 
 def _each(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, list):
         return [_each(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return change(value)
+    return value
 
 
 def _one_or_several(given: Any) -> Any:
-    return [given] if isinstance(given, str | Path | int | float) else given
+    if isinstance(given, str | Path | int | float):
+        return [given]
+    return given
 
 
 def _split_at_commas(given: Any) -> list[str]:
@@ -130,7 +142,9 @@ class Options(BaseModel):
     @classmethod
     def metavar(cls, name: str) -> str:
         about = cls.model_fields[name].json_schema_extra
-        return str(about["metavar"]) if isinstance(about, dict) else ""
+        if not isinstance(about, dict):
+            return ""
+        return str(about["metavar"])
 
     @classmethod
     def takes_several(cls, name: str) -> bool:
@@ -154,7 +168,10 @@ class Options(BaseModel):
         except ValidationError as error:
             key, mistake = first_mistake(error)
             name = key.partition(".")[0]
-            place = flag(name) if name in given else f"{config}: {name}"
+            if name in given:
+                place = flag(name)
+            else:
+                place = f"{config}: {name}"
             raise InputError(f"{place}: {mistake.removeprefix('Value error, ')}.") from None
 
 

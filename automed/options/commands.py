@@ -102,7 +102,9 @@ class CohortOptions(DataSource, TableOptions, ImageOptions, Presentation):
         skipped = fields_of(Running) | {"config"}
         values = {name: given[name] for name in names if name in given and name not in skipped}
         paths = self.paths() - ({"dataset"} if named else set())
-        data = "" if self.dataset else " --dataset FILE"
+        data = " --dataset FILE"
+        if self.dataset:
+            data = ""
         return (
             f"# Made by automed {__version__}. Paths start at this file's folder. To repeat:\n"
             f"#   automed {self.command} --config config.yaml{data} --out NEW_FOLDER\n"

@@ -226,7 +226,9 @@ class Presentation(Options):
     @field_validator("class_name", mode="before")
     @classmethod
     def _from_names(cls, given: Any) -> Any:
-        return [f"{k}={v}" for k, v in given.items()] if isinstance(given, dict) else given
+        if isinstance(given, dict):
+            return [f"{k}={v}" for k, v in given.items()]
+        return given
 
 
 class ReportOptions(Presentation):

@@ -78,7 +78,8 @@ def as_arguments(message: str, options: type[Options]) -> str:
     """
 
     def reword(found: re.Match[str]) -> str:
-        name, word = (found[1] or "").replace("-", "_"), found[2] or ""
+        name = (found[1] or "").replace("-", "_")
+        word = found[2] or ""
         if (field := options.model_fields.get(name)) is None:
             return found[0]
         rest = word and f" {word}"
@@ -102,7 +103,9 @@ def choices(annotation: Any) -> list[str]:
 
 def _keyword(name: str, options: type[Options]) -> inspect.Parameter:
     field = options.model_fields[name]
-    kind = str | Path if name in options.paths() and field.annotation is str else None
+    kind = None
+    if name in options.paths() and field.annotation is str:
+        kind = str | Path
     kind = kind or _accepted(field.annotation)
     if cast(dict[str, Any], field.json_schema_extra)["takes_dict"]:
         kind |= dict[str, Any]
@@ -113,14 +116,17 @@ def _keyword(name: str, options: type[Options]) -> inspect.Parameter:
 
 def _accepted(annotation: Any) -> Any:
     """The types that a caller may give for a field."""
-    origin, parts = get_origin(annotation), get_args(annotation)
+    origin = get_origin(annotation)
+    parts = get_args(annotation)
     if origin is Annotated:
         return _accepted(parts[0])
     if origin in (Union, UnionType):
         return functools.reduce(lambda a, b: a | b, map(_accepted, parts))
     if origin is tuple:
         return _accepted(parts[0]) | cast(Any, Sequence)[_accepted(parts[0])]
-    return str | Path if annotation is Path else annotation
+    if annotation is Path:
+        return str | Path
+    return annotation
 
 
 def _described(keyword: inspect.Parameter, options: type[Options]) -> str:

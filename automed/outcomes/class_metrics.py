@@ -21,8 +21,11 @@ from automed.statistics.splits import count_patients
 
 
 def scored_classes(predictions: Predictions) -> range:
+    """The classes that are scored against the rest: of two, only the positive one."""
     n_classes = predictions.predicted.shape[1]
-    return range(1, 2) if n_classes == 2 else range(n_classes)
+    if n_classes == 2:
+        return range(1, 2)
+    return range(n_classes)
 
 
 def _cases_and_risks(predictions: Predictions) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -31,11 +34,13 @@ def _cases_and_risks(predictions: Predictions) -> Iterator[tuple[np.ndarray, np.
 
 
 def roc_auc(predictions: Predictions, weights: np.ndarray) -> np.ndarray:
+    """The mean over the scored classes of :func:`automed.statistics.discrimination.auc`."""
     scored = _cases_and_risks(predictions)
     return mean_defined([auc(*each, weights, predictions.sites) for each in scored])
 
 
 def mean_average_precision(predictions: Predictions, weights: np.ndarray) -> np.ndarray:
+    """The mean over the scored classes of their average precision."""
     scored = _cases_and_risks(predictions)
     return mean_defined([average_precision(*each, weights) for each in scored])
 

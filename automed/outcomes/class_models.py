@@ -11,11 +11,17 @@ _FLOOR = 1e-4
 
 
 def from_shares(shares: np.ndarray) -> np.ndarray:
-    return np.concatenate([1 - shares, shares], axis=1) if shares.shape[1] == 1 else shares
+    """A column for each class, if there is only that of the positive one."""
+    if shares.shape[1] == 1:
+        return np.concatenate([1 - shares, shares], axis=1)
+    return shares
 
 
 def from_scores(scores: np.ndarray) -> np.ndarray:
-    return from_shares(expit(scores)) if scores.shape[1] == 1 else softmax(scores, axis=1)
+    """Probabilities from log-odds: one column for two classes, or one for each class."""
+    if scores.shape[1] == 1:
+        return from_shares(expit(scores))
+    return softmax(scores, axis=1)
 
 
 def log_scores(probabilities: np.ndarray, floor: float) -> np.ndarray:
@@ -37,7 +43,9 @@ class LogOdds:
         return log_scores(predicted, self.floor)
 
     def distinct(self, scores: np.ndarray) -> np.ndarray:
-        return scores[:, :, 1:] if scores.shape[2] == 2 else scores
+        if scores.shape[2] == 2:
+            return scores[:, :, 1:]
+        return scores
 
     def predicted(self, scores: np.ndarray) -> np.ndarray:
         return from_scores(scores)
@@ -101,7 +109,8 @@ class Calibration:
     def fit(cls, probabilities: np.ndarray, labels: np.ndarray) -> Self:
         from scipy.optimize import minimize  # Slow to import, and needed only in a worker.
 
-        scores, n_classes = log_scores(probabilities, _FLOOR), probabilities.shape[1]
+        scores = log_scores(probabilities, _FLOOR)
+        n_classes = probabilities.shape[1]
         # Platt's softened labels keep the slope finite when the classes separate perfectly.
         doubt = 1 / (np.bincount(labels)[labels, None] + n_classes)
         targets = np.eye(n_classes)[labels] * (1 - n_classes * doubt) + doubt
@@ -112,7 +121,9 @@ class Calibration:
             return -np.sum(targets * logarithms), np.r_[np.sum(errors * scores), errors.sum(axis=0)]
 
         # With free offsets, a class that is absent from these rows could never be predicted.
-        offset = (None, None) if len(np.unique(labels)) == n_classes else (0, 0)
+        offset: tuple[float | None, float | None] = (0, 0)
+        if len(np.unique(labels)) == n_classes:
+            offset = (None, None)
         bounds = [(0.05, None), *[offset] * n_classes]
         best = minimize(loss, np.r_[1, np.zeros(n_classes)], jac=True, bounds=bounds).x
         return cls(float(best[0]), best[1:])

@@ -125,6 +125,7 @@ def calibration_checks(held_out: HeldOut) -> dict[str, CalibrationCheck]:
 
 
 def shared_rows(first: HeldOut, second: HeldOut) -> tuple[HeldOut, HeldOut]:
+    """Both models' predictions for only the rows that both scored."""
     if first.is_within_sites != second.is_within_sites:  # Only one search was told the sites.
         first = first.across_sites()
         second = second.across_sites()

@@ -45,7 +45,9 @@ def label_keys(column: pd.Series) -> pa.Array:
 
 
 def _known(key: str) -> str | None:
-    return None if key in UNKNOWN else key
+    if key in UNKNOWN:
+        return None
+    return key
 
 
 def check_count(names: list[str], target: str, source: str) -> None:
@@ -72,7 +74,9 @@ def clearly_positive(keys: list[str]) -> str | None:
         or (other, key) == ("b", "m")
         or re.fullmatch(rf"(no[nt]?|非|未|无)[-_ ]?{re.escape(key)}", other)
     ]
-    return plain[0] if len(plain) == 1 else None
+    if len(plain) != 1:
+        return None
+    return plain[0]
 
 
 @dataclass(frozen=True)
@@ -135,11 +139,14 @@ def _plain_event(keys: list[str], name: str) -> list[str]:
     if _EVENT.fullmatch(_meaning(left[0])) or any(_CENSORED.fullmatch(_meaning(k)) for k in keys):
         return left
     is_two_ways = _TWO_WAYS.search(words(name)) and not _ONE_WAY.search(words(name))
-    return left if _YES.fullmatch(left[0].partition(":")[0]) and not is_two_ways else []
+    if _YES.fullmatch(left[0].partition(":")[0]) and not is_two_ways:
+        return left
+    return []
 
 
 def read_times(column: pd.Series, source: str) -> np.ndarray:
-    parsed, rows = numbers.parse(column), column.index
+    parsed = numbers.parse(column)
+    rows = column.index
     where = f"Column '{column.name}' of {source} (--duration)"
     if parsed.odd.any():
         raise InputError(

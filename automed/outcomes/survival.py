@@ -125,7 +125,8 @@ class Survival(SurvivalWording, Outcome):
                 "same codes in both."
             )
         times = table[find_column(self.duration, table.columns, "--duration", source)]
-        event, competing = keys.isin(self.event), keys.isin(self.competing)
+        event = keys.isin(self.event)
+        competing = keys.isin(self.competing)
         return follow_up(event, read_times(times, source), competing)
 
     def categories(self, labels: np.ndarray) -> np.ndarray:
@@ -272,7 +273,8 @@ def check_events(labels: np.ndarray, where: str) -> None:
 
 
 def _check_horizon(horizon: float, labels: np.ndarray, where: str) -> None:
-    given, time = f"--horizon {time_text(horizon)}", labels["time"]
+    given = f"--horizon {time_text(horizon)}"
+    time = labels["time"]
     if not horizon < time.max():
         raise InputError(
             f"{given} is beyond follow-up: nobody in {where} was followed for longer than "

@@ -48,7 +48,9 @@ class Horizon:
     def risks(self, predictions: Predictions) -> np.ndarray:
         """NaN for a score that is not calibrated, such as a tumour's stage."""
         predicted = predictions.predicted
-        return predicted[:, self.column] if predicted.shape[1] > 1 else predicted[:, 0] * np.nan
+        if predicted.shape[1] > 1:
+            return predicted[:, self.column]
+        return predicted[:, 0] * np.nan
 
     def auc(self, predictions: Predictions, weights: np.ndarray) -> np.ndarray:
         """The AUC of cumulative cases against dynamic controls, weighted for censoring.
@@ -90,7 +92,8 @@ class Horizon:
 
     def events(self, predictions: Predictions) -> Events:
         """Weighted so that the share of cases is the cumulative incidence."""
-        labels, when = predictions.labels, f" at {time_text(self.time)}"
+        labels = predictions.labels
+        when = f" at {time_text(self.time)}"
         for_censoring = censoring_weights(labels, self.time, left_limit=True)
         return Events(is_case(labels, self.time), self.risks(predictions), for_censoring, when)
 
@@ -126,6 +129,7 @@ def _count_of_c(predictions: Predictions, groups: np.ndarray, value: float) -> f
 
 
 def survival_metrics(times: Sequence[float]) -> dict[str, Metric]:
+    """The metrics of a model that gives risks at these times, by name."""
     ranking = partial(Metric, chance=0.5, pooling=Pooling.SITES, ranks_trials=True)
     of_risks = partial(Metric, needs_risks=True)
     metrics = {"c_index": ranking("C-index", _harrell, patients=_count_of_c)}

@@ -72,8 +72,10 @@ class AbsoluteRisks:
     @classmethod
     def fit(cls, predicted: np.ndarray, labels: np.ndarray, horizons: Sequence[float]) -> Self:
         raw = predicted[:, 0].astype(float)
-        centre, spread = float(raw.mean()), float(raw.std()) or 1.0
-        standard, cox = (raw - centre) / spread, PartialLikelihood(labels)
+        centre = float(raw.mean())
+        spread = float(raw.std()) or 1.0
+        standard = (raw - centre) / spread
+        cox = PartialLikelihood(labels)
         slope = absolute = positive_slope(lambda value: cox.value(value * standard))
         subdistribution = Subdistribution(labels)
         if labels["competing"].any():

@@ -54,7 +54,8 @@ class SurvivalWording(Wording):
             for meaning, values, rows in kinds
             if values
         )
-        time, horizons = labels["time"], ", ".join(map(time_text, self.horizons))
+        time = labels["time"]
+        horizons = ", ".join(map(time_text, self.horizons))
         return [
             f"In '{target}', {meanings}.",
             f"Times in '{self.duration}' run from {time.min():g} to {time.max():g}. Risks are "
@@ -76,7 +77,9 @@ class SurvivalWording(Wording):
             for horizon in horizons_of(self.horizons)
             if (key := horizon.key("calibration_ratio")) in values
         ]
-        return f"The observed events were {', and '.join(ratios)}." if ratios else ""
+        if not ratios:
+            return ""
+        return f"The observed events were {', and '.join(ratios)}."
 
     def threshold_text(self, threshold: float) -> str:
         return f"High risk at a score of {threshold:z.3f} or more"

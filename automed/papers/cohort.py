@@ -55,10 +55,16 @@ def resolved(paper: Paper, options: ReproduceOptions) -> ReproduceOptions:
     dataset, data = options.dataset, options.data
     if dataset is None and data is not None:
         cohort = _cohort_in(data)
-        dataset, data = cohort or str(data), data if cohort else None
+        dataset = cohort or str(data)
+        if not cohort:
+            data = None
     if dataset is None and paper.dataset not in BUILT_IN:
-        download = f"the folder of the {paper.dataset} download, or " if paper.dataset else ""
-        other = "table or manifest, such as wdbc," if paper.space else "manifest of images"
+        download = ""
+        if paper.dataset:
+            download = f"the folder of the {paper.dataset} download, or "
+        other = "manifest of images"
+        if paper.space:
+            other = "table or manifest, such as wdbc,"
         raise InputError(
             f"{paper.name} needs --data, as its data ({paper.studied}) are not shipped. "
             f"Give {download}any {other} as a stand-in."
@@ -130,7 +136,8 @@ def rarer_class(labels: np.ndarray) -> int:
 
 def copies_of_each(labels: np.ndarray, paper: CopyCounts, seed: int) -> np.ndarray:
     """How many copies each row gets, so that the classes end in the paper's proportions."""
-    rare, counts = rarer_class(labels), np.zeros(len(labels), dtype=int)
+    rare = rarer_class(labels)
+    counts = np.zeros(len(labels), dtype=int)
     scale = np.sum(labels != rare) / paper.common
     for label, total in ((rare, paper.rare_rows), (1 - rare, paper.common_rows)):
         rows = np.random.default_rng(seed).permutation(np.flatnonzero(labels == label))
@@ -183,7 +190,10 @@ class PaperCohort:
         seed: int,
     ) -> Self:
         """Refuse data that the method cannot use, before any search starts."""
-        data, test = cohort.train, cohort.test if paper.protocols[0].official else None
+        data = cohort.train
+        test = None
+        if paper.protocols[0].official:
+            test = cohort.test
         check_enough_patients(data)
         if len(data) > paper.most_rows:
             raise InputError(
@@ -192,7 +202,10 @@ class PaperCohort:
             )
         if nine := paper.copies and _nine_columns(data):
             data = replace(data, features=data.features[nine], feature_sets={})
-        scans = scans[: len(data)] if nine and scans else None
+        if nine and scans:
+            scans = scans[: len(data)]
+        else:
+            scans = None
         chosen = cls(
             paper, data, test, scans, bool(cohort.public) and cohort.public == paper.dataset, seed
         )
@@ -202,7 +215,8 @@ class PaperCohort:
 
     def problem(self) -> Problem:
         """The data's rows, followed by the official test rows."""
-        data, space = self.data, load_space(str(self.paper.space)).adapted(len(self.data))
+        data = self.data
+        space = load_space(str(self.paper.space)).adapted(len(self.data))
         data = replace(data, sites=None)  # No paper takes account of sites.
         problem = nested_problem(data, np.empty((0, len(data))), space, "accuracy", self.seed)
         if self.test is None:
@@ -216,7 +230,9 @@ class PaperCohort:
         )
 
     def samples(self, jobs: int, advance: Callable[[str, float, float], None]) -> PaperSamples:
-        problem, labels, measured = self.problem(), self.data.labels, None
+        problem = self.problem()
+        labels = self.data.labels
+        measured = None
         if self.paper.copies is None:
             return PaperSamples(problem, np.arange(len(labels)))
         counts = copies_of_each(labels, self.paper.copies, self.seed)

@@ -33,8 +33,11 @@ class NetworkRuns:
     advance: Advance
 
     def results(self, say: Callable[[str], None]) -> PaperResults:
-        data, count = self.cohort.data, self.cohort.paper.protocols[0].splits
-        images, own, leak_free = np.arange(len(data)), [], []
+        data = self.cohort.data
+        count = self.cohort.paper.protocols[0].splits
+        images = np.arange(len(data))
+        own = []
+        leak_free = []
         for number in range(count):
             folds = assign_folds(data.labels, images, _FIFTHS, self.cohort.seed + number)
             say(f"Training a network for each augmentation, on split {number + 1} by image.")
@@ -45,7 +48,8 @@ class NetworkRuns:
         return PaperResults([own], leak_free)
 
     def notes(self, results: PaperResults) -> Iterator[str]:
-        training, count = self.training, len(results.leak_free)
+        training = self.training
+        count = len(results.leak_free)
         yield (
             f"The network is {training.backbone}, trained for at most {training.epochs} epochs. "
             f"AutoAugment tried {training.policies} policies ({training.sampler})."
@@ -56,7 +60,8 @@ class NetworkRuns:
         )
 
     def _run(self, name: str, split: Split, leaky: bool) -> RunResult:
-        data, result = self.cohort.data, RunResult(len(split[0]))
+        data = self.cohort.data
+        result = RunResult(len(split[0]))
         for model in self.cohort.paper.models:
             training = self.training.model_copy(update=model.steps)
             work = self.record.folder.scratch / self.record.fingerprint[:16]
@@ -71,10 +76,16 @@ class NetworkRuns:
 
     def _tested(self, training: Training, split: Split, leaky: bool, work: Path) -> pd.DataFrame:
         """The leaky protocol ignores patients, and chooses its policies on the test rows."""
-        data, seed, (rest, test) = self.cohort.data, self.cohort.seed, split
-        groups = rest if leaky else data.groups[rest]
+        data = self.cohort.data
+        seed = self.cohort.seed
+        (rest, test) = split
+        if leaky:
+            groups = rest
+        else:
+            groups = data.groups[rest]
         is_validation = assign_folds(data.labels[rest], groups, _FIFTHS - 1, seed) == 0
-        train, validation = rest[~is_validation], rest[is_validation]
+        train = rest[~is_validation]
+        validation = rest[is_validation]
         task = TrainingTask(
             self.crops(), data.labels, train, validation, "accuracy", seed, self.jobs
         )

@@ -36,9 +36,13 @@ def choices(paper: Paper, results: PaperResults, columns: list[str]) -> Iterator
         ("the paper's protocol", results.own[0]),
         ("leak-free", results.leak_free),
     ):
-        runs = f"{where}, {len(each)} runs" if len(each) > 1 else where
+        if len(each) > 1:
+            runs = f"{where}, {len(each)} runs"
+        else:
+            runs = where
         if subsets := _subsets(each, columns):
-            size, commonest = np.median([len(subset) for subset in subsets]), _tally(subsets, 5)
+            size = np.median([len(subset) for subset in subsets])
+            commonest = _tally(subsets, 5)
             name = paper.models[0].name
             yield f"{name} kept a median of {size:g} features ({runs}): {commonest}."
         if paper.winner:
@@ -109,27 +113,33 @@ def notes_on(
 def _columns(
     reproduction: Reproduction, cohort: PaperCohort, results: PaperResults, search: Summary
 ) -> Iterator[str]:
-    paper, splits = cohort.paper, len(results.own[0])
+    paper = cohort.paper
+    splits = len(results.own[0])
     main, *others = paper.protocols
-    spread = f" Shown as the mean [lowest-highest] of {splits} splits." if splits > 1 else ""
-    warning = " It leaks, so it is not an estimate for new patients." if reproduction.leaky else ""
+    spread = ""
+    if splits > 1:
+        spread = f" Shown as the mean [lowest-highest] of {splits} splits."
+    warning = ""
+    if reproduction.leaky:
+        warning = " It leaks, so it is not an estimate for new patients."
     yield f"The paper's protocol: {main.description}.{spread}{warning}"
     for protocol in others:
         yield f"'{', '.join(protocol.scored_on)}': {protocol.description}."
-    folds = "official test set" if cohort.test else f"folds as the search's {search.validation}"
+    folds = "official test set"
+    if not cohort.test:
+        folds = f"folds as the search's {search.validation}"
     yield f"Leak-free: {paper.leak_free}. On the same {folds}, with (95% intervals)."
 
 
 def on_copies(cohort: PaperCohort, samples: PaperSamples, results: PaperResults) -> Iterator[str]:
     if not cohort.paper.copies:
         return
-    data, total = cohort.data, len(samples.origins)
+    data = cohort.data
+    total = len(samples.origins)
     rarer = data.classes[rarer_class(data.labels)]
-    how = (
-        f"flipped and rotated, and those of the rarer class ({rarer}) thinned too"
-        if cohort.scans
-        else "exact duplicates, as there are no scans to thin, flip and rotate"
-    )
+    how = "exact duplicates, as there are no scans to thin, flip and rotate"
+    if cohort.scans:
+        how = f"flipped and rotated, and those of the rarer class ({rarer}) thinned too"
     yield (
         f"Copying made {total:,} rows of {len(data):,}, in the paper's proportions. Copies are "
         f"{how}. Tukey's rule then removed {total - results.own[0][0].rows_kept:,} rows."

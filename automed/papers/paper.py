@@ -44,11 +44,9 @@ class Protocol(_Data):
 
     def grouped(self, problem: Problem) -> Problem:
         """The problem with this protocol's groups. A split by row treats each row as a patient."""
-        return (
-            problem.with_samples(groups=np.arange(len(problem.samples)))
-            if self.by == "row"
-            else problem
-        )
+        if self.by == "row":
+            return problem.with_samples(groups=np.arange(len(problem.samples)))
+        return problem
 
     def leak_free(self) -> Self:
         """The same choices, made with whole patients and without the test rows."""
@@ -122,7 +120,9 @@ class Paper(_Data):
 
     @property
     def shown(self) -> list[PaperModel]:
-        return [self.winner, *self.models] if self.winner else self.models
+        if self.winner:
+            return [self.winner, *self.models]
+        return self.models
 
 
 def load_paper(name: str) -> Paper:

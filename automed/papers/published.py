@@ -41,7 +41,9 @@ class Published(BaseModel):
             "sensitivity": self.cases,
             "specificity": self.controls,
         }.get(metric)
-        return wilson(value, count) if count else None
+        if not count:
+            return None
+        return wilson(value, count)
 
     def with_positive(self, positive: str) -> "Published":
         """The same figures for this positive class: sensitivity and specificity may swap."""
@@ -67,7 +69,9 @@ def published_on(header: Header) -> list[Published]:
             _check(number, _mistakes_beside(entry, found, header))
             found.append(entry)
     positive = header.audit.positive
-    return found if positive is None else [entry.with_positive(str(positive)) for entry in found]
+    if positive is None:
+        return found
+    return [entry.with_positive(str(positive)) for entry in found]
 
 
 @cache

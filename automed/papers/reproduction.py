@@ -37,7 +37,9 @@ class ReproductionRecord:
 
     def read(self) -> Reproduction | None:
         stored = stored_reproduction(self.folder)
-        return stored if stored and stored.fingerprint == self.fingerprint else None
+        if stored and stored.fingerprint == self.fingerprint:
+            return stored
+        return None
 
     def write(self, reproduction: Reproduction) -> None:
         folder = self.folder
@@ -86,7 +88,9 @@ def tabulated(
     cohort: PaperCohort, results: PaperResults, record: ReproductionRecord, remarks: Iterable[str]
 ) -> Reproduction:
     """``remarks`` are further notes on how the method was run."""
-    paper, data, is_own = cohort.paper, cohort.data, cohort.is_papers_own
+    paper = cohort.paper
+    data = cohort.data
+    is_own = cohort.is_papers_own
     search = record.folder.outputs.held_out(test=cohort.test is not None)[WINNER]
     search = search.take(search.folds <= len(results.leak_free))
     reproduction = Reproduction(

@@ -55,7 +55,8 @@ class ProtocolRun:
 
     def _run(self, problem: Problem) -> RunResult:
         """Called on a copy, so that the fitted steps are freed when it returns."""
-        self._problem, (train, self._test) = problem, self.split
+        self._problem = problem
+        (train, self._test) = self.split
         if self.paper.removes_outliers:
             train = without_outliers(self._problem, train)
         self._training = replace(self.protocol.grouped(self._problem), studies={STUDY: train})
@@ -86,7 +87,10 @@ class ProtocolRun:
         for label, scoring in self.protocol.scored_on.items():
             self._keep(model, label, study.scored(params, scoring))
         if model is self.paper.models[0] and tried[0]["selector"] != "none":
-            self._result.selected = selected if early else study.selected(params)
+            if early:
+                self._result.selected = selected
+            else:
+                self._result.selected = study.selected(params)
         return study, params
 
     def _keep(self, model: PaperModel, label: str, held_out: HeldOut) -> None:
@@ -97,7 +101,9 @@ class ProtocolRun:
     def _study_after(self, early: Params) -> tuple[PaperStudy, np.ndarray | None]:
         """One study serves all models that have the same steps before validation."""
         if (key := repr(early)) not in self._studies:
-            problem, test, selected = self._training, self._test, None
+            problem = self._training
+            test = self._test
+            selected = None
             if early:
                 problem, stage = transformed(problem, test, early)
                 test = np.arange(len(problem.studies[STUDY]), len(problem.labels))
@@ -107,7 +113,9 @@ class ProtocolRun:
         return self._studies[key]
 
     def _with_penalty(self, params: Params) -> Params:
-        return {**params, "lasso.alpha": self._penalty} if lacks_penalty(params) else params
+        if lacks_penalty(params):
+            return {**params, "lasso.alpha": self._penalty}
+        return params
 
     @cached_property
     def _penalty(self) -> float:

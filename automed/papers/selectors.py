@@ -48,7 +48,8 @@ class LeaveOneOutAccuracy:
     """
 
     def __init__(self, X: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> None:
-        self._X, self._signs = X, 2.0 * labels - 1
+        self._X = X
+        self._signs = 2.0 * labels - 1
         order = np.argsort(groups, kind="stable")
         sizes = np.bincount(groups)[groups[order]]
         # Patients with equally many rows are solved for together.
@@ -57,7 +58,8 @@ class LeaveOneOutAccuracy:
     def score(self, subset: np.ndarray) -> float:
         kernel = rbf_kernel(self._X[:, subset]) + 1  # The constant stands for the intercept.
         inverse = inv(kernel + np.eye(len(kernel)), assume_a="pos")
-        weights, margins = inverse @ self._signs, self._signs.copy()
+        weights = inverse @ self._signs
+        margins = self._signs.copy()
         for rows in self._batches:
             blocks = inverse[rows[:, :, None], rows[:, None, :]]
             margins[rows] -= np.linalg.solve(blocks, weights[rows, None])[..., 0]

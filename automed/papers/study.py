@@ -101,9 +101,12 @@ class PaperStudy:
     def __init__(
         self, problem: Problem, test: np.ndarray, protocol: Protocol, early: Params
     ) -> None:
-        self._problem, self._test, self._early = problem, test, early
+        self._problem = problem
+        self._test = test
+        self._early = early
         self.fits: list[Trial] = []
-        self._workspace, self._cache = Workspace(problem), FoldCache(problem)
+        self._workspace = Workspace(problem)
+        self._cache = FoldCache(problem)
         self._trials: dict[str, Trial] = {}
         rows = problem.studies[STUDY]
         self._splits: dict[str, Split] = {
@@ -130,7 +133,8 @@ class PaperStudy:
             for name, split in splits.items()
         ]
         rows = np.concatenate([held for _, held in splits.values()])
-        held_out, ended = self._held_out(rows, np.vstack(probabilities)), time.time()
+        held_out = self._held_out(rows, np.vstack(probabilities))
+        ended = time.time()
         self._log(
             Trial(STUDY, 0, dict(params), ended - started, ended, [accuracy(held_out)]), scoring
         )
@@ -167,7 +171,10 @@ class PaperStudy:
                 f"The paper's {trial.description} cannot be fitted to these rows ({trial.error}). "
                 "Give more patients, or other data."
             )
-        params = trial.params if trial.is_stack else {**trial.params, **self._early}
+        if trial.is_stack:
+            params = trial.params
+        else:
+            params = {**trial.params, **self._early}
         note = f"accuracy, scored on: {scoring.replace('_', ' ')}"
         self.fits.append(replace(trial, params=params, note=note, predictions=np.empty(0)))
         return trial

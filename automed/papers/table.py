@@ -35,7 +35,9 @@ class TableLine(BaseModel):
         return ", ".join(filter(None, [_TITLES[self.metric], self.label]))
 
     def cells(self) -> list[str]:
-        own = f"{np.mean(self.own):.3f}" if self.own else None
+        own = None
+        if self.own:
+            own = f"{np.mean(self.own):.3f}"
         if len(self.own) > 1:
             own = f"{own} [{min(self.own):.3f}-{max(self.own):.3f}]"
         reported = self.reported and f"{self.reported:.4f}".removesuffix("0")
@@ -77,11 +79,15 @@ def table_lines(
         if not results.repeats(model.name, MAIN):
             continue
         is_first = model is paper.shown[0]
-        reported, leak_free = model.figures(positive), _intervals(results.joined(model.name))
-        searched = _intervals(search) if is_first else {}
+        reported = model.figures(positive)
+        leak_free = _intervals(results.joined(model.name))
+        searched = {}
+        if is_first:
+            searched = _intervals(search)
         for metric in paper.metrics if is_first else paper.compared_on:
             line = _line(model, metric, MAIN, reported, results)
-            line.leak_free, line.search = leak_free[metric], searched.get(metric)
+            line.leak_free = leak_free[metric]
+            line.search = searched.get(metric)
             lines += [line, *_other_lines(paper, model, metric, results)]
     return lines
 

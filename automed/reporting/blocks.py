@@ -75,7 +75,9 @@ def as_shown(cell: Any) -> str:
         return "-"
     if isinstance(cell, int | np.integer) and not isinstance(cell, bool):
         return f"{cell:,}"
-    return f"{cell:z.3f}" if isinstance(cell, float | np.floating) else str(cell)
+    if isinstance(cell, float | np.floating):
+        return f"{cell:z.3f}"
+    return str(cell)
 
 
 def as_numbers(cells: pd.DataFrame) -> pd.DataFrame:
@@ -91,16 +93,20 @@ def as_numbers(cells: pd.DataFrame) -> pd.DataFrame:
             columns.append(column.to_frame())
             continue
         parts = pd.DataFrame([_parts(cell) for cell in column], dtype=object)
-        parts = parts if parts.shape[1] else parts.assign(value=None)
+        if not parts.shape[1]:
+            parts = parts.assign(value=None)
         names = [name if part == "value" else f"{name} {part}" for part in parts.columns]
         columns.append(parts.where(parts.notna(), None).set_axis(names, axis=1))
     return pd.concat(columns, axis=1)
 
 
 def _parts(cell: Any) -> dict[str, Any]:
-    cell = cell.value if isinstance(cell, Shown) else cell
+    if isinstance(cell, Shown):
+        cell = cell.value
     if not isinstance(cell, BaseModel):
-        return {} if cell is None or cell == "" else {"value": cell}
+        if cell is None or cell == "":
+            return {}
+        return {"value": cell}
     return {
         name: int(value) if isinstance(value, float) and value.is_integer() else value
         for name, value in cell

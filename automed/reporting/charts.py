@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -49,11 +50,17 @@ class Chart:
         from matplotlib import style
         from matplotlib.figure import Figure
 
-        metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"]) if format == "svg" else {}
+        metadata = {}
+        if format == "svg":
+            metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
         is_strict = missing_glyphs == "error"
-        glyphs = raising(UserWarning, _MISSING_GLYPH) if is_strict else ignoring(UserWarning)
+        if is_strict:
+            glyphs = raising(UserWarning, _MISSING_GLYPH)
+        else:
+            glyphs = ignoring(UserWarning)
         with style.context(["default", _style()]), glyphs:
-            figure, file = Figure((self.width, self.height), layout="constrained"), io.BytesIO()
+            figure = Figure((self.width, self.height), layout="constrained")
+            file = io.BytesIO()
             self.draw(figure.add_subplot())
             figure.savefig(file, format=format, dpi=300, metadata=metadata)
         return file.getvalue()
@@ -103,8 +110,11 @@ def short(name: object, most: int = 44) -> str:
     'wavele…lAreaEmphasis'
     """
     text = str(name)
-    most = most if text.isascii() else most * 2 // 3
-    return text if len(text) <= most else f"{text[: most // 3]}…{text[most // 3 - most + 1 :]}"
+    if not text.isascii():
+        most = most * 2 // 3
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 3]}…{text[most // 3 - most + 1 :]}"
 
 
 def short_names(names: Sequence[object], most: int = 44) -> list[str]:
@@ -124,13 +134,26 @@ def short_names(names: Sequence[object], most: int = 44) -> list[str]:
         end = _shared([each[start:][::-1] for each in words])
         for at, each in zip(places, words, strict=True):
             middle = "".join(each[start : len(each) - end]).strip(" _.,")
-            shown[at] = f"{'…' * bool(start)}{middle}{'…' * bool(end)}" if middle else full[at]
-    return shown if len(set(shown)) == len(set(full)) else full
+            if middle:
+                shown[at] = _with_ellipses(middle, start > 0, end > 0)
+            else:
+                shown[at] = full[at]
+    if len(set(shown)) == len(set(full)):
+        return shown
+    return full
+
+
+def _with_ellipses(text: str, before: bool, after: bool) -> str:
+    if before:
+        text = f"…{text}"
+    if after:
+        text = f"{text}…"
+    return text
 
 
 def _shared(names: list[list[str]]) -> int:
     """How many words all of the names begin with."""
-    return [*(len(set(each)) == 1 for each in zip(*names, strict=False)), False].index(False)
+    return len(list(takewhile(lambda words: len(set(words)) == 1, zip(*names, strict=False))))
 
 
 @dataclass(frozen=True)
@@ -146,14 +169,19 @@ class Line:
 
 def lines(drawn: Sequence[Line], x: str, y: str, width: float = HALF, **axes: Any) -> Chart:
     """The legend goes below the axes or, if the chart is wide, beside them."""
-    below = sum(bool(line.name) for line in drawn) if width == HALF else 0
+    below = 0
+    if width == HALF:
+        below = sum(bool(line.name) for line in drawn)
 
     def draw(ax: Any) -> None:
-        handles, data = [], [line for line in drawn if not line.guide]
+        handles = []
+        data = [line for line in drawn if not line.guide]
         for number, line in enumerate(data):
             style = {"color": colour(number), "zorder": 3 + len(data) - number}
             dashes = _LINE_STYLES[number // len(COLOURS) % len(_LINE_STYLES)]
-            marker = None if line.half_widths is None else "o"
+            marker = None
+            if line.half_widths is not None:
+                marker = "o"
             handles += ax.plot(line.x, line.y, ls=dashes, marker=marker, ms=3, **style)
             if line.half_widths is not None:
                 ax.errorbar(line.x, line.y, line.half_widths, fmt="none", lw=0.7, **style)
@@ -163,7 +191,9 @@ def lines(drawn: Sequence[Line], x: str, y: str, width: float = HALF, **axes: An
         ax.set(xlabel=x, ylabel=y, **axes)
         pairs = [(h, e.name) for h, e in zip(handles, data + guides, strict=True) if e.name]
         if pairs:
-            place = "outside lower center" if below else "outside right upper"
+            place = "outside right upper"
+            if below:
+                place = "outside lower center"
             ax.figure.legend(*zip(*pairs, strict=True), loc=place)
 
     return Chart(draw, width, 3.2 + 0.16 * below)
@@ -181,7 +211,8 @@ class Mark:
 
 def forest(marks: Sequence[Mark], x: str, guide: float | None = None) -> Chart:
     def draw(ax: Any) -> None:
-        places, colours = np.arange(len(marks)), [mark.colour for mark in marks]
+        places = np.arange(len(marks))
+        colours = [mark.colour for mark in marks]
         ax.hlines(places, [m.low for m in marks], [m.high for m in marks], colours)
         ax.scatter([mark.value for mark in marks], places, 22, colours, marker="s", zorder=3)
         if guide is not None:
@@ -210,7 +241,9 @@ def ranges(
     rows: Sequence[str], quantiles: Mapping[str, np.ndarray], x: str, shared_rows: bool = True
 ) -> Chart:
     """``quantiles`` has, for each series, five rising quantiles by row; NaN where it has none."""
-    count = len(quantiles) if shared_rows else 1
+    count = 1
+    if shared_rows:
+        count = len(quantiles)
 
     def draw(ax: Any) -> None:
         handles = []
@@ -239,19 +272,24 @@ def matrix(counts: np.ndarray, names: Sequence[object]) -> Chart:
         ax.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1.15)
         for (row, column), count in np.ndenumerate(counts):
             if count or len(names) <= 8:
-                ink = "white" if shares[row, column] > 0.6 else "black"
+                ink = "black"
+                if shares[row, column] > 0.6:
+                    ink = "white"
                 text = f"{count:,.1f}".removesuffix(".0")
                 ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink)
-        centres, labels = np.arange(len(names)) + 0.5, _wrapped(names)
-        turned = (
-            {"rotation": 40, "ha": "right"} if len(names) > 3 and len("".join(labels)) > 30 else {}
-        )
+        centres = np.arange(len(names)) + 0.5
+        labels = _wrapped(names)
+        turned = {}
+        if len(names) > 3 and len("".join(labels)) > 30:
+            turned = {"rotation": 40, "ha": "right"}
         ax.set_xticks(centres, labels, **turned)
         ax.set_yticks(centres, labels)
         ax.set(xlabel="Predicted", ylabel="Observed", ylim=(len(names), 0))
         ax.spines[:].set_visible(False)
 
-    return Chart(draw) if len(names) <= 8 else Chart(draw, FULL, 6)
+    if len(names) <= 8:
+        return Chart(draw)
+    return Chart(draw, FULL, 6)
 
 
 def _wrapped(names: Sequence[object]) -> list[str]:

@@ -73,7 +73,9 @@ def _summary(features: pd.DataFrame, values: np.ndarray, scale: str, title: str)
         name_rows(ax, names, f"SHAP value ({short(scale, 70)})")
         bar = ax.figure.colorbar(dots, aspect=8 + 2 * len(shown), pad=0.02)
         bar.set_ticks([0, 1], labels=["Low", "High"])
-        grey = " (grey: missing, or a category)" if np.isnan(shades).any() else ""
+        grey = ""
+        if np.isnan(shades).any():
+            grey = " (grey: missing, or a category)"
         bar.set_label(f"Feature value{grey}", labelpad=-12)
         bar.outline.set_visible(False)
         ax.figure.suptitle(title, size="medium")
@@ -83,7 +85,8 @@ def _summary(features: pd.DataFrame, values: np.ndarray, scale: str, title: str)
 
 def _shaded(column: pd.Series) -> tuple[str, np.ndarray]:
     """A row's name, and each value's rank from 0 to 1. Only two categories can be ranked."""
-    name, levels = str(column.name), sorted(column.dropna().unique())
+    name = str(column.name)
+    levels = sorted(column.dropna().unique())
     if column.dtype.kind != "f":
         if len(levels) != 2:
             return name, np.full(len(column), np.nan)
@@ -102,7 +105,9 @@ def _spread(values: np.ndarray, extent: float) -> np.ndarray:
 def _waterfall(record: Record, shap: ShapValues, titles: list[str]) -> Figure:
     fold = shap.folds[-1]
     at = int(shap.scores[-1].argmax())
-    values, base, score = shap.values[-1, :, at], shap.base[-1, at], shap.scores[-1, at]
+    values = shap.values[-1, :, at]
+    base = shap.base[-1, at]
+    score = shap.scores[-1, at]
     shown = np.argsort(-abs(values), kind="stable")[: min(_SHOWN - 3, np.count_nonzero(values))]
     own = shap.features.iloc[-1, shown]
     pairs = zip(short_names(own.index, 40), own.items(), strict=True)
@@ -114,7 +119,9 @@ def _waterfall(record: Record, shap: ShapValues, titles: list[str]) -> Figure:
         names.append(counted(rest, "other feature"))
         steps.append(score - base - sum(steps))
     ends = score - np.r_[0, np.cumsum(steps)]  # From the top down, to the base.
-    model = f"outer fold {fold}'s model, which held them out" if fold else "the exported model"
+    model = "the exported model"
+    if fold:
+        model = f"outer fold {fold}'s model, which held them out"
     title = f"SHAP values of one {'' if fold else 'external test '}patient, from {model}"
 
     def draw(ax: Any) -> None:
@@ -132,7 +139,9 @@ def _waterfall(record: Record, shap: ShapValues, titles: list[str]) -> Figure:
                 place, height, np.clip(height, 0, len(steps) - 1), "black", ":", lw=0.8, zorder=0
             )
             text = f"{label}: {record.outcome.score_text(place)}"
-            side = "right" if place > (ends.min() + ends.max()) / 2 else "left"
+            side = "left"
+            if place > (ends.min() + ends.max()) / 2:
+                side = "right"
             ax.text(
                 place, height, text, ha=side, va="bottom" if height < 0 else "top", weight="bold"
             )
@@ -149,5 +158,8 @@ def _value_text(value: Any, is_date: bool) -> str:
     elif is_date:
         value = np.datetime64(int(value), "D")
     elif not isinstance(value, str):
-        value = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        if abs(value) >= 1000:
+            value = f"{value:,.0f}"
+        else:
+            value = f"{value:.3g}"
     return short(value, 16)

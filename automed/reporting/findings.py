@@ -58,13 +58,18 @@ def test_name(performance: Performance) -> str:
 def figure_text(figure: Interval | float | None) -> str:
     if figure is None:
         return "-"
-    return str(figure) if isinstance(figure, Interval) else f"{figure:.3f}"
+    if isinstance(figure, Interval):
+        return str(figure)
+    return f"{figure:.3f}"
 
 
 def subgroup_sets(summary: Summary) -> dict[str, dict[str, Subgroups]]:
     """The subgroups of each set of rows that has any, under words that say which rows."""
     sets = {"in the held-out rows": summary.subgroups}
-    sets["on the external test"] = summary.test.subgroups if summary.test else {}
+    if summary.test:
+        sets["on the external test"] = summary.test.subgroups
+    else:
+        sets["on the external test"] = {}
     sets |= {f"on {n}": each.subgroups for n, each in summary.cohorts.items() if each.evaluation}
     return {where: analyses for where, analyses in sets.items() if analyses}
 
@@ -144,13 +149,16 @@ def findings(summary: Summary) -> Iterator[str]:
 
 
 def cohort_finding(summary: Summary, name: str) -> str:
-    cohort, outcome = summary.cohorts[name], summary.outcome
+    cohort = summary.cohorts[name]
+    outcome = summary.outcome
     figure = _headline_figure(cohort, outcome)
     if cohort.estimate[outcome.headline] is None:
         figure = f"no {outcome.headline_metric.title}, as the cohort has too few {outcome.scarce}"
     elif not beats_chance(cohort.estimate, outcome):
         figure += ", which is not shown to beat chance"
-    later = ", scored after the search" if cohort.evaluation else ""
+    later = ""
+    if cohort.evaluation:
+        later = ", scored after the search"
     text = f"On {name} ({counted(cohort.groups, 'patient')}{later}) it had {figure}."
     if _is_confounded(cohort.site_effect):
         text += " There, the site and the outcome cannot be told apart."
@@ -216,15 +224,22 @@ def cautions(summary: Summary, uses: Uses) -> Iterator[str]:
 
 def calibration_faults(summary: Summary, results: Summary | Subset, where: str) -> Iterator[str]:
     for name, check in results.calibration.items():
-        faults, slope = [], check.estimate["calibration_slope"]
+        faults = []
+        slope = check.estimate["calibration_slope"]
         if check.is_shifted:
+            direction = "low"
+            if check.mean_risk > check.observed:
+                direction = "high"
             faults.append(
-                f"too {'high' if check.mean_risk > check.observed else 'low'}: the mean risk was "
+                f"too {direction}: the mean risk was "
                 f"{check.mean_risk:.2f}, against {check.observed:.2f} observed"
             )
         if slope and check.is_tilted:
+            spread = "close together"
+            if slope.value < 1:
+                spread = "extreme"
             faults.append(
-                f"too {'extreme' if slope.value < 1 else 'close together'}: the slope was "
+                f"too {spread}: the slope was "
                 f"{slope.value:z.2f} ({slope.low:z.2f} to {slope.high:z.2f}), where 1 is ideal"
             )
         if faults:
@@ -239,7 +254,9 @@ def uses_text(uses: Uses) -> str:
     >>> uses_text(Uses(rows=3, test=1))
     'These rows have been used by 3 searches, and this test set by 1.'
     """
-    test = f", and this test set by {uses.test:,}" if uses.test else ""
+    test = ""
+    if uses.test:
+        test = f", and this test set by {uses.test:,}"
     return f"These rows have been used by {counted(uses.rows, 'search', 'searches')}{test}."
 
 
@@ -248,10 +265,13 @@ def _a(noun: str) -> str:
 
 
 def _headline_figure(results: Summary | Subset, outcome: Outcome) -> str:
-    figure, title = results.estimate[outcome.headline], outcome.headline_metric.title
+    figure = results.estimate[outcome.headline]
+    title = outcome.headline_metric.title
     if figure is None:
         return f"no {title}, because there are no {outcome.scarce}"
-    where = " within sites" if results.site_effect and results.site_effect.within_sites else ""
+    where = ""
+    if results.site_effect and results.site_effect.within_sites:
+        where = " within sites"
     interval = f"95% interval {figure.low:.3f} to {figure.high:.3f}"
     return f"{_a(title)} of {figure.value:.3f}{where} ({interval})"
 

@@ -44,7 +44,9 @@ class Entry:
 
     def value(self, metric: str) -> float | None:
         figure = self.figures.get(metric)
-        return figure.value if isinstance(figure, Interval) else figure
+        if isinstance(figure, Interval):
+            return figure.value
+        return figure
 
 
 def search_entries(folder: ResultsFolder) -> list[Entry]:

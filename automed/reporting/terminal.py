@@ -42,10 +42,8 @@ def search_screen(folder: ResultsFolder) -> RenderableType:
 
 def evaluation_screen(folder: ResultsFolder, name: str) -> RenderableType:
     summary = folder.summary
-    cohort, table = (
-        summary.cohorts[name],
-        plain_table("Metric", _shortened(name, 24), "Training, held out"),
-    )
+    cohort = summary.cohorts[name]
+    table = plain_table("Metric", _shortened(name, 24), "Training, held out")
     for metric, figure in cohort.estimate.items():
         figures = figure_text(figure), figure_text(summary.estimate.get(metric))
         table.add_row(summary.outcome.metrics[metric].title, *figures)
@@ -66,7 +64,8 @@ def ranking(title: str, rows: list[Entry]) -> RenderableType:
     for row in rows:
         mark = f" [{protocols.index(row.protocol) + 1}]"
         name = _shortened(row.name, _NAME_WIDTH - len(mark))
-        notes += [f"{name} is {row.name}"] if name != row.name else []
+        if name != row.name:
+            notes += [f"{name} is {row.name}"]
         figures = [figure_text(row.figures.get(metric)) for metric in outcome.board_metrics]
         table.add_row(Text(name + mark), *figures, style="bold" if row.kind == "search" else None)
     if uses := [row.uses for row in rows if row.uses]:
@@ -94,20 +93,30 @@ def plain_table(*headings: str) -> Table:
 
 
 def contrast_screen(names: tuple[str, str], contrast: Contrast) -> RenderableType:
-    where = "the shared test set" if contrast.external else "held-out rows"
+    where = "held-out rows"
+    if contrast.external:
+        where = "the shared test set"
     table = plain_table("", "First", "Second", "First minus second (95% interval)")
     for metric, values in contrast.values.items():
         figures = (figure_text(None if math.isnan(value) else value) for value in values)
         table.add_row(contrast.titles[metric], *figures, str(contrast.differences[metric] or "-"))
     headline = next(iter(contrast.values))
-    lead, title_of_headline = contrast.differences[headline], contrast.titles[headline]
+    lead = contrast.differences[headline]
+    title_of_headline = contrast.titles[headline]
     verdict = f"Neither is shown to have the higher {title_of_headline}"
     if lead and lead.sign:
-        higher = names[0] if lead.sign > 0 else names[1]
+        if lead.sign > 0:
+            higher = names[0]
+        else:
+            higher = names[1]
         verdict = f"{higher} has the higher {title_of_headline}"
-    test = "DeLong's test" if contrast.by_delong else "paired bootstrap of patients"
+    test = "paired bootstrap of patients"
+    if contrast.by_delong:
+        test = "DeLong's test"
     title = Text(f"\nOn {where} of {contrast.patients:,} patients", "bold")
-    ending = f"{verdict} ({test})." if lead else "There are too few patients to compare."
+    ending = "There are too few patients to compare."
+    if lead:
+        ending = f"{verdict} ({test})."
     return Group(title, table, Text(ending))
 
 
@@ -149,12 +158,14 @@ def _metrics(summary: Summary) -> RenderableType:
         tables = [{"Per row": summary.estimate, "Per patient": summary.patient_level}, {}]
     if summary.test:
         tables[-1]["External test"] = summary.test.estimate
-    within, parts = summary.site_effect and summary.site_effect.within_sites, []
+    within = summary.site_effect and summary.site_effect.within_sites
+    parts = []
     for estimates in filter(None, tables):
         parts.append(table := plain_table("Metric", *estimates))
         for metric in summary.estimate:
             title = summary.outcome.metrics[metric].title
-            title += " within sites" if within and metric == summary.outcome.headline else ""
+            if within and metric == summary.outcome.headline:
+                title += " within sites"
             table.add_row(title, *(figure_text(each[metric]) for each in estimates.values()))
     if summary.test:
         table.caption = f"External test: {counted(summary.test.groups, 'patient')}."
@@ -171,12 +182,18 @@ def _cohorts(summary: Summary) -> Table:
 
 
 def _subgroups(summary: Summary, where: str, analyses: dict[str, Subgroups]) -> Table:
-    headline, heading = summary.outcome.headline, _shortened(f"Subgroups {where}", 34)
+    headline = summary.outcome.headline
+    heading = _shortened(f"Subgroups {where}", 34)
     title = summary.outcome.metrics[headline].title
     table = plain_table(heading, "Patients", title, "Difference")
     for given, analysis in analyses.items():
         for at, (level, each) in enumerate(analysis.levels.items()):
-            test = "" if at else "no test" if analysis.p is None else p_text(analysis.p)
+            if at:
+                test = ""
+            elif analysis.p is None:
+                test = "no test"
+            else:
+                test = p_text(analysis.p)
             name = Text(_shortened(subgroup_name(given, level), 34))
             table.add_row(name, f"{each.patients:,}", figure_text(each.estimate[headline]), test)
     return table

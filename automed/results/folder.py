@@ -88,7 +88,8 @@ class Inputs:
             return pd.read_csv(path, dtype=int).loc[rows.index].to_numpy().T - 1
 
     def space(self) -> Space:
-        header, path = read_model(self.record / "search.json", Header), self.record / "space.yaml"
+        header = read_model(self.record / "search.json", Header)
+        path = self.record / "space.yaml"
         with reading(path):
             text = path.read_bytes()
             # YAML that was cut short still parses. Format 1 did not mark the end.
@@ -123,7 +124,9 @@ class Outputs:
 
     def table(self, name: str) -> pd.DataFrame | None:
         """``None`` if this search has no such table."""
-        return self.required_table(name) if (self.record / f"{name}.parquet").is_file() else None
+        if not (self.record / f"{name}.parquet").is_file():
+            return None
+        return self.required_table(name)
 
     def required_table(self, name: str) -> pd.DataFrame:
         return read_parquet(self.record / f"{name}.parquet").set_index("index")

@@ -108,7 +108,9 @@ class Request:
             return False
         if not (self._has_extractor_of(stored) and self._has_settings_of(folder)):
             return False
-        test = folder.inputs.data(test=True) if stored.test_key else None
+        test = None
+        if stored.test_key:
+            test = folder.inputs.data(test=True)
         train = folder.inputs.data()
         if self.cohort.extractor:
             train = _rounding_aside(train, self.cohort.train)
@@ -152,7 +154,8 @@ def can_resume(folder: ResultsFolder) -> bool:
 
 
 def already_finished(folder: ResultsFolder) -> str:
-    text, header = f"This search has already finished, in {folder.path}.", folder.header
+    text = f"This search has already finished, in {folder.path}."
+    header = folder.header
     if header.engine != ENGINE:
         text += f" automed {header.version} ran it. To search with this version, give a new --out."
     return text
@@ -175,7 +178,9 @@ def _values(
         path.stem for path in BUILT_IN_SPACES.glob("*.yaml")
     ):
         values["space"] = None
-    fields = space.model_dump(**only) if space else {}
+    fields = {}
+    if space:
+        fields = space.model_dump(**only)
     return values | {f"space.{name}": value for name, value in fields.items()}
 
 

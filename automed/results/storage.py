@@ -84,7 +84,9 @@ def data_digest(data: Dataset) -> str:
     columns = list(data.features.columns), encoder.levels, data.feature_sets
     groups = pd.factorize(data.groups)[0]  # How patients are numbered does not matter.
     again = data.retests
-    retests = (again.rows, again.values.fillna(np.inf).to_numpy()) if again else ()
+    retests: tuple[np.ndarray, ...] = ()
+    if again:
+        retests = (again.rows, again.values.fillna(np.inf).to_numpy())
     return digest(
         values,
         columns,
@@ -106,9 +108,9 @@ def rows_digest(data: Dataset) -> str:
 
 def write_dataset(folder: Path, data: Dataset) -> None:
     rows = pd.DataFrame({"id": data.ids, **_label_columns(data.labels), "group": data.groups})
-    write_parquet(
-        folder / "rows.parquet", rows if data.sites is None else rows.assign(site=data.sites)
-    )
+    if data.sites is not None:
+        rows["site"] = data.sites
+    write_parquet(folder / "rows.parquet", rows)
     write_parquet(folder / "features.parquet", data.features)
     write_parquet(folder / "carried.parquet", pd.DataFrame(data.carried))
     about: dict[str, Any] = {"name": data.name, "classes": data.classes, "views": data.feature_sets}
@@ -124,7 +126,8 @@ def write_dataset(folder: Path, data: Dataset) -> None:
 
 def read_dataset(folder: Path) -> Dataset:
     rows = read_parquet(folder / "rows.parquet")
-    about, retests = _about(folder), None
+    about = _about(folder)
+    retests = None
     if again := about.get("retests"):
         values = read_parquet(folder / "retests.parquet")
         retests = Retests(np.array(again["rows"]), values, again["min_icc"])

@@ -55,4 +55,6 @@ def uses_now(header: Header, summary: Summary) -> Uses:
 
 
 def _count(key: str | None) -> int:
-    return len(list((_LEDGER / key).glob("[0-9a-f]*.txt"))) if key else 0
+    if not key:
+        return 0
+    return len(list((_LEDGER / key).glob("[0-9a-f]*.txt")))

@@ -50,7 +50,9 @@ class Selector(SelectorMixin, BaseEstimator):
             features, y = validate_data(self, X, y, **_CHECKS)
         check_consistent_length(features, groups)
         labels = self._labels(np.asarray(y))
-        patients = None if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
+        patients = None
+        if groups is not None:
+            patients = np.unique(np.asarray(groups), return_inverse=True)[1]
         self.selected_ = np.asarray(self._select(features, labels, patients), dtype=int)[:k]
         return self
 

@@ -103,7 +103,7 @@ class LassoCoxSelector(Selector):
     Examples
     --------
     >>> import numpy as np
-    >>> from automed.selection.lasso_cox import LassoCoxSelector
+    >>> from automed.selection.lasso import LassoCoxSelector
     >>> random = np.random.default_rng(0)
     >>> X = random.normal(size=(100, 5))
     >>> y = np.rec.fromarrays([random.random(100) < 0.8, random.exponential(np.exp(X[:, 3]))])
@@ -118,7 +118,8 @@ class LassoCoxSelector(Selector):
         return from_structured(y)
 
     def _select(self, X: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> list[int]:
-        Z, entered = standardised(X), list[int]()
+        Z = standardised(X)
+        entered = list[int]()
         penalties = _SHARES * cox.highest_penalty(Z, labels)
         for coefficients in cox.elastic_net_path(Z, labels, penalties, 1.0, tol=0.01):
             used = best_first(np.abs(coefficients))[: np.count_nonzero(coefficients)]

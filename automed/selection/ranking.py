@@ -135,13 +135,19 @@ class ReliefSelector(Selector):
         return ranking
 
     def _weights(self, X: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-        patients = np.arange(len(X)) if groups is None else groups
+        if groups is None:
+            patients = np.arange(len(X))
+        else:
+            patients = groups
         ordered = np.sort(X, axis=0)
         span = ordered[-1] - ordered[0]
         unit = np.ascontiguousarray((X - ordered[0]) / np.where(span > 0, span, 1))
         discrete = np.count_nonzero(np.diff(ordered, axis=0), axis=0) < _MOST_LEVELS
         # Beside discrete columns, any gap above one deviation counts in full.
-        ramp = np.where(discrete, 0, unit.std(axis=0)) if discrete.any() else np.ones(len(span))
+        if discrete.any():
+            ramp = np.where(discrete, 0, unit.std(axis=0))
+        else:
+            ramp = np.ones(len(span))
         continuous, levels = (np.ascontiguousarray(unit[:, kind]) for kind in (~discrete, discrete))
 
         n_neighbors = round(self.n_neighbors * len(X) / (patients.max() + 1))
@@ -160,7 +166,8 @@ def _neighbours(
     distances: np.ndarray, own_labels: np.ndarray, labels: np.ndarray, n_neighbors: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's nearest in every class, with weights below 0 for hits and above for misses."""
-    nearest, n_classes = [], labels.max() + 1
+    nearest = []
+    n_classes = labels.max() + 1
     for label in range(n_classes):
         members = np.flatnonzero(labels == label)
         count = min(n_neighbors, len(members))
@@ -198,7 +205,9 @@ def _weighted_gaps(
     totals = np.zeros(unit.shape[1])
     for at in range(len(rows)):
         for rank in range(neighbours.shape[1]):
-            row, other, weight = rows[at], neighbours[at, rank], weights[at, rank]
+            row = rows[at]
+            other = neighbours[at, rank]
+            weight = weights[at, rank]
             for column in range(unit.shape[1]):
                 gap = abs(unit[row, column] - unit[other, column])
                 totals[column] += weight * (1.0 if gap > ramp[column] else gap)

@@ -35,7 +35,10 @@ class RidgeScorer:
     """Scores subsets by minus the held-out squared error, as a share of the labels' variance."""
 
     def __init__(self, X: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> None:
-        patients = np.arange(len(X)) if groups is None else groups
+        if groups is None:
+            patients = np.arange(len(X))
+        else:
+            patients = groups
         order = np.argsort(patients, kind="stable")
         targets = indicators(labels)
         targets = targets / np.sqrt(len(X) * targets.var(axis=0).sum())
@@ -90,7 +93,8 @@ def _enter(
                 state[column, 1, row] += pivot[1, row] ** 2 * state[column, 0, row] / room
             continue
         for patient in range(len(bounds) - 1):
-            overlap, room = 0.0, scale
+            overlap = 0.0
+            room = scale
             for row in range(bounds[patient], bounds[patient + 1]):
                 overlap += pivot[1, row] * state[column, 0, row]
                 room -= pivot[1, row] * pivot[0, row]
@@ -139,8 +143,12 @@ class NeighbourScorer:
         rarity = np.abs(targets).max(axis=1) * np.random.default_rng(0).random(len(X)) ** 0.5
         rows = np.sort(best_first(rarity)[:_MOST_ROWS])
         targets = standardised(targets[rows]) / np.sqrt(len(rows) * targets.shape[1])
-        self._X, self._targets = X[rows], np.ascontiguousarray(targets.T, dtype=np.float32)
-        patients = rows if groups is None else groups[rows]
+        self._X = X[rows]
+        self._targets = np.ascontiguousarray(targets.T, dtype=np.float32)
+        if groups is None:
+            patients = rows
+        else:
+            patients = groups[rows]
         self._start = (patients[:, None] != patients).astype(np.float32)
         self._current = self._start
         self._weights = cache(self._weights_of)
@@ -161,7 +169,8 @@ class NeighbourScorer:
         return -_error(weights, self._weights(features[-1]), self._targets)
 
     def _weights_of(self, feature: int) -> np.ndarray:
-        values, ordered = self._X[:, feature], np.sort(self._X[:, feature])
+        values = self._X[:, feature]
+        ordered = np.sort(self._X[:, feature])
         ranks = (ordered.searchsorted(values) + ordered.searchsorted(values, "right") + 1) / 2
         normal = ndtri(ranks / (len(values) + 1)).astype(np.float32)
         exponents = _exponents(normal)
@@ -201,7 +210,8 @@ def _error(weights: np.ndarray, factors: np.ndarray, targets: np.ndarray) -> flo
     error = 0.0
     for target in targets:
         for row in range(len(weights)):
-            total, weighted = np.float32(_PRIOR_ROWS), np.float32(0)
+            total = np.float32(_PRIOR_ROWS)
+            weighted = np.float32(0)
             for other in range(len(weights)):
                 weight = weights[row, other] * factors[row, other]
                 total += weight

@@ -50,7 +50,10 @@ class ClassifierScorer:
     """Scores subsets by cross-validating any classifier."""
 
     def __init__(self, estimator: Any, X: np.ndarray, labels: np.ndarray, **options: Any) -> None:
-        self._estimator, self._X, self._labels, self._options = estimator, X, labels, options
+        self._estimator = estimator
+        self._X = X
+        self._labels = labels
+        self._options = options
         self._added: list[int] = []
 
     def score(self, subset: np.ndarray) -> float:
@@ -118,17 +121,24 @@ class ForwardSelector(WrapperSelector):
 
     def _select(self, X: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> list[int]:
         scorer = self._scorer(X, labels, groups)
-        candidates, pairs = np.arange(X.shape[1]), np.empty((0, 2), dtype=int)
+        candidates = np.arange(X.shape[1])
+        pairs = np.empty((0, 2), dtype=int)
         if isinstance(scorer, NeighbourScorer):
             candidates, pairs = scorer.candidates, scorer.pairs
         chosen: list[int] = []
         self.scores_: list[float] = []
         while len(candidates) and len(chosen) < (self.k or X.shape[1]):
             scores = scorer.scores_with(candidates)
-            step, score = [candidates[scores.argmax()]], scores.max()
-            before = self.scores_[-1] if chosen else -1.0  # The neighbours' score of no features.
+            step = [candidates[scores.argmax()]]
+            score = scores.max()
+            # The neighbours' score of no features.
+            if chosen:
+                before = self.scores_[-1]
+            else:
+                before = -1.0
             if len(pairs) and ((paired := scorer.scores_with(pairs)).max() + before) / 2 > score:
-                step, score = list(pairs[paired.argmax()]), paired.max()
+                step = list(pairs[paired.argmax()])
+                score = paired.max()
             if self.k is None and chosen and score - before <= self.tol * len(step):
                 break
             chosen += step
@@ -225,8 +235,10 @@ class BPSOSelector(WrapperSelector):
             starts = [np.isin(candidates, pair) for pair in scorer.pairs[: self.n_particles // 2]]
         else:
             candidates = best_first(f_statistic(standardised(X), labels))[: self.max_candidates]
-            scorer, scored = self._scorer(X[:, candidates], labels, groups), np.arange(X.shape[1])
-            size, starts = _FIRST_SUBSET_SIZE, []
+            scorer = self._scorer(X[:, candidates], labels, groups)
+            scored = np.arange(X.shape[1])
+            size = _FIRST_SUBSET_SIZE
+            starts = []
 
         @cache
         def fitness_of(bits: bytes) -> float:
@@ -238,7 +250,8 @@ class BPSOSelector(WrapperSelector):
         # Speeds decay towards this one and not to 0, which would switch on half of all features.
         rest = logit(min(0.5, size / len(candidates)))
         velocity = np.zeros(shape)
-        own_best, own_fitness = np.zeros(shape), np.full(self.n_particles, -np.inf)
+        own_best = np.zeros(shape)
+        own_fitness = np.full(self.n_particles, -np.inf)
         for generation in range(self.n_generations):
             position = random.random(shape) < expit(rest + velocity)
             if starts and generation == 0:  # At the pairs that may matter only together.
@@ -247,7 +260,8 @@ class BPSOSelector(WrapperSelector):
             fitness = np.array([fitness_of(bits.tobytes()) for bits in position])
             improved = fitness > own_fitness
             own_best[improved], own_fitness[improved] = position[improved], fitness[improved]
-            leader, self.fitness_ = own_best[own_fitness.argmax()], float(own_fitness.max())
+            leader = own_best[own_fitness.argmax()]
+            self.fitness_ = float(own_fitness.max())
             if self.target_fitness is not None and self.fitness_ >= self.target_fitness:
                 break
             velocity = self.inertia * velocity

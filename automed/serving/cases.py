@@ -109,7 +109,10 @@ class CaseStore:
         with self._database.writing() as connection:
             stored = self._matching(connection, rows)
             for key, record, diagnosis in zip(rows.keys, records, diagnoses, strict=True):
-                case = stored[key].id if key in stored else _insert(connection, record)
+                if key in stored:
+                    case = stored[key].id
+                else:
+                    case = _insert(connection, record)
                 _enter(connection, case, diagnosis, "file")
 
     def matching(self, rows: PatientRows) -> dict[str, LatestDiagnosis]:
@@ -255,7 +258,8 @@ def _already(subject: str, case: SavedCase) -> AlreadySaved:
 
 
 def _insert(connection: sqlite3.Connection, record: dict[str, object]) -> int:
-    names, places = ", ".join(record), ", ".join(f":{name}" for name in record)
+    names = ", ".join(record)
+    places = ", ".join(f":{name}" for name in record)
     return (
         connection.execute(f"INSERT INTO cases ({names}) VALUES ({places})", record).lastrowid or 0
     )

@@ -133,7 +133,9 @@ class Generations:
     @property
     def unfinished(self) -> Generation | None:
         last = self.all()[-1]
-        return last if last.state == "training" else None
+        if last.state != "training":
+            return None
+        return last
 
     def begin(self, through: int) -> Generation:
         with self._database.writing() as connection:
@@ -153,7 +155,12 @@ class Generations:
                     f"generation {generation.rival}, which it was compared with."
                 )
                 verdict = verdict.model_copy(update={"accepted": False, "reason": reason})
-            state = "accepted" if verdict.accepted else "failed" if failed else "rejected"
+            if verdict.accepted:
+                state = "accepted"
+            elif failed:
+                state = "failed"
+            else:
+                state = "rejected"
             connection.execute(
                 "UPDATE generations SET state = ?, verdict = ? WHERE number = ?",
                 (state, verdict.model_dump_json(), generation.number),
@@ -164,7 +171,8 @@ class Generations:
 
     def to_return_to(self, number: int | None) -> int:
         """The generation to roll back to: ``number``, or by default the previous current one."""
-        number = self.all()[self.current - 1].rival if number is None else number
+        if number is None:
+            number = self.all()[self.current - 1].rival
         if number is None:
             raise InputError("Generation 1 is current, and there is none before it.")
         self.check_accepted(number)

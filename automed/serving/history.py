@@ -40,7 +40,8 @@ class ModelHistory:
         if (root := root_of(path)) != path:
             raise InputError(f"{path} is one generation of the study in {root}. Give that folder.")
         database = Database(self.root)
-        self.cases, self.generations = CaseStore(database), Generations(database)
+        self.cases = CaseStore(database)
+        self.generations = Generations(database)
         self._loading = threading.Lock()
         self._served = lru_cache(2)(lambda number: ServedModel(self.folder(number), number))
         self._known = lru_cache(2)(self._read_known)
@@ -151,14 +152,20 @@ def patient_column(folder: ResultsFolder) -> str | None:
     """The column that patient codes are looked up in. A column of file names does not count."""
     header = folder.header
     column = header.audit.group_column or header.audit.id_column
-    extractor = Extractor.from_json(header.extractor) if header.extractor else None
-    return None if extractor and column in (*extractor.images, *extractor.masks) else column
+    extractor = None
+    if header.extractor:
+        extractor = Extractor.from_json(header.extractor)
+    if extractor and column in (*extractor.images, *extractor.masks):
+        return None
+    return column
 
 
 def root_of(path: Path) -> Path:
     """For a later generation's folder, that of generation 1. Any other path is unchanged."""
     above = path.resolve().parent
-    return above.parent if above.name == GENERATIONS and (above.parent / FILE).is_file() else path
+    if above.name == GENERATIONS and (above.parent / FILE).is_file():
+        return above.parent
+    return path
 
 
 def current_folder(path: Path) -> tuple[ResultsFolder, int]:

@@ -111,5 +111,8 @@ def ties_and_copies(known: PatientRows, cases: PatientRows) -> tuple[np.ndarray,
 
 
 def _patient_keys(rows: PatientRows, rule: PatientColumn | None) -> pd.Series:
-    keys = rule.part_of(rows.patients) if rule else id_keys(rows.patients)
+    if rule:
+        keys = rule.part_of(rows.patients)
+    else:
+        keys = id_keys(rows.patients)
     return pd.Series(keys.to_pylist(), dtype=TEXT)

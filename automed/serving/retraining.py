@@ -30,7 +30,8 @@ def save_table(
 
     The table may repeat earlier ones, or that of the first search.
     """
-    served, warnings = history.served(), []
+    served = history.served()
+    warnings = []
     features = served.predictor.schema.conform(table, name)
     rows = PatientRows.of(features, _patients(history, table, group, name), table.get(DIGEST))
     original = history.rows(1)
@@ -38,7 +39,8 @@ def save_table(
 
     stored = history.cases.matching(rows)
     first_labels = np.array(history.classes)[history.root.inputs.data().labels]
-    trained, trained_keys = set(zip(original.keys, first_labels, strict=True)), set(original.keys)
+    trained = set(zip(original.keys, first_labels, strict=True))
+    trained_keys = set(original.keys)
     given = pd.DataFrame({"key": rows.keys, "diagnosis": diagnoses, "row": table.index})
     given = given.drop_duplicates(["key", "diagnosis"])
     pairs = zip(given["key"], given["diagnosis"], strict=True)
@@ -104,8 +106,11 @@ def _check_told_apart(
 
 def merged_cohort(history: ModelHistory, generation: Generation) -> Cohort:
     """The first search's training rows and the confirmed cases, without external test patients."""
-    root, cases = history.root, history.confirmed(generation.through)
-    first, original, diagnoses = root.inputs.data(), history.rows(1), history.labels(cases)
+    root = history.root
+    cases = history.confirmed(generation.through)
+    first = root.inputs.data()
+    original = history.rows(1)
+    diagnoses = history.labels(cases)
     # A case that equals an original row corrects that row's diagnosis.
     corrections = dict(zip(cases.rows.keys, diagnoses, strict=True))
     labels = [
@@ -116,7 +121,8 @@ def merged_cohort(history: ModelHistory, generation: Generation) -> Cohort:
     is_repeat = keys.isin(original.keys) | keys.duplicated(keep="last")
     added = np.flatnonzero(~is_repeat & ~history.in_test_cohort(cases.rows))
 
-    rows, column = original + cases.rows.take(added), patient_column(root) or _PATIENT
+    rows = original + cases.rows.take(added)
+    column = patient_column(root) or _PATIENT
     old_groups, case_groups = history.groups(1, cases.rows)
     later = np.full(len(added), _LATER_SITE, dtype=object)
     data = replace(
@@ -145,7 +151,8 @@ def compared_with_rival(history: ModelHistory, generation: Generation) -> Decisi
     """Compare a new generation with the current one, on patients that are new to the latter."""
     assert generation.rival is not None
     folder = history.folder(generation.number)
-    data, held_out = folder.inputs.data(), folder.outputs.held_out()[WINNER]
+    data = folder.inputs.data()
+    held_out = folder.outputs.held_out()[WINNER]
     added = np.arange(history.root.summary.rows, len(data))
     known, groups = history.groups(generation.rival, history.rows(generation.number).take(added))
     seen = np.setdiff1d(np.arange(len(data)), added[~np.isin(groups, known)])

@@ -24,7 +24,8 @@ _MOST_ROWS, _MOST_CELLS = 2000, 1_000_000  # Of the training data, to compare a 
 
 class Novelty:
     def __init__(self, schema: Schema, training: Dataset, needed: list[str] | None = None) -> None:
-        self._schema, self._numeric = schema, list(schema.ranges)
+        self._schema = schema
+        self._numeric = list(schema.ranges)
         self._needed = needed or schema.columns
         gaps = training.features[self._needed].isna().sum(axis=1)
         self._usual_gaps = max(gaps.quantile(_USUAL_SHARE), len(self._needed) / 2)
@@ -45,7 +46,8 @@ class Novelty:
             is_distant | (self._schema.far(features).sum(axis=1) > self._usual_far)
         )
         for row, far in zip(odd, self._schema.unusual(features.iloc[odd]), strict=True):
-            reasons[row] += [far] if far else []
+            if far:
+                reasons[row] += [far]
         unknown = self._schema.unknown(features, self._needed, self._usual_gaps)
         return ["; ".join(own + more) for own, more in zip(reasons, unknown, strict=True)]
 
@@ -72,7 +74,9 @@ class ServedModel:
     """A generation's ``Predictor``. All ``features`` must have passed ``schema.conform``."""
 
     def __init__(self, folder: ResultsFolder, generation: int) -> None:
-        self.folder, self.generation, self.predictor = folder, generation, folder.model()
+        self.folder = folder
+        self.generation = generation
+        self.predictor = folder.model()
 
     def predictions(self, features: pd.DataFrame, given: pd.DataFrame) -> list[Prediction]:
         """``given`` is the table that ``features`` came from, with any pixel sizes."""
@@ -94,15 +98,22 @@ class ServedModel:
         return pd.DataFrame(columns | added, table.index)
 
     def drivers(self, features: pd.DataFrame) -> Drivers:
-        return self._drivers.of(features) if self._drivers else Drivers()
+        if self._drivers:
+            return self._drivers.of(features)
+        return Drivers()
 
     @cached_property
     def pixel_size_range(self) -> list[float] | None:
         """The smallest and largest pixel size in training, if it was recorded."""
-        first = self.folder if self.generation == 1 else ResultsFolder(self.folder.path.parents[1])
+        if self.generation == 1:
+            first = self.folder
+        else:
+            first = ResultsFolder(self.folder.path.parents[1])
         data = first.inputs.data()
         sizes = self._pixel_sizes(pd.concat([data.carried, data.features], axis=1))
-        return None if np.isnan(sizes).all() else [np.nanmin(sizes), np.nanmax(sizes)]
+        if np.isnan(sizes).all():
+            return None
+        return [np.nanmin(sizes), np.nanmax(sizes)]
 
     def _pixel_sizes(self, table: pd.DataFrame) -> np.ndarray:
         column = getattr(self.predictor.extractor, "spacing", None) or PIXEL_SIZE
@@ -112,7 +123,10 @@ class ServedModel:
 
     def _warnings(self, features: pd.DataFrame, given: pd.DataFrame) -> list[str]:
         novelty = self._novelty
-        reasons = novelty.warnings(features) if novelty else self.predictor.row_warnings(features)
+        if novelty:
+            reasons = novelty.warnings(features)
+        else:
+            reasons = self.predictor.row_warnings(features)
         if self.predictor.extractor and self.pixel_size_range:
             sizes = pixel_size_warnings(self._pixel_sizes(given), *self.pixel_size_range)
             return ["; ".join(filter(None, both)) for both in zip(sizes, reasons, strict=True)]
@@ -132,11 +146,9 @@ class ServedModel:
 
     @cached_property
     def _novelty(self) -> Novelty | None:
-        return (
-            Novelty(self.predictor.schema, self._training, self.predictor.needed)
-            if self._training
-            else None
-        )
+        if not self._training:
+            return None
+        return Novelty(self.predictor.schema, self._training, self.predictor.needed)
 
     @cached_property
     def _training(self) -> Dataset | None:

@@ -81,6 +81,11 @@ def rank_correlation(first: np.ndarray, second: np.ndarray, sites: np.ndarray) -
     """Spearman's correlation of two arrays of shape (n_rows, n_columns), ranked within sites.
 
     The columns are pooled, and ties share their mean rank. It is 0 if either array is constant.
+
+    References
+    ----------
+    Spearman, "The proof and measurement of association between two things", Am J Psychol 15:72-101,
+    1904.
     """
 
     def centred_percentiles(values: np.ndarray) -> np.ndarray:
@@ -196,4 +201,6 @@ def standardised_difference(first: pd.Series, second: pd.Series) -> float | None
         spread = np.mean([np.diag(each) - np.outer(each, each) for each in shares], axis=0)
     scaled = np.linalg.pinv(spread, rcond=1e-10) @ gap
     # Groups that do not overlap at all have no finite difference.
-    return float(np.sqrt(max(gap @ scaled, 0))) if np.allclose(spread @ scaled, gap) else None
+    if not np.allclose(spread @ scaled, gap):
+        return None
+    return float(np.sqrt(max(gap @ scaled, 0)))

@@ -110,7 +110,8 @@ class Distance:
     @classmethod
     def fit(cls, values: np.ndarray) -> Self:
         table = pd.DataFrame(values)
-        centre, spread = table.mean().to_numpy(), table.std().to_numpy()
+        centre = table.mean().to_numpy()
+        spread = table.std().to_numpy()
         spread = np.where(spread > 0, spread, np.nan)
         _, sizes, axes = np.linalg.svd(_scaled(values, centre, spread), full_matrices=False)
         variances = sizes**2 / len(values)

@@ -86,7 +86,8 @@ def ridge_cox(
     """
     if X.shape[1] > len(X):
         return X.T @ kernel_cox(X @ X.T, labels, alpha, tol, early)
-    likelihood, coefficients = PartialLikelihood(labels, early), np.zeros(X.shape[1])
+    likelihood = PartialLikelihood(labels, early)
+    coefficients = np.zeros(X.shape[1])
     ridge = (alpha + 1e-9 * len(X)) * np.eye(X.shape[1])  # Solvable with collinear columns, too.
 
     def objective(values: np.ndarray) -> float:
@@ -101,7 +102,8 @@ def ridge_cox(
             return coefficients + step
         while (value := objective(coefficients + step)) < best and np.abs(step).max() > 1e-12:
             step /= 2
-        coefficients, best = coefficients + step, value
+        coefficients = coefficients + step
+        best = value
     return coefficients
 
 
@@ -137,16 +139,20 @@ def elastic_net_path(
     Simon, Friedman, Hastie and Tibshirani, "Regularization paths for Cox's proportional hazards
     model via coordinate descent", J Stat Softw 39(5), 2011.
     """
-    likelihood, coefficients = PartialLikelihood(labels), np.zeros(X.shape[1])
-    columns, scores = np.ascontiguousarray((X - X.mean(axis=0)).T), np.zeros(len(X))
+    likelihood = PartialLikelihood(labels)
+    coefficients = np.zeros(X.shape[1])
+    columns = np.ascontiguousarray((X - X.mean(axis=0)).T)
+    scores = np.zeros(len(X))
     for penalty in np.asarray(penalties) * len(X):
-        lasso, ridge = penalty * l1_ratio, penalty * (1 - l1_ratio)
+        lasso = penalty * l1_ratio
+        ridge = penalty * (1 - l1_ratio)
         for _ in range(_MOST_STEPS):
             expected = likelihood.expected(scores)
             errors = likelihood.event - expected
             active = np.flatnonzero((np.abs(columns @ errors) > lasso) | (coefficients != 0))
             _descend(columns, active, coefficients, errors, expected, lasso, ridge, tol)
-            previous, scores = scores, coefficients[active] @ columns[active]
+            previous = scores
+            scores = coefficients[active] @ columns[active]
             if np.std(scores - previous) <= tol:
                 break
         yield coefficients.copy()
@@ -173,7 +179,8 @@ def _descend(
                 curvature += columns[at, row] ** 2 * weights[row]
             pull = gradient + curvature * coefficients[at]
             value = np.sign(pull) * max(abs(pull) - lasso, 0.0) / (curvature + ridge)
-            change, coefficients[at] = value - coefficients[at], value
+            change = value - coefficients[at]
+            coefficients[at] = value
             if change != 0:
                 largest = max(largest, curvature * change**2)
                 for row in range(len(errors)):
@@ -209,7 +216,8 @@ class Subdistribution:
     """
 
     def __init__(self, labels: np.ndarray) -> None:
-        self._event, self._sets = labels["event"], RiskSets.of(labels)
+        self._event = labels["event"]
+        self._sets = RiskSets.of(labels)
         self._followed = still_followed(labels).before(self._sets.times)
         self._kept = labels["competing"] / self._followed[self._sets.position]
         self._events = self._sets.ending(self._event)

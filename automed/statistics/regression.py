@@ -22,6 +22,8 @@ _SHRINKAGE, _OPTIMISM, _MARGIN = 0.9, 0.05, 0.05
 
 
 class LogRatios(NamedTuple):
+    """Log odds or hazard ratios, of shape (n_terms,), and their covariance matrix."""
+
     values: np.ndarray
     covariance: np.ndarray
 
@@ -31,7 +33,8 @@ class LogRatios(NamedTuple):
         Terms that were selected from many ``candidates`` look stronger than they are, so an
         ordinary interval would be too narrow.
         """
-        value, error = contrast @ self.values, np.sqrt(contrast @ self.covariance @ contrast)
+        value = contrast @ self.values
+        error = np.sqrt(contrast @ self.covariance @ contrast)
         half_width = -ndtri(_ERROR_RATE / 2 / candidates) * error
         return value, value - half_width, value + half_width
 

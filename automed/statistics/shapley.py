@@ -81,7 +81,8 @@ class Explainer:
         categorical: Sequence[int],
         groups: Sequence[np.ndarray],
     ) -> None:
-        self._score, self._n_groups = score, len(groups)
+        self._score = score
+        self._n_groups = len(groups)
         group_of = np.full(training.shape[1], len(groups))
         for number, group in enumerate(groups):
             group_of[group] = number
@@ -112,7 +113,8 @@ class Explainer:
     def _mean_steps(self, X: np.ndarray, scores: np.ndarray) -> np.ndarray:
         mixed = np.where(self._is_changed, X[:, None, None], self._references)
         path = np.empty((*mixed.shape[:2], mixed.shape[2] + 2, scores.shape[1]))
-        path[:, :, 0], path[:, :, -1] = self._starts, scores[:, None]
+        path[:, :, 0] = self._starts
+        path[:, :, -1] = scores[:, None]
         if mixed.size:
             between = self._score(mixed.reshape(-1, X.shape[1]))
             path[:, :, 1:-1] = between.reshape(*mixed.shape[:3], -1)
@@ -155,11 +157,13 @@ def influence(score: Score, training: np.ndarray) -> np.ndarray:
     Pairs of shuffled rows differ in a random tenth of their cells. A column counts if its change
     predicts the direction of the score's change or, as in an interaction, only the size.
     """
-    random, (n_rows, n_columns) = np.random.default_rng(0), training.shape
+    random = np.random.default_rng(0)
+    (n_rows, n_columns) = training.shape
     shape = int(np.clip(_CELLS // n_columns, _FEWEST_PAIRS, _MOST_PAIRS)), n_columns
     first, other = random.integers(n_rows, size=(2, *shape))
     second = np.where(random.random(shape) < _CHANGED_SHARE, other, first)
-    columns, ranks = np.arange(n_columns), _standard_ranks(training)
+    columns = np.arange(n_columns)
+    ranks = _standard_ranks(training)
     change = score(training[second, columns]) - score(training[first, columns])
     moved = ranks[second, columns] - ranks[first, columns]
     return np.maximum(abs(_correlations(moved, change)), _correlations(moved**2, change**2)).max(1)
@@ -179,7 +183,8 @@ def correlated_groups(
     """
     ranks = _standard_ranks(training)
     ranks[:, list(categorical)] = 0  # Their numbers are only names.
-    left, groups = np.argsort(-strengths, kind="stable"), list[np.ndarray]()
+    left = np.argsort(-strengths, kind="stable")
+    groups = list[np.ndarray]()
     while len(left) and len(groups) < MOST_GROUPS:
         together = abs(ranks[:, left[0]] @ ranks)[left] >= _CORRELATED * len(ranks)
         together[0] = True

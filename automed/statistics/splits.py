@@ -43,7 +43,8 @@ def _by_site(places: np.ndarray, strata: np.ndarray, sites: np.ndarray, n_folds:
     """
     _, first_rows = np.unique(places, return_index=True)
     stratum_of, site_of = strata[first_rows], sites[first_rows]
-    held, folds = np.zeros((strata.max() + 1, n_folds), dtype=int), np.empty_like(first_rows)
+    held = np.zeros((strata.max() + 1, n_folds), dtype=int)
+    folds = np.empty_like(first_rows)
     sizes = np.bincount(site_of)
     for site in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
         patients = np.flatnonzero(site_of == site)
@@ -106,7 +107,9 @@ def comparable_sites(
     if len(names) < 2 or not mixed.any():
         return None
     counts = patients_per_class(strata[mixed], groups[mixed])
-    return numbers if np.sum(counts >= _FEWEST_PATIENTS) > 1 else None
+    if np.sum(counts >= _FEWEST_PATIENTS) > 1:
+        return numbers
+    return None
 
 
 def count_patients(groups: np.ndarray) -> int:

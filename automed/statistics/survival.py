@@ -21,8 +21,11 @@ LABELS = np.dtype([("event", "?"), ("time", "f8"), ("competing", "?")])
 
 
 def follow_up(event: ArrayLike, time: ArrayLike, competing: ArrayLike = False) -> np.ndarray:
+    """Labels from whether each row had the event, its time, and whether it had a competing event."""
     labels = np.empty(np.shape(time), LABELS)
-    labels["event"], labels["time"], labels["competing"] = event, time, competing
+    labels["event"] = event
+    labels["time"] = time
+    labels["competing"] = competing
     return labels
 
 
@@ -161,10 +164,18 @@ def still_followed(labels: np.ndarray) -> StepFunction:
 
 
 def median_follow_up(labels: np.ndarray) -> float | None:
-    """The first time at which :func:`still_followed` is a half or less; ``None`` if it never is."""
+    """The first time at which :func:`still_followed` is a half or less; ``None`` if it never is.
+
+    References
+    ----------
+    Schemper and Smith, "A note on quantifying follow-up in studies of failure time", Control Clin
+    Trials 17:343-346, 1996.
+    """
     curve = still_followed(labels)
     reached = curve.times[curve.values <= 0.5 + 1e-12]
-    return float(reached[0]) if len(reached) else None
+    if not len(reached):
+        return None
+    return float(reached[0])
 
 
 def is_case(labels: np.ndarray, horizon: float) -> np.ndarray:
@@ -191,10 +202,14 @@ def censoring_weights(labels: np.ndarray, horizon: float, left_limit: bool = Fal
     Graf et al., "Assessment and comparison of prognostic classification schemes for survival data",
     Stat Med 18:2529-2545, 1999.
     """
-    curve, time = still_followed(labels), labels["time"]
+    curve = still_followed(labels)
+    time = labels["time"]
     if not len(labels) or curve.at(horizon) == 0:
         return np.zeros(len(labels))
-    ended = curve.before(time) if left_limit else curve.at(time)
+    if left_limit:
+        ended = curve.before(time)
+    else:
+        ended = curve.at(time)
     chance = np.where(time > horizon, curve.at(horizon), ended)
     is_known = (time > horizon) | ~is_censored(labels)
     return np.divide(1, chance, out=np.zeros(len(labels)), where=is_known)
@@ -287,7 +302,8 @@ def _concordance(
     sites: np.ndarray | None,
     horizon: float | None,
 ) -> np.ndarray:
-    sites = np.zeros(len(labels), dtype=int) if sites is None else sites
+    if sites is None:
+        sites = np.zeros(len(labels), dtype=int)
     totals = np.zeros((2, len(weights)))
     for site in np.unique(sites):
         rows = np.flatnonzero(sites == site)
@@ -312,9 +328,13 @@ def _pairs(
 
     A Fenwick tree holds, by the rank of their score, the weight of the rows that lasted longer.
     """
-    n_ranks, draws = ranks.max() + 1, weights.shape[1]
-    tree, tied = np.zeros((n_ranks + 1, draws)), np.zeros((n_ranks, draws))
-    later, totals, entered = np.zeros(draws), np.zeros((2, draws)), 0
+    n_ranks = ranks.max() + 1
+    draws = weights.shape[1]
+    tree = np.zeros((n_ranks + 1, draws))
+    tied = np.zeros((n_ranks, draws))
+    later = np.zeros(draws)
+    totals = np.zeros((2, draws))
+    entered = 0
     for row in range(len(time)):
         if counts[row] == 0:
             continue

@@ -34,6 +34,7 @@ class Learner(ClassifierMixin, BaseEstimator):
 
 
 def squared_distances(some: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Squared Euclidean distances between rows, of shape (len(some), len(others))."""
     distances = some @ (-2 * others.T)
     distances += np.einsum("ij,ij->i", some, some)[:, None]
     distances += np.einsum("ij,ij->i", others, others)
@@ -50,6 +51,10 @@ class SupportVectors(Learner):
     """LIBSVM, one class against the rest, with a sigmoid of the margin as the probability.
 
     ``gamma`` is in units of one over the total variance, so that one range fits any subset size.
+
+    References
+    ----------
+    Chang and Lin, "LIBSVM: a library for support vector machines", ACM TIST 2:27, 2011.
     """
 
     C: float = 1.0
@@ -59,15 +64,18 @@ class SupportVectors(Learner):
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         y = self._encoded(y)
         self.scale_ = 1 / (X.var(axis=0).sum() or 1)
-        gram, targets = self._kernel(X, X), indicators(y)
-        coefficients, self.intercepts_ = np.zeros(targets.shape), np.zeros(targets.shape[1])
+        gram = self._kernel(X, X)
+        targets = indicators(y)
+        coefficients = np.zeros(targets.shape)
+        self.intercepts_ = np.zeros(targets.shape[1])
         for at, target in enumerate(targets.T):
             machine = SVC(C=self.C, kernel="precomputed", max_iter=200 * len(X))
             machine.fit(gram, target.astype(int), sample_weight)
             coefficients[machine.support_, at] = machine.dual_coef_[0]
             self.intercepts_[at] = machine.intercept_[0]
         used = coefficients.any(axis=1)
-        self.vectors_, self.coefficients_ = X[used], coefficients[used]
+        self.vectors_ = X[used]
+        self.coefficients_ = coefficients[used]
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
@@ -95,7 +103,8 @@ class NearestNeighbours(Learner):
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         y = self._encoded(y)
-        self.rows_, self.classes_of_rows_ = X, np.eye(y.max() + 1)[y]
+        self.rows_ = X
+        self.classes_of_rows_ = np.eye(y.max() + 1)[y]
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
@@ -106,10 +115,10 @@ class NearestNeighbours(Learner):
         distances = squared_distances(X, self.rows_)
         count = min(self.n_neighbors, len(self.rows_) // 2)
         # Rows tied with the last neighbour vote too, or the order of the table would matter.
-        reach = np.partition(distances, count - 1, axis=1)[:, [count - 1]] * (1 + 1e-9) + 1e-9
-        near = np.nonzero(distances <= reach)
+        radius = np.partition(distances, count - 1, axis=1)[:, [count - 1]] * (1 + 1e-9) + 1e-9
+        near = np.nonzero(distances <= radius)
         weights = np.zeros_like(distances)
-        weights[near] = (distances[near] + 0.05 * reach[near[0], 0]) ** -0.5
+        weights[near] = (distances[near] + 0.05 * radius[near[0], 0]) ** -0.5
         return weights @ self.classes_of_rows_
 
 
@@ -193,8 +202,12 @@ class KernelRegression(BaseEstimator):
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         if self.kernel not in KERNELS:
             raise ValueError(f"kernel must be one of {', '.join(KERNELS)}, not {self.kernel!r}.")
-        weights = np.ones(len(X)) if sample_weight is None else sample_weight
-        shares, targets = weights / weights.sum(), np.reshape(y, (len(X), -1))
+        if sample_weight is None:
+            weights = np.ones(len(X))
+        else:
+            weights = sample_weight
+        shares = weights / weights.sum()
+        targets = np.reshape(y, (len(X), -1))
         self.intercepts_ = shares @ targets
         targets = targets - self.intercepts_
         self.stretch_ = self._stretch(X, targets)
@@ -217,7 +230,10 @@ class KernelRegression(BaseEstimator):
     def _stretch(self, X: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """A factor for each column, which weights it and makes the mean distance about 1."""
         weights = np.ones(X.shape[1])
-        Z = standardised(X) if self.relevance or self.redundancy else X
+        if self.relevance or self.redundancy:
+            Z = standardised(X)
+        else:
+            Z = X
         if self.relevance:
             squares = ((standardised(targets).T @ Z) ** 2).mean(axis=0) + 1e-12
             weights *= (squares / squares.max()) ** (self.relevance / 2)
@@ -229,8 +245,10 @@ class KernelRegression(BaseEstimator):
         return np.sqrt(weights / (weights @ variances or 1))
 
     def _fit_linear(self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
-        means, roots = weights @ X / weights.sum(), np.sqrt(weights)[:, None]
-        rows, targets = (X - means) * self.stretch_ * roots, targets * roots
+        means = weights @ X / weights.sum()
+        roots = np.sqrt(weights)[:, None]
+        rows = (X - means) * self.stretch_ * roots
+        targets = targets * roots
         if X.shape[1] <= len(X):
             slopes = _solve(rows.T @ rows, self.penalty, rows.T @ targets)
         else:
@@ -251,10 +269,12 @@ class KernelRegression(BaseEstimator):
         rows = self.rows_ * self.stretch_
         gram = self._similarities(None, rows)
         _, variance = _centre(gram, np.full(_LANDMARKS, 1 / _LANDMARKS))
-        products, sums = self.penalty * variance * gram, np.zeros(_LANDMARKS)
+        products = self.penalty * variance * gram
+        sums = np.zeros(_LANDMARKS)
         moments = np.zeros((_LANDMARKS, targets.shape[1]))
         for at in batches(np.arange(len(X)), _LANDMARKS):
-            features, roots = self._similarities(X[at], rows), np.sqrt(weights[at])
+            features = self._similarities(X[at], rows)
+            roots = np.sqrt(weights[at])
             features -= features.mean(axis=1, keepdims=True)
             features *= roots[:, None]
             products += features.T @ features
@@ -267,7 +287,10 @@ class KernelRegression(BaseEstimator):
 
     def _similarities(self, X: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
         """Of ``X`` to ``rows``, which are stretched already; without ``X``, among the rows."""
-        some = rows if X is None else X * self.stretch_
+        if X is None:
+            some = rows
+        else:
+            some = X * self.stretch_
         if self.kernel == "gaussian":
             distances = squared_distances(some, rows)
             distances *= -self.gamma / 2
@@ -275,7 +298,9 @@ class KernelRegression(BaseEstimator):
             columns = np.ascontiguousarray(rows.T)
             distances = _city_block(np.ascontiguousarray(some), columns, X is None)
             distances *= -self.gamma
-        return distances if self.kernel == "additive" else np.exp(distances, out=distances)
+        if self.kernel == "additive":
+            return distances
+        return np.exp(distances, out=distances)
 
 
 @dataclass
@@ -284,7 +309,8 @@ class KernelRidge(Learner, KernelRegression):
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         y = self._encoded(y)
-        targets, totals = indicators(y), np.bincount(y, sample_weight)
+        targets = indicators(y)
+        totals = np.bincount(y, sample_weight)
         self.shares_ = (totals / totals.sum())[-targets.shape[1] :]
         return KernelRegression.fit(self, X, targets, sample_weight)
 
@@ -324,11 +350,15 @@ def _city_block(some: np.ndarray, columns: np.ndarray, symmetric: bool) -> np.nd
     distances = np.zeros((len(some), columns.shape[1]))
     for first in range(0, len(some), 8):  # Eight rows share each pass over the columns.
         last = min(first + 8, len(some))
-        width = last if symmetric else columns.shape[1]
+        if symmetric:
+            width = last
+        else:
+            width = columns.shape[1]
         for column in range(len(columns)):
             others = columns[column]
             for row in range(first, last):
-                value, totals = some[row, column], distances[row]
+                value = some[row, column]
+                totals = distances[row]
                 for other in range(width):
                     totals[other] += abs(value - others[other])
     if symmetric:

@@ -137,14 +137,18 @@ def _shrunk(means: np.ndarray, squares: np.ndarray, rows: np.ndarray) -> np.ndar
     variances = np.where(seen, squares / np.maximum(rows - 1, 1), 1)
     if seen.sum() < _FEWEST_COLUMNS_FOR_PRIORS or not np.ptp(variances[seen]):
         return np.array([means, variances])
-    prior_mean, prior_variance = means[seen].mean(), means[seen].var(ddof=1)
-    typical, spread = variances[seen].mean(), variances[seen].var(ddof=1)
-    shape, scale = 2 + typical**2 / spread, typical + typical**3 / spread
+    prior_mean = means[seen].mean()
+    prior_variance = means[seen].var(ddof=1)
+    typical = variances[seen].mean()
+    spread = variances[seen].var(ddof=1)
+    shape = 2 + typical**2 / spread
+    scale = typical + typical**3 / spread
     for _ in range(100):
         weights = prior_variance * rows
         shifts = (weights * means + variances * prior_mean) / (weights + variances + 1e-300)
         misfit = squares + rows * (means - shifts) ** 2
-        before, variances = variances, (misfit / 2 + scale) / (rows / 2 + shape - 1)
+        before = variances
+        variances = (misfit / 2 + scale) / (rows / 2 + shape - 1)
         if np.all(np.abs(variances - before) <= 1e-7 * variances):
             break
     return np.array([shifts, variances])

@@ -44,7 +44,13 @@ class RidgeCox(_Linear):
 
 @dataclass
 class ElasticNetCox(_Linear):
-    """``penalty`` is a share of the least one that leaves no feature in the model."""
+    """``penalty`` is a share of the least one that leaves no feature in the model.
+
+    References
+    ----------
+    Simon, Friedman, Hastie and Tibshirani, "Regularization paths for Cox's proportional hazards
+    model via coordinate descent", J Stat Softw 39(5), 2011.
+    """
 
     penalty: float = 0.3
     l1_ratio: float = 0.5
@@ -92,7 +98,8 @@ class SurvivalForest:
         expected += 1e-6
         min_leaf = max(1, min(round(self.min_events_leaf / y["event"].mean()), len(y) // 8))
         grower = Grower(X, self.max_features, None, min_leaf, self.random_cuts)
-        errors, trees = (observed - expected)[:, None], []
+        errors = (observed - expected)[:, None]
+        trees = []
         for seed in random.integers(2**31 - 2, size=self.n_estimators).tolist():
             drawn = random.random(min(len(y), _MOST_ROWS_A_TREE)) * len(y)
             counts = np.bincount(drawn.astype(int), minlength=len(y))
@@ -106,6 +113,8 @@ class SurvivalForest:
 
 
 class ExtraSurvivalTrees(SurvivalForest):
+    """A survival forest whose cuts are drawn at random."""
+
     random_cuts = True
 
 
@@ -127,16 +136,20 @@ class BoostedCox:
         likelihood = cox.PartialLikelihood(y, self.early)
         min_leaf = max(1, min(self.min_samples_leaf, len(y) // 8))
         grower = Grower(X, self.max_features, self.max_depth, min_leaf)
-        X, scores, trees = np.ascontiguousarray(X), np.zeros(len(y)), []
+        X = np.ascontiguousarray(X)
+        scores = np.zeros(len(y))
+        trees = []
         share = min(self.subsample, _MOST_ROWS_A_TREE / len(y))
         for seed in random.integers(2**31 - 2, size=self.n_estimators).tolist():
-            expected, drawn = likelihood.expected(scores), random.random(len(y)) < share
+            expected = likelihood.expected(scores)
+            drawn = random.random(len(y)) < share
             errors = (likelihood.event - expected)[:, None]
             tree = grower.grow(errors, (expected + 1e-6) * drawn, seed, ridge=3.0)
             tree.value[:] *= self.learning_rate
             scores += tree.total(X)[:, 0]
             trees.append(tree)
-        self.trees_, self.mean_ = Trees.join(trees), scores.mean()
+        self.trees_ = Trees.join(trees)
+        self.mean_ = scores.mean()
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
@@ -144,6 +157,8 @@ class BoostedCox:
 
 
 class XGBoostCox(BoosterSettings):
+    """XGBoost on Cox's partial likelihood. A competing event counts as censoring."""
+
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         import xgboost
 

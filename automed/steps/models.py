@@ -52,7 +52,8 @@ class Combiner:
         component = META_LEARNERS[meta]
         if component.path is None:
             return mean
-        every, inputs = 1 + int(len(labels) // component.max_rows), mean._inputs(predictions)
+        every = 1 + int(len(labels) // component.max_rows)
+        inputs = mean._inputs(predictions)
         learner = component.make({}, seed, n_inputs=inputs.shape[1])
         return replace(mean, meta=outcome.fit_learner(learner, inputs[::every], labels[::every]))
 

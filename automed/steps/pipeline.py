@@ -57,6 +57,7 @@ def fit_step(step: Any, samples: Samples) -> Any:
 
 
 def input_positions(step: Any) -> np.ndarray | slice | None:
+    """The input column behind each of a fitted step's columns; ``None`` if it makes new ones."""
     if isinstance(step, SamplesStep):
         return step.input_positions()
     if isinstance(step, OneToOneFeatureMixin):

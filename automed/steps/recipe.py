@@ -29,9 +29,13 @@ def as_text(estimator: Any) -> str:
 def made_from(text: str, settings: Mapping[str, Any], seed: int) -> Any:
     """A new copy with these settings. Any ``random_state`` that was left open gets the seed."""
     estimator = unpickled(base64.b64decode(text))
-    own = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    own = {}
+    if hasattr(estimator, "get_params"):
+        own = estimator.get_params()
     seeds = {key: seed for key in own if key.endswith("random_state") and own[key] is None}
-    return estimator.set_params(**(seeds | dict(settings))) if seeds or settings else estimator
+    if seeds or settings:
+        return estimator.set_params(**(seeds | dict(settings)))
+    return estimator
 
 
 def found_in(folder: str, imports: Iterable[str]) -> list[str]:
@@ -71,7 +75,9 @@ class Choice:
             return PREPARATIONS[self.name]
         known = COMPONENTS[self.step].get(self.name)
         known = known or Component(self.step, self.name, self.name, None, outcomes=None)
-        return replace(known, path=self.settings["import"]) if "import" in self.settings else known
+        if "import" in self.settings:
+            return replace(known, path=self.settings["import"])
+        return known
 
     @property
     def own_class(self) -> Any:
@@ -114,7 +120,9 @@ def describe(params: Params) -> str:
     words = []
     for choice in (choice_of(params, step) for step in STEPS):
         if choice.name != "none":
-            size = f" ({choice.settings['k']})" if choice.settings.get("k") else ""
+            size = ""
+            if choice.settings.get("k"):
+                size = f" ({choice.settings['k']})"
             words.append(choice.component.title + size)
     feature_set = params.get("feature_set", ALL_COLUMNS)
     return " + ".join(words) + ("" if feature_set == ALL_COLUMNS else f", on {feature_set}")

@@ -94,7 +94,8 @@ def _classifier(name: str, title: str, path: str, **facts: Any) -> Component:
 
 
 def _kernel_ridge(kernel: str) -> Component:
-    name, title = f"{kernel.lower()}_kernel", f"{kernel} kernel ridge"
+    name = f"{kernel.lower()}_kernel"
+    title = f"{kernel} kernel ridge"
     fixed = {"kernel": kernel.lower()}
     return _classifier(name, title, "classifiers:KernelRidge", fixed=fixed, note=_KERNEL_NOTE)
 

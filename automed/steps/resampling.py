@@ -43,12 +43,15 @@ def _with_real_categories(X: np.ndarray, y: np.ndarray, real: Samples) -> np.nda
     for column in columns:
         between |= ~np.isin(X[:, column], real.X[:, column])
     for label in np.unique(y[between]):
-        rows, donors = np.flatnonzero(between & (y == label)), real.X[real.labels == label]
+        rows = np.flatnonzero(between & (y == label))
+        donors = real.X[real.labels == label]
         X[np.ix_(rows, columns)] = donors[:, columns][pairwise_distances_argmin(X[rows], donors)]
     return X
 
 
 class ClassWeights:
+    """Leaves the rows as they are, and weighs each class by the inverse of its size."""
+
     def balance(self, X: np.ndarray, y: np.ndarray) -> Balanced:
         counts = np.bincount(y)
         return Balanced(X, y, len(y) / (np.count_nonzero(counts) * np.maximum(counts, 1)))
@@ -56,7 +59,13 @@ class ClassWeights:
 
 @dataclass(frozen=True)
 class Resampler:
-    """One of imbalanced-learn's samplers. If it fails, random oversampling is used instead."""
+    """One of imbalanced-learn's samplers. If it fails, random oversampling is used instead.
+
+    References
+    ----------
+    Chawla, Bowyer, Hall and Kegelmeyer, "SMOTE: synthetic minority over-sampling technique", JAIR
+    16:321-357, 2002.
+    """
 
     method: str
     neighbors: int = 5

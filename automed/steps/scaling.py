@@ -14,7 +14,12 @@ _MOST_KNOTS = 64
 
 
 class TukeyFences(OneToOneFeatureMixin, BaseEstimator):
-    """Moves values beyond ``width`` interquartile ranges to the fence, so no row is dropped."""
+    """Moves values beyond ``width`` interquartile ranges to the fence, so no row is dropped.
+
+    References
+    ----------
+    Tukey, Exploratory Data Analysis, Addison-Wesley, 1977.
+    """
 
     def __init__(self, width: float = 1.5) -> None:
         self.width = width
@@ -22,8 +27,9 @@ class TukeyFences(OneToOneFeatureMixin, BaseEstimator):
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         low, _, high = quantiles(X, _QUARTILES)
         # Fences around a mostly constant column, such as a rare symptom, would erase it.
-        reach = np.where(high > low, self.width * (high - low), np.inf)
-        self.low_, self.high_ = low - reach, high + reach
+        margin = np.where(high > low, self.width * (high - low), np.inf)
+        self.low_ = low - margin
+        self.high_ = high + margin
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
@@ -80,7 +86,8 @@ def _interpolate(columns: np.ndarray, knots: np.ndarray, heights: np.ndarray) ->
                 middle = below + reached - 1
                 columns[column, row] = (heights[middle // 2] + heights[(middle + 1) // 2]) / 2
             else:
-                left, right = knots[column, below - 1], knots[column, below]
+                left = knots[column, below - 1]
+                right = knots[column, below]
                 rise = heights[below] - heights[below - 1]
                 columns[column, row] = heights[below - 1] + rise * (value - left) / (right - left)
     return columns

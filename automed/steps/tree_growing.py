@@ -44,7 +44,10 @@ class Grower:
     ) -> None:
         columns = np.array(X.T, dtype=np.float64, order="C")
         self._columns: tuple = (*_bin(columns, np.argsort(columns, axis=1)), np.arange(X.shape[1]))
-        share = len(columns) ** -0.5 if max_features == "sqrt" else float(max_features)
+        if max_features == "sqrt":
+            share = len(columns) ** -0.5
+        else:
+            share = float(max_features)
         n_tried = max(1, round(share if share > 1 else share * len(columns)))
         self._limits = (n_tried, max_depth or len(X), min_leaf, random_cuts)
 
@@ -67,13 +70,15 @@ def _bin(columns: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray
     """Each cell's bin, and each bin's lowest and highest value. Few values get a bin each."""
     n_columns, n_rows = columns.shape
     codes = np.empty((n_columns, n_rows), np.uint8)
-    lowest, highest = np.empty((n_columns, N_BINS)), np.empty((n_columns, N_BINS))
+    lowest = np.empty((n_columns, N_BINS))
+    highest = np.empty((n_columns, N_BINS))
     for column in range(n_columns):
         values, ranked = columns[column], order[column]
         distinct = 1
         for rank in range(1, n_rows):
             distinct += values[ranked[rank]] > values[ranked[rank - 1]]
-        code, previous = -1, -np.inf
+        code = -1
+        previous = -np.inf
         for rank in range(n_rows):
             value = values[ranked[rank]]
             if value > previous and (distinct <= N_BINS or rank * N_BINS >= (code + 1) * n_rows):
@@ -101,21 +106,29 @@ def _grow(
     seed: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     # One function, because handing arrays to a helper costs Numba more than a small node does.
-    n_outputs, most = sums.shape[1], 2 * len(rows) + 1
-    feature, left = np.empty(most, np.int32), np.zeros(most, np.int32)
-    threshold, value = np.zeros(most), np.zeros((most, n_outputs))
-    start, stop, depth = (
-        np.zeros(most, np.int32),
-        np.zeros(most, np.int32),
-        np.zeros(most, np.int32),
-    )
-    bin_rows, bin_weights = np.zeros(N_BINS, np.int32), np.zeros(N_BINS)
-    bin_sums, left_sums = np.zeros((N_BINS, n_outputs)), np.zeros(n_outputs)
-    stop[0], node, n_nodes, random = len(rows), -1, 1, seed + 1
+    n_outputs = sums.shape[1]
+    most = 2 * len(rows) + 1
+    feature = np.empty(most, np.int32)
+    left = np.zeros(most, np.int32)
+    threshold = np.zeros(most)
+    value = np.zeros((most, n_outputs))
+    start = np.zeros(most, np.int32)
+    stop = np.zeros(most, np.int32)
+    depth = np.zeros(most, np.int32)
+    bin_rows = np.zeros(N_BINS, np.int32)
+    bin_weights = np.zeros(N_BINS)
+    bin_sums = np.zeros((N_BINS, n_outputs))
+    left_sums = np.zeros(n_outputs)
+    stop[0] = len(rows)
+    node = -1
+    n_nodes = 1
+    random = seed + 1
 
     while node + 1 < n_nodes:
         node += 1
-        size, weight, spread = stop[node] - start[node], 0.0, 0.0
+        size = stop[node] - start[node]
+        weight = 0.0
+        spread = 0.0
         for at in range(start[node], stop[node]):
             weight += weights[rows[at]]
             for output in range(n_outputs):
@@ -126,15 +139,19 @@ def _grow(
             best_gain += value[node, output] ** 2 / (weight + ridge)
         can_split = depth[node] < max_depth and size >= 2 * min_leaf and spread > best_gain
 
-        feature[node], best_cut, tried = -1, 0, 0
+        feature[node] = -1
+        best_cut = 0
+        tried = 0
         for drawn in range(len(candidates)):
             if tried == n_tried or not can_split:
                 break
             random = random * 48271 % 2147483647  # Park and Miller's generator.
             pick = drawn + (random * (len(candidates) - drawn) >> 31)
             column = candidates[pick]
-            candidates[pick], candidates[drawn] = candidates[drawn], column
-            first, last = N_BINS, 0
+            candidates[pick] = candidates[drawn]
+            candidates[drawn] = column
+            first = N_BINS
+            last = 0
             for at in range(start[node], stop[node]):
                 row = rows[at]
                 code = int(codes[column, row])
@@ -147,7 +164,9 @@ def _grow(
             random = random * 48271 % 2147483647
             random_cut = first + (random * (last - first) >> 31)
 
-            left_rows, left_weight, cut = 0, 0.0, first
+            left_rows = 0
+            left_weight = 0.0
+            cut = first
             for code in range(first, last + 1):
                 if bin_rows[code] == 0:
                     continue
@@ -161,9 +180,12 @@ def _grow(
                     gain = left_squares / (left_weight + ridge)
                     gain += right_squares / (max(weight - left_weight, 1e-12) + ridge)
                     if gain > best_gain:
-                        best_gain, best_cut, feature[node] = gain, cut, column
+                        best_gain = gain
+                        best_cut = cut
+                        feature[node] = column
                         threshold[node] = (highest[column, cut] + lowest[column, code]) / 2
-                left_rows, left_weight = left_rows + bin_rows[code], left_weight + bin_weights[code]
+                left_rows = left_rows + bin_rows[code]
+                left_weight = left_weight + bin_weights[code]
                 bin_rows[code], bin_weights[code], cut = 0, 0.0, code
                 for output in range(n_outputs):
                     left_sums[output] += bin_sums[code, output]
@@ -178,11 +200,15 @@ def _grow(
         middle = start[node]
         for at in range(start[node], stop[node]):
             row = rows[at]
-            rows[at], rows[middle] = rows[middle], row
+            rows[at] = rows[middle]
+            rows[middle] = row
             middle += codes[feature[node], row] <= best_cut
-        left[node], n_nodes = n_nodes, n_nodes + 2
-        start[n_nodes - 2], stop[n_nodes - 2] = start[node], middle
-        start[n_nodes - 1], stop[n_nodes - 1] = middle, stop[node]
+        left[node] = n_nodes
+        n_nodes = n_nodes + 2
+        start[n_nodes - 2] = start[node]
+        stop[n_nodes - 2] = middle
+        start[n_nodes - 1] = middle
+        stop[n_nodes - 1] = stop[node]
         depth[n_nodes - 2] = depth[n_nodes - 1] = depth[node] + 1
 
     return (

@@ -46,8 +46,12 @@ class RandomForest(Learner):
         # Leaves of single rows would make a large table's forest huge and no better.
         min_leaf = self.min_samples_leaf * (1 + min(len(X), _MOST_ROWS_A_TREE) // 1500)
         grower = Grower(X, self.max_features, self.max_depth, min_leaf, self.random_cuts)
-        targets, trees = indicators(y), []
-        row_weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        targets = indicators(y)
+        trees = []
+        if sample_weight is None:
+            row_weights = np.ones(len(y))
+        else:
+            row_weights = sample_weight
         for seed in _seeds(random, self.n_estimators):
             weights = row_weights
             if self.bootstrap or len(y) > _MOST_ROWS_A_TREE:
@@ -70,6 +74,8 @@ class ExtraTrees(RandomForest):
 
 @dataclass
 class DecisionTree(RandomForest):
+    """One tree, of all rows and all columns."""
+
     n_estimators: int = 1
     max_features: float | str = 1.0
 
@@ -92,11 +98,16 @@ class GradientBoosting(Learner):
         y = self._encoded(y)
         random = np.random.default_rng(self.random_state)
         grower = Grower(X, self.max_features, self.max_depth, self.min_samples_leaf)
-        X, targets = np.ascontiguousarray(X), indicators(y)
-        row_weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        X = np.ascontiguousarray(X)
+        targets = indicators(y)
+        if sample_weight is None:
+            row_weights = np.ones(len(y))
+        else:
+            row_weights = sample_weight
         prior = np.log(np.bincount(y, row_weights))
         self.start_ = (prior - prior[0])[-targets.shape[1] :]
-        scores, trees = np.tile(self.start_, (len(y), 1)), []
+        scores = np.tile(self.start_, (len(y), 1))
+        trees = []
         for seed in _seeds(random, self.n_estimators):
             risks = from_scores(scores)[:, -targets.shape[1] :]
             drawn = row_weights * (random.random(len(y)) < self.subsample)
@@ -125,9 +136,15 @@ class AdaBoost(Learner):
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         y = self._encoded(y)
         grower = Grower(X, self.max_features, self.max_depth, min_leaf=1)
-        X, one_hot = np.ascontiguousarray(X), np.eye(y.max() + 1)
-        targets, trees, self.votes_ = one_hot[y], [], 1e-12
-        weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        X = np.ascontiguousarray(X)
+        one_hot = np.eye(y.max() + 1)
+        targets = one_hot[y]
+        trees = []
+        self.votes_ = 1e-12
+        if sample_weight is None:
+            weights = np.ones(len(y))
+        else:
+            weights = sample_weight
         for seed in _seeds(np.random.default_rng(self.random_state), self.n_estimators):
             weights = weights / weights.sum()
             tree = grower.grow(targets * weights[:, None], weights, seed)
@@ -179,6 +196,8 @@ class BoosterSettings:
 
 
 class LightGBM(BoosterSettings, Learner):
+    """LightGBM (Ke et al., NeurIPS 2017), with settings for small tables."""
+
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         import lightgbm
 
@@ -203,6 +222,8 @@ class LightGBM(BoosterSettings, Learner):
 
 
 class XGBoost(BoosterSettings, Learner):
+    """XGBoost (Chen and Guestrin, KDD 2016), with settings for small tables."""
+
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         import xgboost
 

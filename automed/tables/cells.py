@@ -61,7 +61,9 @@ def as_text(column: pd.Series) -> pa.Array:
 
 def arrow_text(column: pd.Series) -> pa.Array:
     cells = pa.array((column if column.dtype == TEXT else column.astype(TEXT)).array)
-    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    if isinstance(cells, pa.ChunkedArray):
+        return cells.combine_chunks()
+    return cells
 
 
 def pandas_text(cells: pa.Array) -> pd.api.extensions.ExtensionArray:
@@ -83,7 +85,9 @@ def spelling_key(text: str) -> str:
     key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     key = key.strip("'\"").rstrip(".。") or key
     whole = _WHOLE.fullmatch(key)
-    return whole[1] + whole[2] if whole else key
+    if whole:
+        return whole[1] + whole[2]
+    return key
 
 
 def mapped(cells: pa.Array, change: Callable[[str], str | None]) -> pa.Array:
@@ -136,7 +140,8 @@ def stems(column: pd.Series, known: np.ndarray) -> Iterator[tuple[Stem, np.ndarr
     places = [at for at in range(longest) if len(pc.unique(_stemmed(parts, (at, at + 1)))) > 1]
     slices: list[Stem] = [(0, at + 1) for at in places[:-1]] + [(at, None) for at in places[1:]]
     slices += [(at, at + 1) for at in places[1:-1]]
-    slices += [(0, -1)] if len(set(lengths[known])) > 1 else []
+    if len(set(lengths[known])) > 1:
+        slices += [(0, -1)]
     for stem in slices:
         key = _stemmed(parts, stem).dictionary_encode().indices.fill_null(-1).to_numpy()
         yield stem, np.where(known, key, -1).astype(np.int64)
@@ -146,7 +151,9 @@ def _id_key(text: str) -> str | None:
     key = spelling_key(text)
     parts = " ".join(part.lstrip("0") or "0" for part in _PART.findall(key))
     is_none = key in UNKNOWN or parts in UNKNOWN or _NO_NUMBER.fullmatch(key)
-    return None if is_none or not parts or _PLACEHOLDER.fullmatch(parts) else parts
+    if is_none or not parts or _PLACEHOLDER.fullmatch(parts):
+        return None
+    return parts
 
 
 def _placeholders(keys: pa.Array) -> list[str]:
@@ -155,7 +162,9 @@ def _placeholders(keys: pa.Array) -> list[str]:
     if len(counts) < _ENOUGH_IDS:
         return []
     words = [key for key in counts if not re.search(r"\d", key)]
-    found = [key for key in words if counts[key] > 1] if len(words) < len(counts) / 5 else []
+    found = []
+    if len(words) < len(counts) / 5:
+        found = [key for key in words if counts[key] > 1]
     usual = np.quantile(list(counts.values()), 0.9)
     return found + [k for k, n in counts.items() if n > 2 * usual and re.fullmatch("0|9{3,}", k)]
 

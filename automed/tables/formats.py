@@ -45,7 +45,8 @@ def unpacked(path: Path) -> bytes:
 
 def text_lines(content: bytes, source: str, notes: list[str]) -> Iterator[str]:
     # A rough count first, so that far too large a table is refused before it is parsed.
-    rows, cells = content.count(b"\n"), max(content.count(mark) for mark in b",;\t")
+    rows = content.count(b"\n")
+    cells = max(content.count(mark) for mark in b",;\t")
     check_shape(rows - 1, cells // max(rows, content.count(b"\r"), 1), source)
     # A table is not prose: test only its start, allow symbols, and prefer UTF-8.
     found = charset_normalizer.from_bytes(content, steps=1, threshold=1, cp_isolation=_ENCODINGS)
@@ -125,9 +126,14 @@ def arff_rows(lines: Iterator[str], source: str) -> Iterator[list[str]]:
     for line in lines:
         if line.lstrip().startswith("{"):
             raise InputError(f"{source} is a sparse ARFF file. Save it as dense ARFF or as CSV.")
-        quote = '"' if re.search(r'(^|,)\s*"', line) else "'"
+        quote = "'"
+        if re.search(r'(^|,)\s*"', line):
+            quote = '"'
         cells = csv.reader([line], quotechar=quote, escapechar="\\", skipinitialspace=True)
-        yield [] if line.lstrip().startswith("%") else next(cells)
+        if line.lstrip().startswith("%"):
+            yield []
+        else:
+            yield next(cells)
 
 
 def typed_table(content: bytes, source: str) -> pd.DataFrame | None:
@@ -136,7 +142,9 @@ def typed_table(content: bytes, source: str) -> pd.DataFrame | None:
         return _parquet(content, source)
     if content.startswith((b"$FL2", b"$FL3")):
         return _labelled_table("read_sav", content, source)
-    return _labelled_table("read_dta", content, source) if _STATA.match(content) else None
+    if not _STATA.match(content):
+        return None
+    return _labelled_table("read_dta", content, source)
 
 
 def _parquet(content: bytes, source: str) -> pd.DataFrame:
@@ -234,7 +242,9 @@ def _xlsx_cells(sheet: Any, source: str) -> Cells:
 
 def _formulas_without_values(xml: bytes) -> list[str]:
     """A program that writes formulas and cannot calculate them leaves no value, or 0 in all."""
-    formulas = _FORMULA.findall(xml) if b"f>" in xml else []
+    formulas = []
+    if b"f>" in xml:
+        formulas = _FORMULA.findall(xml)
     all_zero = len(formulas) > 9 and all(value == b"0" for *_, value in formulas)
     return [
         place.decode()
@@ -267,10 +277,14 @@ def _xls_cells(sheet: Any, source: str) -> Cells:
     def value(cell: Any) -> object:
         if cell.ctype == xlrd.XL_CELL_DATE and 0 <= cell.value < 2_958_466:  # The year 9999.
             moment = xlrd.xldate_as_datetime(cell.value, sheet.book.datemode)
-            return moment if cell.value >= 1 else moment.time()
+            if cell.value >= 1:
+                return moment
+            return moment.time()
         if cell.ctype == xlrd.XL_CELL_BOOLEAN:
             return bool(cell.value)
-        return None if cell.ctype == xlrd.XL_CELL_ERROR else cell.value
+        if cell.ctype == xlrd.XL_CELL_ERROR:
+            return None
+        return cell.value
 
     merges = [Merge(top + 1, bottom, left) for top, bottom, left, _ in sheet.merged_cells]
     hidden = [row + 1 for row, about in sheet.rowinfo_map.items() if about.hidden]

@@ -57,13 +57,16 @@ class TopRows:
     """The first rows of a table, as a matrix of text with "" for an empty cell."""
 
     def __init__(self, cells: np.ndarray, wanted: Sequence[str] = ()) -> None:
-        self.cells, self.wanted = cells, wanted
+        self.cells = cells
+        self.wanted = wanted
         self.filled = cells != ""
         kinds = np.vectorize(_kind, otypes=[int])(cells)
-        self.number, self.word = kinds == 1, kinds == 2
+        self.number = kinds == 1
+        self.word = kinds == 2
 
     def layout(self) -> Layout:
-        widths, start = self.filled.sum(axis=1), self._comments()
+        widths = self.filled.sum(axis=1)
+        start = self._comments()
         # Titles are narrower than the table.
         first = start + int(np.argmax(widths[start:] > widths[start:].max() / 2))
         last = self._names_under_groups(first)
@@ -78,12 +81,16 @@ class TopRows:
     def _comments(self) -> int:
         """How many first rows start with #. If no names follow, the last of them is the header."""
         marked = [cell.startswith("#") for cell in self.cells[:, 0]]
-        count = marked.index(False) if False in marked else 0
+        count = 0
+        if False in marked:
+            count = marked.index(False)
         if not count or count + 1 == len(marked):
             return max(count - 1, 0)
         plain = not (self.number[count].any() or self._like_below(count).any())
         certain = count > 1 or self._words_above_numbers(count).any()
-        return count if plain and certain else count - 1
+        if plain and certain:
+            return count
+        return count - 1
 
     def _names_under_groups(self, first: int) -> int:
         """The row of names below several rows of groups, which may be numbered. Else ``first``."""
@@ -152,7 +159,9 @@ def _kind(cell: str) -> int:
     """0 for missing, 1 for a number, 2 for a word."""
     if cell in MISSING or cell.lower() in UNKNOWN or not cell.strip("-–—./"):
         return 0
-    return 1 if is_number(cell) else 2
+    if is_number(cell):
+        return 1
+    return 2
 
 
 class Merge(NamedTuple):
@@ -168,7 +177,11 @@ class Grid:
 
     def __init__(self, rows: Iterable[tuple[int, list[str]]], source: str) -> None:
         self.source = source
-        batches, numbers, lengths, batch, widest = [], [], [], list[str](), 0
+        batches = []
+        numbers = []
+        lengths = []
+        batch = list[str]()
+        widest = 0
         for number, row in rows:
             if not any(row):
                 continue
@@ -200,11 +213,16 @@ class Grid:
         if not len(rows):
             raise InputError(f"{self.source} is empty.")
         ends = np.union1d(columns[:100], columns[-100:])
-        layout = (
-            Layout(0, 1) if has_header else TopRows(self._text(rows[:100], ends), wanted).layout()
-        )
-        header = rows[:0] if layout.header is None else rows[[layout.header]]
-        above, below = rows[: layout.first_data], rows[layout.first_data :]
+        if has_header:
+            layout = Layout(0, 1)
+        else:
+            layout = TopRows(self._text(rows[:100], ends), wanted).layout()
+        if layout.header is None:
+            header = rows[:0]
+        else:
+            header = rows[[layout.header]]
+        above = rows[: layout.first_data]
+        below = rows[layout.first_data :]
         if not len(below):
             raise InputError(f"{self.source} has column names but no rows of data.")
         body = self._without_footer(below, columns, above)
@@ -240,7 +258,10 @@ class Grid:
             first, end = np.searchsorted(self.numbers, [top, bottom + 1])
             if first < end and self.numbers[first] == top and self.filled[first, column]:
                 rows = np.arange(first, end)
-                rows = rows if first >= body[0] else np.intersect1d(rows, header)
+                if first >= body[0]:
+                    rows = rows
+                else:
+                    rows = np.intersect1d(rows, header)
                 origin[self.starts[rows] + column] = self.starts[first] + column
                 self.filled[rows, column] = True
         self.cells = self.cells.take(origin)
@@ -256,7 +277,9 @@ class Grid:
         return cells.reshape(len(columns), len(rows)).T
 
     def _columns(self, rows: np.ndarray, columns: np.ndarray) -> list[object]:
-        step, height, result = max(1, _BATCH_CELLS // len(rows)), len(rows), list[object]()
+        step = max(1, _BATCH_CELLS // len(rows))
+        height = len(rows)
+        result = list[object]()
         for start in range(0, len(columns), step):
             cells = with_gaps(self._take(rows, columns[start : start + step]))
             result += [pandas_text(cells.slice(at, height)) for at in range(0, len(cells), height)]
@@ -295,7 +318,10 @@ class Grid:
 
     def _check_no_long_rows(self, header: np.ndarray, body: np.ndarray) -> None:
         """An extra separator moves every later value into the wrong column."""
-        width = self.lengths[header[0]] if len(header) else int(np.median(self.lengths[body]))
+        if len(header):
+            width = self.lengths[header[0]]
+        else:
+            width = int(np.median(self.lengths[body]))
         if len(long := body[self.filled[body, width:].any(axis=1)]):
             raise InputError(
                 f"{self.source}, row {self.numbers[long[0]]} has {self.lengths[long[0]]} cells, "

@@ -55,12 +55,14 @@ def join_files(
 
 
 def _join(joined: Joined, path: Path, on: str) -> None:
-    source, (left_name, right_name) = joined.source, _sides(on)
+    source = joined.source
+    (left_name, right_name) = _sides(on)
     other = read_table(path, wanted=[right_name])
     table = turned_for_ids(joined.table, left_name, other, right_name, source)
     other = turned_for_ids(other, right_name, table, left_name, path.name)
     notes = table.attrs.get("notes", []) + other.attrs.get("notes", [])
-    left, right = _id_columns(left_name, table, source), _id_columns(right_name, other, path.name)
+    left = _id_columns(left_name, table, source)
+    right = _id_columns(right_name, other, path.name)
     if len(left) != len(right):
         raise InputError(f"--on {on} must name as many columns on each side.")
     pairs = [_comparable(table[a], other[b]) for a, b in zip(left, right, strict=True)]
@@ -97,7 +99,10 @@ def _sides(on: str) -> tuple[str, str]:
 
 def _id_columns(names: str, table: pd.DataFrame, source: str) -> list[str]:
     """One column, or several with commas between, as where each hospital has its own numbers."""
-    wanted = [names] if match_names([names], table.columns) else names.split(",")
+    if match_names([names], table.columns):
+        wanted = [names]
+    else:
+        wanted = names.split(",")
     return [find_column(name.strip(), table.columns, "--on", source) for name in wanted]
 
 
@@ -116,7 +121,9 @@ def _comparable(ours: pd.Series, theirs: pd.Series) -> tuple[pa.Array, pa.Array]
         pc.count_distinct(a) == pc.count_distinct(b)
         for a, b in zip(loose, (first, second), strict=True)
     )
-    return loose if is_same else (first, second)
+    if is_same:
+        return loose
+    return (first, second)
 
 
 def _check_one_row_per_id(

@@ -19,7 +19,9 @@ def unique_names(headings: Iterable[object]) -> list[str]:
         " ".join(unicodedata.normalize("NFC", str(heading)).split()) or f"Unnamed: {position}"
         for position, heading in enumerate(headings)
     ]
-    taken, repeats, names = set(plain), dict[str, int](), []
+    taken = set(plain)
+    repeats = dict[str, int]()
+    names = []
     for name in plain:
         unique = name
         while name in repeats and unique in taken:
@@ -93,7 +95,9 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     'a, b and 2 more'
     """
     texts = [str(item) for item in items]
-    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    more = ""
+    if len(texts) > most:
+        more = f" and {len(texts) - most:,} more"
     return ", ".join(texts[:most]) + more
 
 

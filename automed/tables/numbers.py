@@ -51,7 +51,8 @@ def plain_numbers(table: pd.DataFrame) -> tuple[np.ndarray, list[int]]:
     matrix = np.full(table.shape, np.nan, order="F")
     typed = np.array([dtype.kind in "iufb" for dtype in table.dtypes], dtype=bool)
     matrix[:, typed] = _finite(table.iloc[:, typed].to_numpy(dtype=float, na_value=np.nan))
-    others, texts = [], table.iloc[:, ~typed]
+    others = []
+    texts = table.iloc[:, ~typed]
     texts.attrs = {}  # pandas would copy them for every column.
     for position, (_, column) in zip(np.flatnonzero(~typed), texts.items(), strict=True):
         try:
@@ -93,9 +94,12 @@ def uses_decimal_commas(columns: Collection[Parsed]) -> bool:
 
 def thousands_points(cells: pa.Array) -> np.ndarray:
     """The cells like 1.234, if the column holds only these and whole numbers below 1,000."""
-    marked, whole = matches(cells, _UNDECIDED.format(".")), matches(cells, r"^[-+]?\d{1,3}$")
+    marked = matches(cells, _UNDECIDED.format("."))
+    whole = matches(cells, r"^[-+]?\d{1,3}$")
     only_these = (marked | whole).sum() == len(cells) - cells.null_count
-    return marked if only_these else np.zeros_like(marked)
+    if only_these:
+        return marked
+    return np.zeros_like(marked)
 
 
 def separator_error(name: str, example: str, source: str) -> InputError:
@@ -116,12 +120,15 @@ def _only_decimal_commas(cells: pa.Array) -> Parsed | None:
         return None
     none = np.zeros(len(cells), dtype=bool)
     certain = matches(cells, r",(\d\d?|\d{4,})$").any()
-    return Parsed(cells, values, none, "decimal comma", none) if certain else None
+    if not certain:
+        return None
+    return Parsed(cells, values, none, "decimal comma", none)
 
 
 def _separators(text: pa.Array, trained: Style | None) -> tuple[Style | None, np.ndarray]:
     """What a column's commas and points are, and the cells that leave it open."""
-    commas, points = matches(text, _WITH_COMMA), matches(text, r"^[-+]?[\d,]*\.\d")
+    commas = matches(text, _WITH_COMMA)
+    points = matches(text, r"^[-+]?[\d,]*\.\d")
     none = np.zeros_like(commas)
     if points.any() and matches(text, _GROUPED.format(".", ","))[points].all():
         if trained == "thousands point" or matches(text, r"\d\.\d{3}[.,]\d").any():
@@ -133,7 +140,9 @@ def _separators(text: pa.Array, trained: Style | None) -> tuple[Style | None, np
     if not matches(text, _UNDECIDED.format(","))[commas].all():
         grouped = matches(text, _GROUPED.format(",", "."))[commas].all()
         return ("thousands comma" if grouped else "decimal comma"), none
-    return (None, commas) if trained in (None, "loose") else (trained, none)
+    if trained in (None, "loose"):
+        return (None, commas)
+    return (trained, none)
 
 
 def _tidy(cells: pa.Array) -> pa.Array:

@@ -50,12 +50,16 @@ def turned_for_ids(
     ids = _keys(as_text(other[found[other_key]]).drop_null().to_pylist())
     across = len(ids & _keys(table.columns))
     own = match_names([key], table.columns)
-    down = len(ids & _keys(as_text(table[own[key]]).drop_null().to_pylist())) if own else 0
+    down = 0
+    if own:
+        down = len(ids & _keys(as_text(table[own[key]]).drop_null().to_pylist()))
     if across <= max(down, min(len(ids), table.shape[1]) / 4):
         return table
     width = next(at for at, name in enumerate(table.columns) if spelling_key(name) in ids)
     width = min(width, max(_name_columns(table), 1))
-    return _turned(table, width, key, source) if width else table
+    if width:
+        return _turned(table, width, key, source)
+    return table
 
 
 def _keys(texts: Iterable[str]) -> set[str]:
@@ -77,7 +81,8 @@ def _row_names(table: pd.DataFrame, width: int) -> list[str]:
 
 
 def _turned(table: pd.DataFrame, width: int, key: str, source: str) -> pd.DataFrame:
-    ids, height = table.columns[width:].tolist(), len(table)
+    ids = table.columns[width:].tolist()
+    height = len(table)
     check_shape(len(ids), height, source)
     notes = table.attrs.get("notes", [])
     values = table.iloc[:, width:]
@@ -151,7 +156,9 @@ def as_table(frame: pd.DataFrame, source: str = "the table") -> pd.DataFrame:
 
 
 def stem(path: Path) -> str:
-    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+    if path.suffix.lower() == ".gz":
+        return Path(path.stem).stem
+    return path.stem
 
 
 def _read(
@@ -186,14 +193,16 @@ def _best_sheet(
     """The first sheet that has the wanted columns and is not a title page, or else the closest."""
     every = sheets_of(content, source)
     sheets = candidates(every, name, source)
-    found, fault = [], InputError(f"{source} is empty.")
+    found = []
+    fault = InputError(f"{source} is empty.")
     for sheet in sorted(sheets, key=lambda each: not (active and each.active)):
         cells = sheet.read()
         grid = Grid(cells.rows, source)
         try:
             table = grid.table(wanted, cells.merges)
         except InputError as error:  # A cover, or a sheet that was left empty.
-            fault = error if cells.rows else fault
+            if cells.rows:
+                fault = error
             continue
         table.attrs["notes"] += cells.notes
         if name is None and len(every) > 1:
@@ -201,7 +210,9 @@ def _best_sheet(
                 f"Read sheet '{sheet.name}' of {len(every)} in {source}; --sheet picks another."
             )
         fits = has_most(wanted, table.columns)
-        size = min(grid.filled.size, _COVER_CELLS + 1) if table.shape[1] > 1 else 0
+        size = 0
+        if table.shape[1] > 1:
+            size = min(grid.filled.size, _COVER_CELLS + 1)
         if (active and (fits or (sheet.active and not wanted))) or (
             size > _COVER_CELLS and (fits or not wanted)
         ):

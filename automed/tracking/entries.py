@@ -46,7 +46,8 @@ class RunEntry:
 def search_entry(folder: ResultsFolder) -> RunEntry:
     """The parent run. It has metrics once the search has finished."""
     header = folder.header
-    audit, started = header.audit, header.started.timestamp()
+    audit = header.audit
+    started = header.started.timestamp()
     sizes = {
         "rows": audit.rows,
         "patients": audit.patients,
@@ -66,11 +67,14 @@ def search_entry(folder: ResultsFolder) -> RunEntry:
 
 def learning_curves(folder: ResultsFolder) -> list[Metric]:
     """Each epoch's metrics. Timestamps are fixed, so logging again adds nothing."""
-    epochs, at = folder.outputs.table("epochs"), round(folder.header.started.timestamp() * 1000)
+    epochs = folder.outputs.table("epochs")
+    at = round(folder.header.started.timestamp() * 1000)
     signs = {"training_loss": 1, "validation_loss": 1, "validation_score": folder.metric.sign}
+    if epochs is None:
+        return []
     return [
         Metric(name, sign * row[name], at, row["epoch"])
-        for row in ([] if epochs is None else epochs.to_dict("records"))
+        for row in epochs.to_dict("records")
         for name, sign in signs.items()
     ]
 
@@ -82,8 +86,12 @@ def trial_key(parent: str, view: str | None, study: str, number: int) -> str:
 def trial_entry(trial: Trial, parent: str, view: str | None, sign: int = 1) -> RunEntry:
     """``sign`` is that of the search's metric."""
     # Only final-study trials share a column, or sorting would put a lucky fold first.
-    purpose = "view" if view else trial.study.partition("-")[0]
-    prefix = "selection_" if purpose == FINAL else f"{purpose}_selection_"
+    purpose = "view"
+    if not view:
+        purpose = trial.study.partition("-")[0]
+    prefix = "selection_"
+    if purpose != FINAL:
+        prefix = f"{purpose}_selection_"
     scores = {"score": sign * trial.score} | trial.metrics
     tags = {
         PARENT: parent,

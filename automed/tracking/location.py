@@ -24,7 +24,9 @@ class Location:
     def current(cls) -> Self:
         """MLflow's own default, so that a bare ``mlflow ui`` finds the runs."""
         given = cls(os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}mlflow.db")
-        return cls.of(given.database, given.uri.partition("?")[2]) if given.database else given
+        if given.database:
+            return cls.of(given.database, given.uri.partition("?")[2])
+        return given
 
     @classmethod
     def of(cls, database: Path, query: str = "") -> Self:
@@ -34,7 +36,9 @@ class Location:
     @property
     def database(self) -> Path | None:
         path = self.uri.removeprefix(_SQLITE).partition("?")[0]
-        return Path(unquote(path)) if self.uri.startswith(_SQLITE) else None
+        if not self.uri.startswith(_SQLITE):
+            return None
+        return Path(unquote(path))
 
     @property
     def is_server(self) -> bool:

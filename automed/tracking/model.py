@@ -28,12 +28,15 @@ def _load_pyfunc(path: str) -> _Loaded:
 
 def log_model(client: mlflow.MlflowClient, run: Run, folder: ResultsFolder) -> None:
     """It is then under Models, and ``runs:/RUN_ID/model`` names it."""
-    run_id, experiment, summary = run.info.run_id, run.info.experiment_id, folder.summary
+    run_id = run.info.run_id
+    experiment = run.info.experiment_id
+    summary = folder.summary
     begun = client.search_logged_models([experiment], f"source_run_id = '{run_id}'")
     params = {"winner": summary.winner}
-    model = (
-        begun[0] if begun else client.create_logged_model(experiment, "model", run_id, {}, params)
-    )
+    if begun:
+        model = begun[0]
+    else:
+        model = client.create_logged_model(experiment, "model", run_id, {}, params)
     # automed is not on PyPI, so naming it here would have pip fetch whatever has that name.
     requirements = [f"{n}=={v}" for n, v in library_versions().items() if n != "automed"]
     with tempfile.TemporaryDirectory() as temporary:

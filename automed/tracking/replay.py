@@ -31,7 +31,8 @@ def replay(
     parent = logged_run(store, folder) or store.begin(
         store.experiment(folder.header.data_key), entries.search_entry(folder)
     )
-    run_id, experiment = parent.info.run_id, store.client.get_experiment(parent.info.experiment_id)
+    run_id = parent.info.run_id
+    experiment = store.client.get_experiment(parent.info.experiment_id)
     if parent.info.lifecycle_stage == "active":
         papers = map(entries.reference_entry, published_on(folder.header))
         with store.exclusive():
@@ -56,14 +57,20 @@ def replay(
 
 def logged_run(store: Store, folder: ResultsFolder) -> Run | None:
     """The search's run in this store, if any, even if it was renamed or deleted."""
-    run = store.run(folder.tracked.run_id) if folder.tracked else None
-    return run if run and run.data.tags.get(KEY) == folder.header.search_id else None
+    run = None
+    if folder.tracked:
+        run = store.run(folder.tracked.run_id)
+    if run and run.data.tags.get(KEY) == folder.header.search_id:
+        return run
+    return None
 
 
 def _follow_trials(
     store: Store, experiment: Experiment, run_id: str, folder: ResultsFolder, progress: Progress
 ) -> None:
-    known, logs, total = store.runs(experiment, PARENT, run_id), folder.trial_logs(), 0
+    known = store.runs(experiment, PARENT, run_id)
+    logs = folder.trial_logs()
+    total = 0
     while True:
         finished = folder.is_finished
         new = [
@@ -71,7 +78,8 @@ def _follow_trials(
             for view, log in logs.items()
             for trial in log.unread()
         ]
-        done, total = total, total + len(new)
+        done = total
+        total = total + len(new)
         for logged in store.log(experiment, new, known) if new else ():
             done += len(logged)
             progress(done, total)

@@ -53,7 +53,9 @@ def move_artifacts(database: Path, experiment: Experiment, new: str) -> None:
     values = {"old": experiment.artifact_location, "new": new, "id": experiment.experiment_id}
     with _transaction(database) as connection:
         for table in ("experiments", "runs", "logged_models"):
-            column = "artifact_uri" if table == "runs" else "artifact_location"
+            column = "artifact_location"
+            if table == "runs":
+                column = "artifact_uri"
             connection.execute(move.format(table, column) + " AND experiment_id = :id", values)
 
 
@@ -62,7 +64,8 @@ def insert_runs(database: Path, experiment: Experiment, entries: Iterable[RunEnt
     with _transaction(database) as connection:
         for entry in entries:
             run = uuid5(NAMESPACE_URL, f"{experiment.experiment_id}/{entry.key}").hex
-            started, ended = round(entry.started * 1000), round(entry.ended * 1000)
+            started = round(entry.started * 1000)
+            ended = round(entry.ended * 1000)
             artifacts = f"{experiment.artifact_location}/{run}/artifacts"
             connection.execute(
                 "INSERT OR IGNORE INTO runs (run_uuid, name, experiment_id, status, start_time, "
@@ -104,7 +107,8 @@ class Store:
     """Raises ``UnusableStore`` if trying again later cannot help."""
 
     def __init__(self, location: Location) -> None:
-        self.location, path = location, location.database
+        self.location = location
+        path = location.database
         try:
             with self.exclusive():
                 if path and not path.exists():
@@ -114,7 +118,9 @@ class Store:
                 self.client = mlflow.MlflowClient(location.uri)
                 self.client.search_experiments(max_results=1)
                 is_tested = path and revision(path) in TESTED_REVISIONS
-                self._tables = path if is_tested else None
+                self._tables = None
+                if is_tested:
+                    self._tables = path
                 self._follow_move()
         except Exception as error:
             if _is_temporary(error, location):
@@ -165,7 +171,8 @@ class Store:
     def runs(self, experiment: Experiment, tag: str, value: str) -> dict[str, Run]:
         """The runs by key. Deleted runs are included, so that they are not logged again."""
         found: dict[str, Run] = {}
-        token, wanted = None, f"tags.`{tag}` = '{value}'"
+        token = None
+        wanted = f"tags.`{tag}` = '{value}'"
         while True:
             page = self.client.search_runs(
                 [experiment.experiment_id], wanted, ViewType.ALL, page_token=token
@@ -214,11 +221,15 @@ class Store:
         """MLflow stores absolute paths, which go stale when a working folder is moved or copied."""
         stored = experiment.artifact_location
         match = re.fullmatch(r"(?:file:|/).*/mlruns/(\w+)", stored)
-        here = self._artifacts_folder(match[1]) if match else None
+        here = None
+        if match:
+            here = self._artifacts_folder(match[1])
         if here is None or stored == here.as_uri():
             return None
         there = Path(local_file_uri_to_path(stored))
-        return here if here != there and (here.exists() or not there.exists()) else None
+        if here != there and (here.exists() or not there.exists()):
+            return here
+        return None
 
     def _follow_move(self) -> None:
         if self._tables:
@@ -235,7 +246,9 @@ def is_open(run: Run) -> bool:
 def _is_temporary(error: Exception, location: Location) -> bool:
     """Whether the error is temporary: the store is unreachable, busy or out of disk space."""
     if location.is_server:
-        status = error.get_http_status_code() if isinstance(error, MlflowException) else 400
+        status = 400
+        if isinstance(error, MlflowException):
+            status = error.get_http_status_code()
         return status >= 500 or status == 429
     if location.database:
         codes = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)

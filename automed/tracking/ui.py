@@ -68,7 +68,8 @@ def _answers(port: int) -> bool:
 def searches_link(store: Store, folder: ResultsFolder, run: Run) -> str:
     """The data set's searches beside the published figures, best first."""
     outcome = folder.summary.outcome
-    headline, ascending = outcome.headline, not outcome.metrics[outcome.headline].higher_is_better
+    headline = outcome.headline
+    ascending = not outcome.metrics[outcome.headline].higher_is_better
     ends = f"{headline}_low", f"{headline}_high"
     metrics = dict.fromkeys([headline, *ends, *outcome.board_metrics, *outcome.key_metrics[:3]])
     columns = ["tags.`kind`", *(f"metrics.`{name}`" for name in metrics), "tags.`protocol`"]
@@ -112,7 +113,10 @@ def find_run(run_id: str) -> tuple[ResultsFolder, int | None]:
     try:
         client = Store(location).client
         tags = client.get_run(run_id).data.tags
-        search = client.get_run(tags[PARENT]).data.tags if PARENT in tags else tags
+        if PARENT in tags:
+            search = client.get_run(tags[PARENT]).data.tags
+        else:
+            search = tags
         if search.get("kind") == "reproduction":
             raise InputError(
                 f"Run {run_id} belongs to a paper's method, which has no model to export. Choose "
@@ -120,7 +124,10 @@ def find_run(run_id: str) -> tuple[ResultsFolder, int | None]:
             )
         # The working folder may have been moved since the run was logged.
         here = [each for each in known_folders() if each.header.search_id == search[KEY]]
-        folder = here[0] if here else ResultsFolder.open(Path(search[FOLDER]))
+        if here:
+            folder = here[0]
+        else:
+            folder = ResultsFolder.open(Path(search[FOLDER]))
     except UnusableStore as error:
         raise InputError(str(error)) from None
     except (MlflowException, KeyError):

@@ -118,7 +118,8 @@ def _log(
     from automed.tracking.entries import FOLDER, PARENT, RunEntry, trial_entry
     from automed.tracking.store import Store, is_open
 
-    store, header = Store(location), folder.header
+    store = Store(location)
+    header = folder.header
     entry = RunEntry(
         key=f"{header.search_id}/{reproduction.fingerprint}",
         name=f"reproduce: {reproduction.title}"[:250],
@@ -145,8 +146,12 @@ def _log(
 
 
 def table_metrics(reproduction: Reproduction) -> dict[str, float]:
-    own = "leaky_protocol" if reproduction.leaky else "papers_protocol"
-    prefix = "" if reproduction.comparable else "stand_in."
+    own = "papers_protocol"
+    if reproduction.leaky:
+        own = "leaky_protocol"
+    prefix = "stand_in."
+    if reproduction.comparable:
+        prefix = ""
     metrics: dict[str, float] = {}
     for line in reproduction.lines:
         figures = {

@@ -30,7 +30,8 @@ class _Controller(nn.Module):
         self, given: torch.Tensor | None, random: torch.Generator
     ) -> tuple[torch.Tensor, ...]:
         """Decisions (one new policy's, unless ``given``), log-probabilities and entropies."""
-        last, state = torch.zeros(1 if given is None else len(given), _EMBEDDING), None
+        last = torch.zeros(1 if given is None else len(given), _EMBEDDING)
+        state = None
         steps = []
         for at, (embedding, head) in enumerate(zip(self.embeddings, self.heads, strict=True)):
             state = self.cell(last, state)
@@ -85,7 +86,8 @@ class ControllerSampler(optuna.samplers.RandomSampler):
         before = None
         for _ in range(_PASSES):
             _, log_chances, entropies = self._controller(decisions, self._random)
-            before = log_chances.detach() if before is None else before
+            if before is None:
+                before = log_chances.detach()
             ratios = (log_chances - before).exp()
             gain = torch.minimum(
                 ratios * advantages, ratios.clamp(1 - _CLIP, 1 + _CLIP) * advantages

@@ -32,7 +32,9 @@ class Finetuning:
 
     def run(self, choose_policies_on: np.ndarray | None = None) -> Trained:
         """Train. ``choose_policies_on`` replaces the validation rows, to repeat a paper's leak."""
-        task, training, work = self.task, self.training, self.work
+        task = self.task
+        training = self.training
+        work = self.work
         job = partial(_finetune, task, training, work, list(self.log), choose_policies_on)
         epochs, policy = run_apart(job, self.log.append, self.advance)
         return Trained(TunedNetwork.read(work / "network"), epochs, policy, training)
@@ -51,12 +53,17 @@ def _finetune(
     from automed.training.loop import Network
 
     def show_epoch(done: list[Epoch], share: float) -> None:
-        best = f", best validation loss {best_of(done).validation_loss:.3f}" if done else ""
+        best = ""
+        if done:
+            best = f", best validation loss {best_of(done).validation_loss:.3f}"
         advance("Training", len(done) + share, training.epochs, f"epoch {len(done) + 1}{best}")
 
-    backbone, policy = backbone_folder(str(backbone_source(training.backbone))), None
+    backbone = backbone_folder(str(backbone_source(training.backbone)))
+    policy = None
     if training.augment == "auto":
-        proxy, trials, count = Proxy(frozen(backbone), task, task.validation), [], training.policies
+        proxy = Proxy(frozen(backbone), task, task.validation)
+        trials = []
+        count = training.policies
         known = {trial.number for trial in logged}
         for trial in search_policies(proxy, training.sampler, count, task.seed, logged):
             if trial.number not in known:

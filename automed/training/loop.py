@@ -98,7 +98,8 @@ def train(
     progress: Progress,
 ) -> list[Epoch]:
     """Write the network of the best epoch to ``work/network``."""
-    checkpoint, next_save = work / "checkpoint.pt", 0.0
+    checkpoint = work / "checkpoint.pt"
+    next_save = 0.0
     epochs, best = _resume(network, checkpoint)
     with running(task.jobs):
         while len(epochs) < most and not _has_stalled(epochs):
@@ -122,7 +123,8 @@ def _epoch(
     network: Network, task: TrainingTask, augment: Augment, before: list[Epoch], progress: Progress
 ) -> Epoch:
     """Train one epoch. Its seed depends only on its number, so resuming changes nothing."""
-    started, random = time.time(), task.random(_EPOCH, len(before))
+    started = time.time()
+    random = task.random(_EPOCH, len(before))
     torch.manual_seed(random.integers(2**31))
     chance = RandomSource(random, lambda: task.crops[random.choice(task.train)])
     order = batches(random.permutation(task.train), BATCH)

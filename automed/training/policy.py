@@ -32,7 +32,9 @@ class RandomSource:
     other_image: Callable[[], np.ndarray]
 
     def signed(self, value: float) -> float:
-        return value if self.random.random() < 0.5 else -value
+        if self.random.random() < 0.5:
+            return value
+        return -value
 
 
 # The number is the strength, from 0 to 1.
@@ -118,8 +120,13 @@ def unchanged(pixels: np.ndarray, chance: RandomSource) -> np.ndarray:
 def manual(pixels: np.ndarray, chance: RandomSource) -> np.ndarray:
     """One of 12 versions: as it is, two flips and three turns, each at two scales."""
     pose, zoomed = divmod(int(chance.random.integers(12)), 2)
-    pixels = np.rot90(pixels, pose) if pose < 4 else np.flip(pixels, pose - 4)
-    return np.asarray(affine(Image.fromarray(pixels), np.eye(2) / _ZOOM)) if zoomed else pixels
+    if pose < 4:
+        pixels = np.rot90(pixels, pose)
+    else:
+        pixels = np.flip(pixels, pose - 4)
+    if zoomed:
+        return np.asarray(affine(Image.fromarray(pixels), np.eye(2) / _ZOOM))
+    return pixels
 
 
 class PolicyStep(NamedTuple):

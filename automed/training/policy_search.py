@@ -49,13 +49,15 @@ SPACE: dict[str, BaseDistribution] = {
 
 class Proxy:
     def __init__(self, backbone: Embedder, task: TrainingTask, scored: np.ndarray) -> None:
-        self._backbone, self._task = backbone, task
+        self._backbone = backbone
+        self._task = task
         self._train = self._sample(np.tile(task.train, _DRAWS_OF_A_ROW), _MOST_DRAWS)
         self._scored = self._sample(scored, _MOST_SCORED)
         self._scored_embeddings = self._embedded(self._scored, None)
 
     def __call__(self, augment: Augment) -> float:
-        task, embeddings = self._task, self._embedded(self._train, augment)
+        task = self._task
+        embeddings = self._embedded(self._train, augment)
         with threadpool_limits(1):
             child = linear_probe(embeddings, task.labels[self._train])
             probabilities = child.predict_proba(self._scored_embeddings)

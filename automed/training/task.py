@@ -119,8 +119,10 @@ class Trained:
     def trial(self) -> Trial:
         """The network as a trial, with the validation score of the epoch that was kept."""
         params = self.training.model_dump(include={"backbone", "augment", "learning_rate"})
-        best, seconds = best_of(self.epochs), sum(epoch.seconds for epoch in self.epochs)
-        scores, note = [best.validation_score], f"epoch {best.epoch} of {len(self.epochs)}"
+        best = best_of(self.epochs)
+        seconds = sum(epoch.seconds for epoch in self.epochs)
+        scores = [best.validation_score]
+        note = f"epoch {best.epoch} of {len(self.epochs)}"
         return Trial(FINAL, 0, params, seconds, time.time(), scores, note=note, kind=NETWORK)
 
 

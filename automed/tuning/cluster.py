@@ -38,7 +38,9 @@ class ClusterWorker(Worker):
     """Prefers one Dask worker, whose cache serves its study, but runs on another if that dies."""
 
     def __init__(self, client: distributed.Client, plugin: str, worker: str) -> None:
-        self._client, self._plugin, self._worker = client, plugin, worker
+        self._client = client
+        self._plugin = plugin
+        self._worker = worker
         self._remote: Any = None
 
     def submit(self, task: Task) -> Future:

@@ -40,7 +40,9 @@ class Study:
     """
 
     def __init__(self, name: str, problem: Problem, n_trials: int, logged: list[Trial]) -> None:
-        self.name, self._problem, self._n_trials = name, problem, n_trials
+        self.name = name
+        self._problem = problem
+        self._n_trials = n_trials
         self.trials: dict[int, Trial] = {}
         self.n_asked = 0
         self._optuna = optuna.create_study(
@@ -50,11 +52,13 @@ class Study:
         )
         self._untold: dict[int, optuna.Trial] = {}
         self._waiting: deque[tuple[int, dict[str, Any]]] = deque()
-        listed, drawn = problem.space.stacks, [None] * problem.space.drawn_stacks
+        listed = problem.space.stacks
+        drawn = [None] * problem.space.drawn_stacks
         self._stack_rounds = deque[list[Any]](each for each in (listed, drawn) if each)
         self._n_stacks_asked = 0
         self._pipelines: list[Trial] = []
-        self._seconds, self._reserve = 0.0, (0, 0.0)
+        self._seconds = 0.0
+        self._reserve = (0, 0.0)
         for trial in logged:
             self.record(trial)
         # Stacks come last, so one in the log means that an earlier run closed the study.
@@ -82,7 +86,9 @@ class Study:
         """``None`` when there are no more, or when the sampler must wait for a round's results."""
         while not self._closed and not self._waiting and self._ask_round():
             pass
-        return self._waiting.popleft() if self._waiting and not self._closed else None
+        if self._waiting and not self._closed:
+            return self._waiting.popleft()
+        return None
 
     def next_stacks(self) -> tuple[int, list[Rule]] | None:
         """The next round of stacks, with the number of its first. No pipeline may be running."""
@@ -122,12 +128,15 @@ class Study:
         return self._reserve[1]
 
     def _ask_round(self) -> bool:
-        space, is_running = self._problem.space, not self._untold.keys() <= self.trials.keys()
+        space = self._problem.space
+        is_running = not self._untold.keys() <= self.trials.keys()
         if self.n_asked == self._n_trials or (is_running and space.sampler != "random"):
             return False
         self._begin_round(PIPELINE, self.n_asked, space.sampler)
         for number in range(self.n_asked, min(self.n_asked + ROUND, self._n_trials)):
-            fixed = space.portfolio[number] if number < len(space.portfolio) else {}
+            fixed = {}
+            if number < len(space.portfolio):
+                fixed = space.portfolio[number]
             asked = self._ask(PIPELINE, number, fixed)
             params = suggest(asked, space, list(self._problem.feature_sets))
             if number not in self.trials:
@@ -138,7 +147,8 @@ class Study:
     def _begin_round(self, kind: str, n_before: int, sampler: str) -> None:
         """Tell Optuna the results so far, and give it this round's sampler."""
         for number in [number for number in self._untold if number in self.trials]:
-            asked, trial = self._untold.pop(number), self.trials[number]
+            asked = self._untold.pop(number)
+            trial = self.trials[number]
             if math.isfinite(trial.score):
                 self._optuna.tell(asked, trial.score)
             else:
@@ -146,7 +156,10 @@ class Study:
         # A resumed study already holds later trials, which this round must not know of.
         known = [t for t in self._pipelines if kind == STACK or t.number < n_before]
         is_guided = kind == STACK or n_before + ROUND > len(self._problem.space.portfolio)
-        noise = score_noise(sorted(known, key=lambda t: t.number)) if is_guided else math.inf
+        if is_guided:
+            noise = score_noise(sorted(known, key=lambda t: t.number))
+        else:
+            noise = math.inf
         seed = self._problem.seed_for(kind, self.name, n_before)
         self._optuna.sampler = make_sampler(self._problem.space, seed, noise, sampler)
 
@@ -198,7 +211,10 @@ class Coordinator(Generic[Result]):
         finish: Callable[..., Result],
         on_trial: Callable[[Trial], None] | None = None,
     ) -> None:
-        self._budget, self._log, self._finish, self._on_trial = budget, log, finish, on_trial
+        self._budget = budget
+        self._log = log
+        self._finish = finish
+        self._on_trial = on_trial
         logged = list(log)
         self._studies = [
             Study(name, problem, budget.n_trials, [each for each in logged if each.study == name])
@@ -239,7 +255,10 @@ class Coordinator(Generic[Result]):
     def _job_of(self, study: Study) -> _Job | None:
         if study.name in self._results:
             return None
-        cutoff = self._cutoff() if study.has_pipeline else math.inf
+        if study.has_pipeline:
+            cutoff = self._cutoff()
+        else:
+            cutoff = math.inf
         if time.time() > cutoff:
             study.close()
         if pipeline := study.next_pipeline():
@@ -250,7 +269,8 @@ class Coordinator(Generic[Result]):
         study.close()
         trials = study.succeeded()
         if stacks := study.next_stacks():
-            pipelines, (first, rules) = [each for each in trials if not each.is_stack], stacks
+            pipelines = [each for each in trials if not each.is_stack]
+            (first, rules) = stacks
             arguments = study.name, first, pipelines, rules, self._share_of_time(0.2)
             return _Job(study, methodcaller("stack", *arguments), partial(self._record, study))
         last = partial(self._finish, trials=trials, deadline=self._share_of_time(1))

@@ -280,7 +280,8 @@ class AutoMedSurvival(SearchEstimator):
         self
         """
         started = time.time()
-        labels, table = from_structured(y), self._table(X, reset=True)
+        labels = from_structured(y)
+        table = self._table(X, reset=True)
         check_consistent_length(table, labels, groups)
         check_events(labels, "y")
         patients = patient_numbers(groups, len(labels))
@@ -316,7 +317,8 @@ class AutoMedSurvival(SearchEstimator):
         -------
         float
         """
-        labels, predicted = from_structured(y), self._predicted(X)
+        labels = from_structured(y)
+        predicted = self._predicted(X)
         check_consistent_length(labels, predicted)
         return float(_OUTCOME.headline_metric(_OUTCOME.predictions(labels, predicted))[0])
 

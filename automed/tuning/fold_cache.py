@@ -76,7 +76,8 @@ class FoldCache:
         self, split: Hashable, train: np.ndarray, held_out: np.ndarray, params: Params
     ) -> Stage:
         """The rows as the pipeline's classifier would get them."""
-        space, feature_set = self.problem.space, params.get("feature_set", ALL_COLUMNS)
+        space = self.problem.space
+        feature_set = params.get("feature_set", ALL_COLUMNS)
         choices = [space.choice(params, step) for step in space.order]
 
         def after(choices: list[Choice]) -> Stage:

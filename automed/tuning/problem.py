@@ -79,7 +79,9 @@ class Problem:
     @property
     def n_splits(self) -> int:
         """The most splits that a trial is fitted on."""
-        return 1 if len(self.labels) > _MOST_ROWS_TO_CROSS_VALIDATE else self.space.folds
+        if len(self.labels) > _MOST_ROWS_TO_CROSS_VALIDATE:
+            return 1
+        return self.space.folds
 
     def columns_of(self, feature_set: str) -> np.ndarray:
         columns = self.feature_sets.get(feature_set, np.arange(self.samples.X.shape[1]))
@@ -100,12 +102,16 @@ class Problem:
 
     def compared_sites(self, rows: np.ndarray) -> np.ndarray | None:
         """These rows' site numbers, if they can be ranked within sites."""
-        sites, strata = self.samples.sites, self.outcome.strata(self.labels[rows])
-        return None if sites is None else comparable_sites(sites[rows], strata, self.groups[rows])
+        sites = self.samples.sites
+        strata = self.outcome.strata(self.labels[rows])
+        if sites is None:
+            return None
+        return comparable_sites(sites[rows], strata, self.groups[rows])
 
     def _folds(self, rows: np.ndarray, study: str) -> np.ndarray:
         seed = self.seed_for("folds", study)
-        strata, groups = self.outcome.strata(self.labels[rows]), self.groups[rows]
+        strata = self.outcome.strata(self.labels[rows])
+        groups = self.groups[rows]
         return assign_folds(strata, groups, self.space.folds, seed, self.compared_sites(rows))
 
 
@@ -114,8 +120,10 @@ class Scorer:
 
     def __init__(self, problem: Problem, validation: Validation) -> None:
         rows, parts = validation.rows, validation.parts
-        self._outcome, self._metric = problem.outcome, problem.metric
-        self._labels, self._groups = problem.labels[rows], problem.groups[rows]
+        self._outcome = problem.outcome
+        self._metric = problem.metric
+        self._labels = problem.labels[rows]
+        self._groups = problem.groups[rows]
         self._sites = problem.compared_sites(rows)
         self._parts = [np.flatnonzero(parts == part) for part in range(parts.max() + 1)]
 
@@ -124,7 +132,8 @@ class Scorer:
         return [self._metric.score(predictions.take(at), weights[:, at]) for at in self._parts]
 
     def logged_metrics(self, predicted: np.ndarray) -> dict[str, float]:
-        predictions, metrics = self._predictions(predicted), self._outcome.metrics
+        predictions = self._predictions(predicted)
+        metrics = self._outcome.metrics
         return {name: float(metrics[name](predictions)[0]) for name in self._outcome.trial_metrics}
 
     def beats(self, one: Trial, other: Trial, errors: float = _STANDARD_ERRORS_TO_DIFFER) -> bool:
@@ -139,8 +148,11 @@ class Scorer:
 
     def winner(self, stacks: Sequence[Trial]) -> Trial:
         """The first stack, unless the best one beats it by more than the noise."""
-        first, best = stacks[0], max(stacks, key=lambda trial: trial.score)
-        return best if self.beats(best, first, _STANDARD_ERRORS_TO_WIN) else first
+        first = stacks[0]
+        best = max(stacks, key=lambda trial: trial.score)
+        if self.beats(best, first, _STANDARD_ERRORS_TO_WIN):
+            return best
+        return first
 
     def _predictions(self, predicted: np.ndarray) -> Predictions:
         return self._outcome.predictions(self._labels, predicted, sites=self._sites)

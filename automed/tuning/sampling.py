@@ -1,7 +1,7 @@
 """Optuna's side of a search: samplers, what a trial asks for, and past trials as a study."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -35,7 +35,8 @@ class FrequencySampler(optuna.samplers.RandomSampler):
 
     def __init__(self, space: Space, seed: int) -> None:
         super().__init__(seed)
-        self._space, self._random = space, np.random.default_rng(seed)
+        self._space = space
+        self._random = np.random.default_rng(seed)
 
     def sample_independent(
         self,
@@ -94,11 +95,16 @@ class AdaptiveSampler(FrequencySampler):
         return peers[self._random.choice(len(peers), p=weights / weights.sum())].params
 
     def _near(self, value: float, within: FloatDistribution | IntDistribution) -> float:
-        there, back = (math.log, math.exp) if within.log else (float, float)
+        there: Callable[[float], float] = float
+        back: Callable[[float], float] = float
+        if within.log:
+            there, back = math.log, math.exp
         width = there(within.high) - there(within.low)
         moved = back(there(value) + _STEP * width * self._random.normal())
         moved = min(max(moved, within.low), within.high)
-        return round(moved) if isinstance(within, IntDistribution) else moved
+        if isinstance(within, IntDistribution):
+            return round(moved)
+        return moved
 
 
 def make_sampler(
@@ -131,7 +137,10 @@ def suggest(trial: optuna.Trial, space: Space, feature_sets: list[str]) -> dict[
 def suggest_rule(trial: optuna.Trial, space: Space, listed: Rule | None) -> Rule:
     """A stack's meta-learner and members' rule. A ``listed`` one was enqueued for this trial."""
     settings = _rule_settings(space)
-    names = listed.params if listed else settings
+    if listed:
+        names = listed.params
+    else:
+        names = settings
     return Rule(**{name: _suggest(trial, name, settings[name]) for name in names})
 
 

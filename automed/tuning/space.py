@@ -31,7 +31,9 @@ class Strict(BaseModel):
 def _number(value: Any) -> Any:
     """YAML 1.1 reads 1e-3 as text."""
     try:
-        return float(value) if isinstance(value, str) and value[:1] in "+-.0123456789" else value
+        if isinstance(value, str) and value[:1] in "+-.0123456789":
+            return float(value)
+        return value
     except ValueError:
         return value
 
@@ -53,7 +55,9 @@ class Range(Strict):
 def _form(value: Any) -> str:
     if isinstance(value, dict | Range):
         return "[range]"
-    return "[list]" if isinstance(value, list) else "[value]"
+    if isinstance(value, list):
+        return "[list]"
+    return "[value]"
 
 
 Value = Annotated[bool | int | float | str | None, BeforeValidator(_number)]
@@ -69,7 +73,9 @@ def extremes(setting: Any) -> list[Any]:
     """The ends of a range, or every value that can be chosen."""
     if isinstance(setting, Range):
         return [setting.low, setting.high]
-    return setting if isinstance(setting, list) else [setting]
+    if isinstance(setting, list):
+        return setting
+    return [setting]
 
 
 def _by_name(choices: Any) -> Any:
@@ -77,12 +83,19 @@ def _by_name(choices: Any) -> Any:
     if isinstance(choices, str) or hasattr(choices, "fit"):
         choices = [choices]
     if isinstance(choices, list | tuple):
-        listed, choices = choices, {}
+        listed = choices
+        choices = {}
         for each in listed:
-            name = type(each).__name__ if hasattr(each, "fit") else str(each)
+            if hasattr(each, "fit"):
+                name = type(each).__name__
+            else:
+                name = str(each)
             if name in choices and hasattr(each, "fit"):
                 name += f"_{len(choices) + 1}"
-            choices[name] = each if hasattr(each, "fit") else {}
+            if hasattr(each, "fit"):
+                choices[name] = each
+            else:
+                choices[name] = {}
     if isinstance(choices, dict):
         return dict(_named(name, settings) for name, settings in choices.items())
     return choices
@@ -260,7 +273,9 @@ def _within(selectors: dict[str, Any], key: str, value: Any) -> Any:
     """A portfolio's value; a subset size is kept within its narrowed range."""
     name, _, setting = key.partition(".")
     sizes = selectors.get(name, {}).get("k")
-    return min(value, sizes.high) if setting == "k" and isinstance(sizes, Range) else value
+    if setting == "k" and isinstance(sizes, Range):
+        return min(value, sizes.high)
+    return value
 
 
 def _can_run(choice: Choice, n_rows: int, outcome: str) -> bool:

@@ -39,7 +39,10 @@ def load_space(source: str | Path | Mapping[str, Any] | Space, outcome: str = US
     if (built_in / outcome).is_dir():
         built_in /= outcome
     names = sorted(path.stem for path in built_in.glob("*.yaml"))
-    path = built_in / f"{source}.yaml" if source in names else Path(source)
+    if source in names:
+        path = built_in / f"{source}.yaml"
+    else:
+        path = Path(source)
     if not path.is_file():
         raise InputError(f"No search space {source}. Give a YAML file or {', '.join(names)}.")
     try:
@@ -75,7 +78,8 @@ def mistakes(space: Space) -> Iterator[tuple[str, str]]:
         yield "order", f"name each of {', '.join(list(STEPS)[:-1])} once"
     every = [Choice(step, *each) for step in STEPS for each in space.choices(step).items()]
     for choice in every:
-        key, frequency = f"{choice.step}.{choice.name}", choice.settings.get("frequency", 1)
+        key = f"{choice.step}.{choice.name}"
+        frequency = choice.settings.get("frequency", 1)
         if not isinstance(frequency, int | float) or frequency <= 0:
             yield f"{key}.frequency", "give a number above 0"
         if choice.name != "none" and sum(each.name == choice.name for each in every) > 1:
@@ -144,7 +148,9 @@ def _object_mistakes(choice: Choice, names: list[str]) -> Iterator[tuple[str, st
     methods = _METHODS.get(choice.step, ("transform",))
     if not any(hasattr(made, method) for method in methods):
         yield "", f"a {choice.step} needs the method {methods[0]}"
-    accepted = made.get_params() if hasattr(made, "get_params") else {}
+    accepted = {}
+    if hasattr(made, "get_params"):
+        accepted = made.get_params()
     for name in sorted(set(names) - set(accepted)):
         yield f".{name}", f"unknown setting; choose from {', '.join(accepted)}"
 

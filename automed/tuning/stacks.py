@@ -50,9 +50,9 @@ def evidence_weights(scores: np.ndarray, noise: float, tolerance: float = 1.0) -
     """
     if math.isinf(noise) or not np.isfinite(scores).any():
         return np.ones(len(scores))
-    reach = tolerance * noise * math.hypot(1, noise / _USUAL_SPREAD)
+    half_width = tolerance * noise * math.hypot(1, noise / _USUAL_SPREAD)
     gaps = np.nan_to_num(np.nanmax(scores) - scores, nan=np.inf, posinf=np.inf)
-    return np.exp(-0.5 * (gaps / reach) ** 4)
+    return np.exp(-0.5 * (gaps / half_width) ** 4)
 
 
 def members(pipelines: Sequence[Trial], rule: Rule, without_part: int | None = None) -> list[Trial]:
@@ -60,14 +60,17 @@ def members(pipelines: Sequence[Trial], rule: Rule, without_part: int | None = N
     ranked = np.argsort(-_scores(pipelines, without_part), kind="stable")
     if rule.meta == "best":
         return [pipelines[ranked[0]]]
-    chosen, families = [], Counter[tuple]()
+    chosen = []
+    families = Counter[tuple]()
     for trial in (pipelines[at] for at in ranked[: math.ceil(rule.share * len(pipelines))]):
         family = (trial.params["classifier"], trial.params.get("feature_set"))
         families[family] += 1
         if families[family] <= rule.per_family:
             chosen.append(trial)
     evidence = weights(chosen, rule, score_noise(pipelines), without_part)
-    return chosen if evidence is None else chosen[: np.count_nonzero(evidence >= _LEAST_WEIGHT)]
+    if evidence is None:
+        return chosen
+    return chosen[: np.count_nonzero(evidence >= _LEAST_WEIGHT)]
 
 
 def weights(
@@ -97,10 +100,13 @@ def cross_fit(
     seed: int,
 ) -> np.ndarray:
     """Predict each part with members chosen, and a meta-learner fitted, on the other parts."""
-    combined, noise = np.empty(pipelines[0].predictions.shape), score_noise(pipelines)
+    combined = np.empty(pipelines[0].predictions.shape)
+    noise = score_noise(pipelines)
     for part in range(parts.max() + 1):
-        chosen, held = members(pipelines, rule, part), parts == part
-        predictions, evidence = stacked(chosen), weights(chosen, rule, noise, part)
+        chosen = members(pipelines, rule, part)
+        held = parts == part
+        predictions = stacked(chosen)
+        evidence = weights(chosen, rule, noise, part)
         combiner = Combiner.fit(
             rule.meta, predictions[:, ~held], labels[~held], outcome, seed, evidence
         )

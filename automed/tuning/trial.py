@@ -44,7 +44,9 @@ class Trial:
     @property
     def score(self) -> float:
         defined = [score for score in self.part_scores if not np.isnan(score)]
-        return sum(defined) / len(defined) if defined else -np.inf
+        if defined:
+            return sum(defined) / len(defined)
+        return -np.inf
 
     @property
     def is_stack(self) -> bool:

@@ -110,7 +110,8 @@ class Workspace:
 
         When time is short, only the space's first stack is tried.
         """
-        listed, noise = self.problem.space.stacks, score_noise(pipelines)
+        listed = self.problem.space.stacks
+        noise = score_noise(pipelines)
         validation = self.validation(study)
         labels = self.problem.labels[validation.rows]
         trials: list[Trial] = []
@@ -119,7 +120,9 @@ class Workspace:
                 break
 
             def predict(rule: Rule = rule) -> tuple[np.ndarray, None]:
-                parts, outcome, seed = validation.parts, self.problem.outcome, self.problem.seed
+                parts = validation.parts
+                outcome = self.problem.outcome
+                seed = self.problem.seed
                 return stacks.cross_fit(pipelines, rule, labels, parts, outcome, seed), None
 
             trial = self._trial(STACK, study, number, rule.params, predict)
@@ -131,8 +134,10 @@ class Workspace:
     ) -> FittedTrial:
         """Refit a trial on all its study's rows. Members that miss the deadline are left out."""
         problem, study = self.problem, trial.study
-        rows, labels = problem.studies[study], problem.labels[self.validation(study).rows]
-        pipelines, kept = [], list[Trial]()
+        rows = problem.studies[study]
+        labels = problem.labels[self.validation(study).rows]
+        pipelines = []
+        kept = list[Trial]()
         with _unchecked():
             for member in members:
                 if kept and time.time() > deadline:
@@ -141,7 +146,10 @@ class Workspace:
                 fitted = self._cache.fit((study, "all"), rows, rows[:0], member.params, seed)
                 pipelines.append(fitted.pipeline)
                 kept.append(member)
-            rule = Rule(**trial.params) if trial.is_stack else Rule()
+            if trial.is_stack:
+                rule = Rule(**trial.params)
+            else:
+                rule = Rule()
             weights = stacks.weights(kept, rule, trial.noise or math.inf)
             combiner = Combiner.fit(
                 rule.meta, stacks.stacked(kept), labels, problem.outcome, problem.seed, weights
@@ -190,10 +198,12 @@ class Workspace:
             seconds = time.perf_counter() - started
             return Trial(study, number, params, seconds, time.time(), error=cause, kind=kind)
         # Rounded as the trial log stores them, so that a resumed search sees the same numbers.
-        stored, scorer = predicted.astype(np.float32), self.scorer(study)
+        stored = predicted.astype(np.float32)
+        scorer = self.scorer(study)
         scores = scorer.part_scores(stored, np.ones((1, len(stored))))
         metrics = scorer.logged_metrics(stored)
-        seconds, part_scores = time.perf_counter() - started, np.concatenate(scores).tolist()
+        seconds = time.perf_counter() - started
+        part_scores = np.concatenate(scores).tolist()
         return Trial(
             study,
             number,

@@ -119,7 +119,8 @@ def list_cases(
     last id as `before`: unlike `offset`, it skips nothing when cases change meanwhile."""
     cases = service.history.cases.listed(patient, unconfirmed)
     rest = [case for case in cases if before is None or case.id < before][offset:]
-    shown, known = rest[:limit], service.history.known_cases()
+    shown = rest[:limit]
+    known = service.history.known_cases()
     return messages.CaseList(
         total=len(cases),
         older=len(rest) - len(shown),

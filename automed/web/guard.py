@@ -69,7 +69,8 @@ def is_loopback(host: str) -> bool:
 
 class Guard:
     def __init__(self, app: ASGIApp, settings: ServerSettings) -> None:
-        self._app, self._settings = app, settings
+        self._app = app
+        self._settings = settings
         self._most_bytes = settings.max_upload * 10**6
         self._too_large = HTTPException(
             413,
@@ -99,7 +100,8 @@ class Guard:
         await app(scope, receive_within_limit, send_with_headers)
 
     def _refusal(self, path: str, headers: Headers) -> HTTPException | None:
-        host, token = headers.get("host", ""), self._settings.token
+        host = headers.get("host", "")
+        token = self._settings.token
         # Against DNS rebinding. A server that is not on loopback has its token for that.
         named = _HOST.fullmatch(host)
         if is_loopback(self._settings.host) and not (named and is_loopback(named[1] or named[2])):

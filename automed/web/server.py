@@ -53,7 +53,9 @@ def create_app(service: Service, settings: ServerSettings) -> Guard:
     )
     app.state.service = service
     # This only describes the token in openapi.json. The guard checks it, before any body is read.
-    token = [Depends(HTTPBearer(auto_error=False))] if settings.token else []
+    token = []
+    if settings.token:
+        token = [Depends(HTTPBearer(auto_error=False))]
     app.include_router(router, dependencies=token)
     for route, name in {"/": "index.html", "/docs": "docs.html"}.items():
         app.add_route(route, _file(name), include_in_schema=False)
@@ -102,7 +104,10 @@ class _Supervisor:
     def __init__(
         self, history: ModelHistory, every: int, jobs: int | None, observer: Observer
     ) -> None:
-        self._history, self._every, self._jobs, self._observer = history, every, jobs, observer
+        self._history = history
+        self._every = every
+        self._jobs = jobs
+        self._observer = observer
         self.stopping = threading.Event()
 
     def run(self) -> None:
@@ -140,7 +145,10 @@ class _Supervisor:
 def _lower_priority() -> None:
     """Keep the page responsive. The search's workers inherit this priority."""
     process = psutil.Process()
-    low = psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else max(process.nice(), 10)
+    if sys.platform == "win32":
+        low = psutil.BELOW_NORMAL_PRIORITY_CLASS
+    else:
+        low = max(process.nice(), 10)
     process.nice(low)
 
 
@@ -158,7 +166,10 @@ def serve(path: Path, settings: ServerSettings, observer: Observer) -> None:
             server_header=False,
             timeout_graceful_shutdown=5,
         )
-        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        if ":" in settings.host:
+            host = f"[{settings.host}]"
+        else:
+            host = settings.host
         plan = f"retrains after every {settings.every:,} newly confirmed patients"
         observer.say(DISCLAIMER)
         observer.say(
@@ -174,7 +185,10 @@ def serve(path: Path, settings: ServerSettings, observer: Observer) -> None:
 
 
 def _listener(settings: ServerSettings) -> socket.socket:
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    if ":" in settings.host:
+        family = socket.AF_INET6
+    else:
+        family = socket.AF_INET
     try:
         listener = socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:

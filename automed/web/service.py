@@ -50,7 +50,8 @@ def pasted_values(
         headings = unique_names(rows[0])
     else:
         raise InputError(f"Nothing was pasted: this is not one patient's row. {_REMEDY}")
-    cells, found = dict(zip(headings, rows[-1], strict=False)), match_names(fields, headings)
+    cells = dict(zip(headings, rows[-1], strict=False))
+    found = match_names(fields, headings)
     if missing := [name for name in fields if name in needed and name not in found]:
         raise InputError(f"Nothing was pasted: no heading says {listing(missing)}. {_REMEDY}")
     return {name: cells[found[name]].strip() if name in found else "" for name in fields}
@@ -60,7 +61,9 @@ def _layout_of(cells: list[str], fields: list[str], layout: list[str], target: s
     for headings in (layout, [name for name in layout if name != target], fields):
         if len(headings) == len(cells):
             return headings
-    known = f" and the training file {len(layout):,} columns" if layout else ""
+    known = ""
+    if layout:
+        known = f" and the training file {len(layout):,} columns"
     raise InputError(
         f"Nothing was pasted: the row has {len(cells):,} cells, but the form has {len(fields):,} "
         f"fields{known}. {_REMEDY}"
@@ -71,10 +74,13 @@ class Service:
     """Answers the API's requests for one results folder."""
 
     def __init__(self, history: ModelHistory, settings: ServerSettings) -> None:
-        self.history, self._settings = history, settings
+        self.history = history
+        self._settings = settings
         self.frozen = settings.frozen or history.is_fine_tuned or bool(history.outcome.no_cases)
         served = history.served()
-        self._uploads = Uploads(served.predictor) if takes_images(served.predictor) else None
+        self._uploads = None
+        if takes_images(served.predictor):
+            self._uploads = Uploads(served.predictor)
         self._image = self._image_needs(served)
         self._since_training = lru_cache(256)(history.since_training)
         blank = pd.DataFrame(np.nan, [0], served.predictor.schema.columns)
@@ -104,22 +110,28 @@ class Service:
     def save(self, case: messages.NewCase) -> tuple[SavedCase, bool]:
         """The stored case, and whether it is new."""
         self.history.check_takes_cases()
-        patient, diagnosis = checked_code(case.patient), self.class_named(case.diagnosis)
+        patient = checked_code(case.patient)
+        diagnosis = self.class_named(case.diagnosis)
         served = self.history.served(case.generation)
         features, given, digest = self._features(served, case)
-        row, (prediction,) = (
-            PatientRows.of(features, patient, digest),
-            served.predictions(features, given),
-        )
-        outline = _outline(case) if self._image and self._image.outline else None
+        row = PatientRows.of(features, patient, digest)
+        (prediction,) = served.predictions(features, given)
+        outline = None
+        if self._image and self._image.outline:
+            outline = _outline(case)
         return self.history.cases.save_one(row, prediction, diagnosis, outline, case.spacing)
 
     def pasted(self, text: str) -> dict[str, str]:
-        audit, model = self.history.root.header.audit, self.history.served().predictor
+        audit = self.history.root.header.audit
+        model = self.history.served().predictor
         fields = self._field_names(model.schema.columns)
         # The extraction added these, so the user's spreadsheet does not have them.
-        sets = [f"{name}." for name, _ in model.extractor.sets] if model.extractor else []
-        added = ("automed_", *sets) if self._uploads else ()
+        sets = []
+        if model.extractor:
+            sets = [f"{name}." for name, _ in model.extractor.sets]
+        added: tuple[str, ...] = ()
+        if self._uploads:
+            added = ("automed_", *sets)
         layout = [name for name in audit.columns if not name.startswith(added)]
         return pasted_values(text, fields, model.needed, layout, audit.target)
 
@@ -138,12 +150,16 @@ class Service:
             raise InputError(f"The diagnosis must be one of {listing(names, 50)}.") from None
 
     def model(self, generation: int | None = None) -> messages.ModelInfo:
-        served, header = self.history.served(generation), self.history.root.header
-        schema, summary = served.predictor.schema, served.folder.summary
+        served = self.history.served(generation)
+        header = self.history.root.header
+        schema = served.predictor.schema
+        summary = served.folder.summary
         fields = [_form_field(name, schema) for name in self._field_names(schema.columns)]
         target = header.audit.target
         outcome = summary.outcome
-        doubt = [headline(summary, target)] if is_doubtful(summary) else []
+        doubt = []
+        if is_doubtful(summary):
+            doubt = [headline(summary, target)]
         return messages.ModelInfo(
             dataset=header.dataset,
             generation=served.generation,
@@ -173,7 +189,8 @@ class Service:
         )
 
     def records(self) -> list[messages.GenerationInfo]:
-        current, through = self.history.generations.current, self.history.cases.log_end
+        current = self.history.generations.current
+        through = self.history.cases.log_end
         return [self._record(each, current, through) for each in self.history.generations.all()]
 
     def _record(
@@ -182,7 +199,8 @@ class Service:
         record = messages.GenerationInfo(**dict(generation), current=generation.number == current)
         folder = self.history.folder(generation.number)
         if generation.state in ("accepted", "rejected") and folder.is_finished:
-            record.patients, record.estimate = folder.summary.groups, folder.summary.estimate
+            record.patients = folder.summary.groups
+            record.estimate = folder.summary.estimate
             with suppress(InputError):  # An old model may not open under newer libraries.
                 since = self._since_training(generation.number, through)
                 record.patients_since, record.since = since
@@ -204,7 +222,8 @@ class Service:
         self, served: ServedModel, given: messages.PatientInput
     ) -> tuple[pd.DataFrame, pd.DataFrame, str | None]:
         """The model's columns, the table that they came from, and the digest of any image."""
-        table, digest = pd.DataFrame(given.values, index=[1], dtype=TEXT), None
+        table = pd.DataFrame(given.values, index=[1], dtype=TEXT)
+        digest = None
         if given.image is not None:
             digest, measured = self.uploads.measure(given.image, _outline(given), given.spacing)
             typed = table.drop(columns=list(measured), errors="ignore")
@@ -243,4 +262,6 @@ def checked_code(patient: str) -> str:
 
 
 def _outline(findings: messages.PatientInput) -> str | None:
-    return json.dumps(findings.outline) if len(findings.outline or []) >= 3 else None
+    if len(findings.outline or []) >= 3:
+        return json.dumps(findings.outline)
+    return None

@@ -41,10 +41,15 @@ class DisplayImage(NamedTuple):
 
     @classmethod
     def of(cls, picture: Picture) -> Self:
-        pixels = picture.pixels if picture.pixels.ndim == 2 else picture.pixels[..., :3]
+        if picture.pixels.ndim == 2:
+            pixels = picture.pixels
+        else:
+            pixels = picture.pixels[..., :3]
         least = float(pixels.min())
         scale = _TOP / (float(pixels.max()) - least or 1)
-        usual = (0, 255) if pixels.dtype == np.uint8 else None
+        usual = None
+        if pixels.dtype == np.uint8:
+            usual = (0, 255)
         low, high = picture.window or usual or np.percentile(pixels[::2, ::2], [0.1, 99.9])
         window = float(low - least) * scale, float(high - least or 1) * scale
         levels = ((pixels.astype(np.float32) - least) * scale).round().clip(0, _TOP).astype("<u2")
@@ -80,7 +85,8 @@ class Uploads:
 
     def __init__(self, model: Predictor) -> None:
         assert model.extractor is not None
-        self._extractor, self.outlined = model.extractor, bool(model.extractor.mask)
+        self._extractor = model.extractor
+        self.outlined = bool(model.extractor.mask)
         self._worker = WorkerProcess(partial(_Measurer, model.extractor, set(model.schema.columns)))
         self._turn = threading.Lock()  # One upload at a time, which also limits the memory.
         self.columns, self.spacing = self._call("needs")
@@ -171,9 +177,9 @@ class _Measurer:
 
     def _columns_of_a_sample(self, spacing: float | None) -> set[str]:
         noise = np.random.default_rng(0).integers(256, size=(_SIDE, _SIDE), dtype=np.uint8)
-        outline = (
-            json.dumps([[16, 20], [44, 16], [48, 44], [20, 48]]) if self._extractor.mask else None
-        )
+        outline = None
+        if self._extractor.mask:
+            outline = json.dumps([[16, 20], [44, 16], [48, 44], [20, 48]])
         sample = ImageInput(_encoded(noise, "PNG"), outline, spacing)
         return set(measure_input(self._extractor, sample).values)
 

@@ -96,7 +96,8 @@ def repair(folder: ResultsFolder) -> None:
         write_csv(path, folder.trial_table())
     for test in _parts(folder):
         if not (path := folder.path / PREDICTION_FILES[test]).exists():
-            data, held_out = folder.inputs.data(test), folder.outputs.held_out(test)
+            data = folder.inputs.data(test)
+            held_out = folder.outputs.held_out(test)
             write_csv(path, prediction_table(data, held_out[WINNER], test))
     # A complete model is kept, even if it does not load here. Every pickle ends with b".".
     if not (folder.model_path.is_file() and folder.model_path.read_bytes().endswith(b".")):
@@ -133,4 +134,6 @@ def _readers(folder: ResultsFolder) -> Iterator[Callable[[], object]]:
 
 def _parts(folder: ResultsFolder) -> list[bool]:
     """The values of ``test`` for which there are data."""
-    return [False, True] if folder.header.audit.test_rows else [False]
+    if folder.header.audit.test_rows:
+        return [False, True]
+    return [False]

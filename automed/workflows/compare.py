@@ -19,7 +19,9 @@ def compare(first: Path, second: Path) -> list[Contrast]:
     """On the rows that both searched, and on a test set that both have."""
     folders = ResultsFolder.open(first), ResultsFolder.open(second)
     has_tests = all(folder.summary.test for folder in folders)
-    found = [_contrast(folders, test) for test in ([False, True] if has_tests else [False])]
+    found = [_contrast(folders, test=False)]
+    if has_tests:
+        found.append(_contrast(folders, test=True))
     if not any(found):
         raise InputError(
             f"{first} and {second} have neither the same rows (ids and outcomes) nor the same "

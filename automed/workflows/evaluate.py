@@ -97,14 +97,16 @@ def _checked(
     intake: Intake,
 ) -> tuple[Dataset, pd.DataFrame]:
     """The labelled rows, after checking that they share no patient with training."""
-    audit, schema = folder.header.audit, folder.inputs.schema()
+    audit = folder.header.audit
+    schema = folder.inputs.schema()
     for flag, ours in (("target", audit.target), ("group", audit.group_column)):
         if given := getattr(options, flag):
             theirs = find_column(given, table.columns, f"--{flag}", source)
             if ours is None:
                 raise InputError(f"The search had no patient column. Leave out --{flag}.")
             table = table.assign(**{ours: table[theirs]})
-    missing, keep = (*schema.missing, *options.missing), options.keep
+    missing = (*schema.missing, *options.missing)
+    keep = options.keep
     read = TableOptions(target=audit.target, missing=missing, keep=keep, test_ids=options.test_ids)
     reference = Reference.stored(folder.inputs.data(), schema, audit, read)
     return reference.external(intake.labelled(table, source, read), name, source, intake, needed)

@@ -57,7 +57,8 @@ def measure(
     for failure in extraction.failures[:_FAILURES_SHOWN]:
         observer.warn(str(failure))
     if extraction.failures:
-        failed, rows = len(extraction.failures), len(manifest.table)
+        failed = len(extraction.failures)
+        rows = len(manifest.table)
         observer.warn(f"{failed:,} of the {rows:,} rows of {manifest.name} have no features.")
     return extraction
 

@@ -79,7 +79,8 @@ def finetune(dataset: Source | None = None, **options: Any) -> SearchResult | Au
 def finetune_dataset(
     source: Source, options: FinetuneOptions, observer: Observer, started: float
 ) -> SearchResult | Audit:
-    rule, training = ThresholdRule.parse(options.threshold), training_of(options)
+    rule = ThresholdRule.parse(options.threshold)
+    training = training_of(options)
     Classes.numbered(2).search_metric(options.metric)
     if isinstance(source, str) and source in BUILT_IN:
         raise InputError("finetune learns from images alone. For columns, use automed search.")
@@ -125,7 +126,8 @@ def training_of(options: Any) -> Training:
 
 def cropped(cohort: Cohort, folder: ResultsFolder, jobs: int, observer: Observer) -> CropFile:
     """The cohort's images, followed by those of any external test."""
-    crops, rows = CropFile(folder.scratch / "crops.bin"), image_rows(cohort)
+    crops = CropFile(folder.scratch / "crops.bin")
+    rows = image_rows(cohort)
     for done in crops.write(rows, jobs):
         observer.advance("Cropping", done, len(rows))
     return crops
@@ -146,10 +148,8 @@ def _open(
 
 
 def _parts(data: Dataset, seed: int, observer: Observer) -> np.ndarray:
-    counts, parts = (
-        patients_per_class(data.labels, data.groups),
-        three_parts(data.labels, data.groups, seed),
-    )
+    counts = patients_per_class(data.labels, data.groups)
+    parts = three_parts(data.labels, data.groups, seed)
 
     def lacking(part: str) -> list[str]:
         return [str(n) for at, n in enumerate(data.classes) if at not in data.labels[parts == part]]
@@ -174,13 +174,15 @@ def _train(
     observer: Observer,
     started: float,
 ) -> None:
-    header, labels = folder.header, cohort.train.labels
+    header = folder.header
+    labels = cohort.train.labels
     assert header.training is not None
     if folder.trials.unread() or any(folder.scratch.glob("checkpoint*")):
         observer.say("Resuming from where it stopped.")
     folder.trials.mend()
     train, validation = (np.flatnonzero(parts == part) for part in (TRAIN, VALIDATION))
-    crops, settings = cropped(cohort, folder, jobs, observer), header.settings
+    crops = cropped(cohort, folder, jobs, observer)
+    settings = header.settings
     task = TrainingTask(crops, labels, train, validation, settings.metric, settings.seed, jobs)
     trained = Finetuning(
         task, header.training, folder.scratch, folder.trials, observer.advance

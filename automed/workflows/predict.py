@@ -37,8 +37,13 @@ def predict(
     """
     check_csv_output(out, model_path, source, *options.join)
     check_not_a_result(out)
-    served = ServedModel(*current_folder(model_path)) if model_path.is_dir() else None
-    model = served.predictor if served else load_model(model_path)
+    served = None
+    if model_path.is_dir():
+        served = ServedModel(*current_folder(model_path))
+    if served:
+        model = served.predictor
+    else:
+        model = load_model(model_path)
     if served is None:
         _warn_if_replaced(model_path, observer)
     listed, table, causes = read_new_rows(model, source, options, observer)
@@ -93,7 +98,10 @@ def _every_row(
     source: str,
 ) -> pd.DataFrame:
     """A row for each that is ``listed``, in order. Those not in ``table`` get only their cause."""
-    model = scorer.predictor if isinstance(scorer, ServedModel) else scorer
+    if isinstance(scorer, ServedModel):
+        model = scorer.predictor
+    else:
+        model = scorer
     if table.empty:
         row, cause = next(iter(causes.items()))
         raise InputError(f"No row of {source} can be predicted. Row {row}: {cause}")

@@ -37,8 +37,11 @@ def reproduce_paper(
 ) -> tuple[ResultsFolder, Reproduction]:
     """Search first, since the search's folder fixes the folds. Finished work is not repeated."""
     paper = adjusted(load_paper(name), options)
-    training = None if paper.space else training_of(options)
-    paper = paper.model_copy(update={"features": training.backbone}) if training else paper
+    training = None
+    if not paper.space:
+        training = training_of(options)
+    if training:
+        paper = paper.model_copy(update={"features": training.backbone})
     options = resolved(paper, options)
     searched, cohort = open_for(paper, options, observer)
     space = space_for(options)

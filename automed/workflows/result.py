@@ -85,7 +85,9 @@ class SearchResult:
 
     @property
     def test_predictions(self) -> pd.DataFrame | None:
-        return self._predictions(test=True) if self.summary.test else None
+        if not self.summary.test:
+            return None
+        return self._predictions(test=True)
 
     @property
     def trials(self) -> pd.DataFrame:

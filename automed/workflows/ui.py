@@ -12,10 +12,12 @@ from automed.tracking.ui import running_ui
 
 def ui(dataset: str | None, port: int | None, observer: Observer) -> None:
     """Print the links and, unless MLflow is already a server, serve them until Ctrl-C."""
-    location, folders = Location.current(), searches_of(dataset)
+    location = Location.current()
+    folders = searches_of(dataset)
     latest, links = _links(location, folders, observer)
     with suppress(KeyboardInterrupt), ExitStack() as running:
-        address, server = str(location).rstrip("/"), None
+        address = str(location).rstrip("/")
+        server = None
         if not location.is_server:
             address, server = running.enter_context(running_ui(location, port))
         observer.say(f"Searches of {latest.header.data_key}:\n  {address}{links[0]}")

@@ -74,9 +74,12 @@ def add_cases(
 
 def retrain_if_due(path: Path, every: int, jobs: int | None) -> Generation | None:
     """What the server runs in another process."""
-    history, observer = ModelHistory(path), Observer()
+    history = ModelHistory(path)
+    observer = Observer()
     with _retraining_lock(history, observer):
-        return retrain(history, jobs, observer) if history.is_retraining_due(every) else None
+        if not history.is_retraining_due(every):
+            return None
+        return retrain(history, jobs, observer)
 
 
 def retrain(history: ModelHistory, jobs: int | None, observer: Observer) -> Generation:
@@ -93,7 +96,8 @@ def retrain(history: ModelHistory, jobs: int | None, observer: Observer) -> Gene
 def _search(
     history: ModelHistory, generation: Generation, jobs: int | None, observer: Observer
 ) -> None:
-    header, folder = history.root.header, history.folder(generation.number)
+    header = history.root.header
+    folder = history.folder(generation.number)
     cohort = merged_cohort(history, generation)
     check_enough_patients(cohort.train)
     # Views and comparators are only compared with the model, and cases have no readings.

@@ -35,16 +35,23 @@ _SORTED_BITS = 32
 
 Pairs = tuple[np.ndarray, np.ndarray]
 
+FEWEST_DISTINCT = 10  # Fewer different rows cannot show how far apart strangers lie.
+_ROWS_A_CLUSTER = 10  # One patient's rows are at most a tenth of the table.
+_LEAST_GAP = 1e-9  # Avoids a division by zero where all neighbours are equally far.
+_HASH_WEIGHTS = 2**62  # As large as fits, so that different rows' sums seldom agree.
+_UNRELATED_PAIRS = 2000  # Drawn at random, to see how far apart different images are.
+_UNRELATED_QUANTILE = 0.25  # A low one, which a cohort's few copies still do not reach.
+
 
 class Copies:
-    """Finds copies among the rows of a feature table. Each result is a key (see ``groups``)."""
+    """Finds copies among the rows of a feature table. Each result is a key (see ``rows``)."""
 
     def __init__(self, features: pd.DataFrame) -> None:
         self.matrix, self.is_text = numeric_codes(features)
         self.ranks = Ranks.of(self.matrix)
         self.ties = _equal_rows(self.matrix)
         self.distinct = np.unique(self.ties, return_index=True)[1]
-        self.largest = min(_LARGEST_CLUSTER, max(len(self.ties) // 10, 2))
+        self.largest = min(_LARGEST_CLUSTER, max(len(self.ties) // _ROWS_A_CLUSTER, 2))
 
     @cached_property
     def exact(self) -> np.ndarray:
@@ -58,7 +65,7 @@ class Copies:
     @cached_property
     def proven(self) -> np.ndarray:
         """Exact copies, and those that were rounded or retyped."""
-        if len(self.distinct) < 10:
+        if len(self.distinct) < FEWEST_DISTINCT:
             return connected(self.exact)
         tight = self.before_gap(_NEAR_CHANCE / len(self.distinct), _MOST_DIMENSIONS)
         pairs = np.hstack([self.pairs(tight), self.retyped])
@@ -101,7 +108,7 @@ class Copies:
         """Each row's widest gap between neighbours and its place, and the rows' dimension."""
         gaps = np.diff(np.log(self.neighbours[1]), axis=1)
         typical = np.median(gaps * np.arange(1, gaps.shape[1] + 1))
-        dimensions = min(np.log(2) / max(typical, 1e-9), len(self.ranks.columns))
+        dimensions = min(np.log(2) / max(typical, _LEAST_GAP), len(self.ranks.columns))
         return gaps.max(axis=1), gaps.argmax(axis=1), dimensions
 
     def before_gap(self, chance: float, most_dimensions: float = np.inf) -> np.ndarray:
@@ -116,7 +123,8 @@ class Copies:
 
     def pairs(self, close: np.ndarray) -> np.ndarray:
         """The pairs of rows that are ``close`` neighbours of each other, with shape (2, pairs)."""
-        rows, others = np.nonzero(close)[0], self.neighbours[0][close]
+        rows = np.nonzero(close)[0]
+        others = self.neighbours[0][close]
         mutual = np.isin(rows * len(close) + others, others * len(close) + rows) & (rows < others)
         return self.distinct[np.array([rows[mutual], others[mutual]])]
 
@@ -126,7 +134,7 @@ class Copies:
         pairs = [np.empty((2, 0), dtype=int)]
         if self.matrix.shape[1] <= _MOST_COLUMNS_TO_RETYPE:
             cells = self.ranks.below + len(self.ties) * self.ranks.up_to.astype(np.int64)
-            weights = np.random.default_rng(0).integers(2**62, size=cells.shape[1])
+            weights = np.random.default_rng(0).integers(_HASH_WEIGHTS, size=cells.shape[1])
             hashes = cells[self.distinct] * weights  # They wrap around, as a hash should.
             for others in (hashes.sum(axis=1, keepdims=True) - hashes).T:
                 firsts = first_of_each(others)
@@ -164,13 +172,15 @@ def image_groups(table: pd.DataFrame) -> np.ndarray:
     digests, _ = pd.factorize(columns[DIGEST])
     codes, signatures = pd.factorize(columns[SIGNATURE].where(is_signature))
     # One graph holds the rows, then the distinct signatures, then the distinct digests.
-    rows, first_digest = np.arange(len(table)), len(table) + len(signatures)
+    rows = np.arange(len(table))
+    first_digest = len(table) + len(signatures)
     links = [
         (rows[codes >= 0], len(table) + codes[codes >= 0]),
         (rows[digests >= 0], first_digest + digests[digests >= 0]),
         *((len(table) + a, len(table) + b) for a, b in _close_pairs(signatures)),
     ]
-    ends, nodes = np.hstack(links), first_digest + len(table)
+    ends = np.hstack(links)
+    nodes = first_digest + len(table)
     graph = coo_array((np.ones(ends.shape[1], dtype=bool), tuple(ends)), (nodes, nodes))
     groups = connected_components(graph, directed=False)[1][: len(table)]
     return pd.factorize(np.where(np.bincount(groups)[groups] > 1, groups, np.nan))[0]
@@ -179,7 +189,8 @@ def image_groups(table: pd.DataFrame) -> np.ndarray:
 def _close_pairs(signatures: pd.Index) -> Iterator[Pairs]:
     packed = np.frombuffer(bytes.fromhex("".join(text[1:] for text in signatures)), np.uint8)
     packed = packed.reshape(len(signatures), SIGNATURE_BITS // 8)
-    words, random = packed.view(np.uint64), np.random.default_rng(0)
+    words = packed.view(np.uint64)
+    random = np.random.default_rng(0)
 
     def distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.bitwise_count(words.take(a, 0) ^ words.take(b, 0)).sum(axis=1) / SIGNATURE_BITS
@@ -187,8 +198,8 @@ def _close_pairs(signatures: pd.Index) -> Iterator[Pairs]:
     limit = _FURTHEST_COPY
     if len(words) >= _FEWEST_TO_ADAPT:
         # Where all images look alike, such as slices aligned to an atlas, a copy must be closer.
-        a, b = random.integers(len(words), size=(2, 2000))
-        unrelated = np.quantile(distances(a[a != b], b[a != b]), 0.25)
+        a, b = random.integers(len(words), size=(2, _UNRELATED_PAIRS))
+        unrelated = np.quantile(distances(a[a != b], b[a != b]), _UNRELATED_QUANTILE)
         limit = np.clip(unrelated / 2, _ALWAYS_A_COPY, _FURTHEST_COPY)
     for a, b in _candidates(packed, random):
         close = distances(a, b) <= limit

@@ -15,6 +15,10 @@ from automed.tables.names import listing
 
 _FEWEST_PAIRS = 50
 
+_FEWEST_TIES = 10  # Fewer equal rows cannot show that they are too many for chance.
+_STANDARD_ERRORS = 2  # Within which a correlation of follow-up times counts as chance.
+_MOST_CHANCE_CORRELATION = 0.3  # However few the pairs, more may be the same patients.
+
 
 @dataclass
 class Overlap:
@@ -32,12 +36,15 @@ class Overlap:
         self._rows = self.table.index[self.first_test :]
 
     def check_no_copies(self) -> None:
-        ties, size = self._copies.ties, self.first_test
+        ties = self._copies.ties
+        size = self.first_test
         shared = self._shared(self._copies.proven) | self._shared(image_groups(self.table))
         # One equal row may be chance. Far more equal rows than within training are not.
         tied = self._shared(ties)
         usual = (np.bincount(ties[:size])[ties[:size]] > 1).mean()
-        if tied.sum() >= 10 and (tied.mean() > (1 + usual) / 2 or self._ties_share_labels(tied)):
+        if tied.sum() >= _FEWEST_TIES and (
+            tied.mean() > (1 + usual) / 2 or self._ties_share_labels(tied)
+        ):
             shared |= tied
         if shared.any():
             raise InputError(
@@ -56,7 +63,8 @@ class Overlap:
         notes = []
         for rule in columns + self._shared_stems(code_columns):
             key = codes(rule.keys(self.table))
-            shared, shown = self._shared(key), self.table[rule.column][self.first_test :]
+            shared = self._shared(key)
+            shown = self.table[rule.column][self.first_test :]
             # With few values a column, two hospitals' patients number 7 can be equal by chance.
             identical = self._shared(within(key, self._copies.ties))
             if identical.sum() > shared.sum() / 2:
@@ -90,29 +98,36 @@ class Overlap:
         # Files are often sorted by outcome, so chance is what the next ids reach.
         alike, *beside = (first.rank().corr(second.rank().shift(step)) for step in (0, -1, 1))
         return (
-            alike < min(np.mean(beside).clip(0) + 2 / np.sqrt(len(first)), 0.3)
+            alike
+            < min(
+                np.mean(beside).clip(0) + _STANDARD_ERRORS / np.sqrt(len(first)),
+                _MOST_CHANCE_CORRELATION,
+            )
             and not Frequency((first == second).mean(), by_chance, len(first)).exceeds_chance()
             and not resemblance(key, self._copies.ties, self._copies.ranks, self.labels).is_slight
         )
 
     def _ties_share_labels(self, tied: np.ndarray) -> bool:
         """In a table of categories: equal rows have equal labels far more often than near ones."""
-        ties, rows = self._copies.ties, self.first_test + np.flatnonzero(tied)
+        ties = self._copies.ties
+        rows = self.first_test + np.flatnonzero(tied)
         originals = np.unique(ties, return_index=True)[1][ties[rows]]
         return label_evidence(self._copies.ranks, rows, originals, ties, self.labels) > 0
 
     def _shared_stems(self, code_columns: list[str]) -> list[PatientColumn]:
         """Parts of ids that both cohorts share, as with S01_1 in training and S01_2 in the test."""
-        side = 1 * (np.arange(len(self.table)) >= self.first_test)
+        side = (np.arange(len(self.table)) >= self.first_test).astype(int)
         found = []
         for each in (c for name in code_columns for c in text_candidates(self.table, name, True)):
             if not each.rule.filled_down and self._shared(each.key).any():
                 known = connected(within(each.key, side), self._copies.ties)
                 evidence = resemblance(each.key, known, self._copies.ranks, self.labels, True)
-                found += [each.rule] if evidence.shows_patients(is_code=False) else []
+                if evidence.shows_patients(is_code=False):
+                    found += [each.rule]
         return found
 
     def _shared(self, key: np.ndarray) -> np.ndarray:
         """Which test rows have a key, other than -1, that a training row has."""
-        train, test = key[: self.first_test], key[self.first_test :]
+        train = key[: self.first_test]
+        test = key[self.first_test :]
         return (test >= 0) & np.isin(test, train)

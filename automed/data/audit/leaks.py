@@ -45,6 +45,46 @@ _MOST_NAMED = 40  # In the message, whose flag still lists them all.
 _SPARE_CODES = 3  # A copy of the target may have a few more values; a patient id has many more.
 _RESTATES = "restates it"
 
+# Wide tables are screened on a sample of their rows, which is enough to count values.
+_ROWS_FOR_LEVELS = 500
+_ROWS_FOR_CODES = 200
+_ROWS_FOR_DECIMALS = 50
+_ROWS_FOR_PAIRS = 1000
+
+_EVENT_LEVELS = 3  # Censored, the event, and a competing event.
+_GRADE_LEVELS = 10  # A column with more values may be a time, and one with fewer a grade.
+_FEWEST_TIMES = 4  # A column with no more values is a status, whatever its name.
+_ENOUGH_ROWS = 15  # On each side of a comparison. Fewer can agree perfectly by chance.
+_FEWEST_OF_A_CLASS = 5  # A rarer class agrees with some column by chance.
+_SAME_RANKS = 0.97  # A correlation that no baseline feature has with follow-up, but a copy has.
+_SAME_TIME = 0.995  # The same between two columns: only rounding to another unit lowers it.
+_PERFECT_SPLIT = 0.48  # An AUC's distance from 0.5, with room for a slip.
+_TYPED = 100  # Times are typed with two decimals at most, where extracted features have many.
+_ROUNDING = 1e-6
+
+# A time to an event beside the follow-up time.
+_EARLY = 5  # Some event comes in the first fifth. An age at menopause is never near 0.
+_UNIT_ERROR = 0.015  # A month may be 30 days, or 30.4.
+_FEWEST_OF_A_PAIR = 8  # Rows that are shorter, and rows that are equal.
+_MOST_LONGER = 0.02  # An event never comes after follow-up ends, but for typing errors.
+_MARKS_EVENT = 0.8  # The event's column differs by this share between shorter and equal rows.
+
+# An event beside its time.
+_END_PARTS = 10  # The shortest and the longest tenth of the times are compared.
+_EVENT_CONTRAST = 0.6  # Between the two. What is known at the start seldom reaches it.
+_NEAR_BEST = 0.1  # Columns this close to the best one are versions of the same event.
+
+# One time as a multiple of another, for a part of the patients.
+_IN_STEP_PARTS = 3  # A third of the rows.
+_RATIO_WIDTH = 0.05  # In logarithms: 5%.
+_SHORT_AND_LONG = [0.1, 0.9]  # Quantiles of those rows' times,
+_TIME_SPREAD = 1.5  # which must differ so much, or any two narrow columns would be in step.
+
+_CHANCE_ORDERS = 1e5  # One table in so many may have a noise column that separates the classes.
+_REPEATED_SHARE = 0.6  # Of the rows, whose value another row has too. Single rows prove nothing.
+_ROWS_A_LEVEL = 4  # With fewer, a column may be the patient's id.
+_MOST_GAPS = 0.2  # With more missing, the values that would overlap may be just those.
+
 
 def is_named_time(name: str) -> bool:
     return bool(_TIME.fullmatch(words(name)))
@@ -62,23 +102,28 @@ def find_follow_up(
 
     ``dropped`` times and ``durations`` are also used to find their event columns.
     """
-    own_names, durations = names, durations or {}
+    own_names = names
+    durations = durations or {}
     like_duration = [names[at] for time in durations.values() for at in _ranked_like(time, matrix)]
     if durations:
-        names, matrix = [*names, *durations], np.column_stack([matrix, *durations.values()])
+        names = [*names, *durations]
+        matrix = np.column_stack([matrix, *durations.values()])
     found = {n: FOLLOW_UP for n in names if is_named_time(n) or _ALWAYS.fullmatch(words(n))}
     found |= dict.fromkeys([*durations, *like_duration], FOLLOW_UP)
-    levels = (np.diff(np.sort(matrix[:500], axis=0), axis=0) > 0).sum(axis=0) + 1
-    events = {names[at]: matrix[:, at] for at in np.flatnonzero((levels > 1) & (levels <= 3))}
+    levels = (np.diff(np.sort(matrix[:_ROWS_FOR_LEVELS], axis=0), axis=0) > 0).sum(axis=0) + 1
+    events = {
+        names[at]: matrix[:, at] for at in np.flatnonzero((levels > 1) & (levels <= _EVENT_LEVELS))
+    }
     events[""] = labels
     for time in durations.values():
-        graded = np.flatnonzero(levels[: len(own_names)] <= 10)
+        graded = np.flatnonzero(levels[: len(own_names)] <= _GRADE_LEVELS)
         split = (at for at in graded if _splits(matrix[labels == 1, at], time[labels == 1]))
         found |= {names[at]: "tells how soon the event came" for at in split}
-    spans = np.flatnonzero((levels > 10) & ~(matrix < 0).any(axis=0))
+    spans = np.flatnonzero((levels > _GRADE_LEVELS) & ~(matrix < 0).any(axis=0))
     spans = _likeliest(spans, matrix, np.isin(names, list(found)))
     if len(spans):
-        span_names, values = [names[at] for at in spans], matrix[:, spans]
+        span_names = [names[at] for at in spans]
+        values = matrix[:, spans]
         found = _censored_pairs(span_names, values, events) | found
         found = _in_other_units(span_names, values, found) | found
     for time in (matrix[:, at] for at in spans if names[at] in found and not durations):
@@ -86,7 +131,7 @@ def find_follow_up(
     found.pop("", None)
     times = [name for name in [*found, *dropped] if name in found or is_named_time(name)]
     terms = [_terms(name) for name in times]
-    for name in (names[at] for at in np.flatnonzero(levels <= 10) if times):
+    for name in (names[at] for at in np.flatnonzero(levels <= _GRADE_LEVELS) if times):
         own = _terms(name)
         is_event = _EVENT.fullmatch(words(name)) and not _BEFORE.search(words(name))
         if is_event or (own and any(own <= each for each in terms)):
@@ -102,16 +147,19 @@ def _ranked_like(time: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     first, second = (np.nan_to_num(r - r.mean()) for r in (cells.rank(), times.rank()))
     products = [np.einsum("ij,ij->j", *pair) for pair in ((first, first), (second, second))]
     together = np.abs(np.einsum("ij,ij->j", first, second))
-    return np.flatnonzero((together > 0.97 * np.sqrt(np.prod(products, 0))) & (cells.count() >= 15))
+    return np.flatnonzero(
+        (together > _SAME_RANKS * np.sqrt(np.prod(products, 0))) & (cells.count() >= _ENOUGH_ROWS)
+    )
 
 
 def _splits(grades: np.ndarray, times: np.ndarray) -> bool:
     """Whether one grade has all the early events, or all the late, like "died within a year"."""
-    known = ~np.isnan(grades)
-    _, grade, sizes = np.unique(grades[known], return_inverse=True, return_counts=True)
-    ranks, others = pd.Series(times[known]).rank() - (known.sum() + 1) / 2, known.sum() - sizes
+    has_value = ~np.isnan(grades)
+    _, grade, sizes = np.unique(grades[has_value], return_inverse=True, return_counts=True)
+    ranks = pd.Series(times[has_value]).rank() - (has_value.sum() + 1) / 2
+    others = has_value.sum() - sizes
     leads = np.abs(np.bincount(grade, ranks)) / np.maximum(sizes * others, 1)  # An AUC, less 0.5.
-    return bool(((leads > 0.48) & (np.minimum(sizes, others) >= 15)).any())
+    return bool(((leads > _PERFECT_SPLIT) & (np.minimum(sizes, others) >= _ENOUGH_ROWS)).any())
 
 
 def _terms(name: str) -> set[str]:
@@ -120,7 +168,8 @@ def _terms(name: str) -> set[str]:
 
 def _likeliest(spans: np.ndarray, matrix: np.ndarray, is_named: np.ndarray) -> np.ndarray:
     """The most likely time columns: those with few decimals, near either end of the table."""
-    is_typed = ~(np.abs((100 * matrix[:50, spans] + 0.5) % 1 - 0.5) > 1e-6).any(axis=0)
+    hundredths = _TYPED * matrix[:_ROWS_FOR_DECIMALS, spans]
+    is_typed = ~(np.abs(hundredths - hundredths.round()) > _ROUNDING).any(axis=0)
     from_end = np.minimum(spans, matrix.shape[1] - spans)
     return np.sort(spans[np.lexsort((from_end, ~is_typed, ~is_named[spans]))[:_MOST_TIMES]])
 
@@ -130,22 +179,27 @@ def _censored_pairs(
 ) -> dict[str, str]:
     """Find a time to an event by its values: it equals the follow-up unless the event occurred."""
     found: dict[str, str] = {}
-    values = values[:: (step := 1 + len(values) // 1000)]
-    longest, units = np.fmax.reduce(values), np.r_[_UNITS, 1 / _UNITS]
+    values = values[:: (step := 1 + len(values) // _ROWS_FOR_PAIRS)]
+    longest = np.fmax.reduce(values)
+    units = np.r_[_UNITS, 1 / _UNITS]
     steps = np.diff(np.sort(values, axis=0), axis=0)
     precision = np.fmin.reduce(np.where(steps > 0, steps, np.inf))
     for own, column in enumerate(values.T):
-        # Some events come early. An age at menopause, which ends with the age, is never near 0.
-        if not np.fmin.reduce(column) < longest[own] / 5:
+        if not np.fmin.reduce(column) < longest[own] / _EARLY:
             continue
         unit = units[np.abs(np.log(units[:, None] * longest / longest[own])).argmin(axis=0)]
-        rounding = np.maximum(precision[own], precision * unit) + 0.015 * values * unit
-        ahead, slack = values * unit - column[:, None], np.where(unit == 1, 0, rounding)
-        shorter, equal = ahead > slack, (np.abs(ahead) <= slack) & (column[:, None] > 0)
-        is_pair = np.minimum(shorter.sum(axis=0), equal.sum(axis=0)) >= 8
-        for at in np.flatnonzero(is_pair & ((ahead < -slack).mean(axis=0) < 0.02)):
+        rounding = np.maximum(precision[own], precision * unit) + _UNIT_ERROR * values * unit
+        ahead = values * unit - column[:, None]
+        slack = np.where(unit == 1, 0, rounding)
+        shorter = ahead > slack
+        equal = (np.abs(ahead) <= slack) & (column[:, None] > 0)
+        is_pair = np.minimum(shorter.sum(axis=0), equal.sum(axis=0)) >= _FEWEST_OF_A_PAIR
+        for at in np.flatnonzero(is_pair & ((ahead < -slack).mean(axis=0) < _MOST_LONGER)):
             for event, flags in events.items():
-                if _differ(flags[::step][shorter[:, at]], flags[::step][equal[:, at]]) > 0.8:
+                if (
+                    _differ(flags[::step][shorter[:, at]], flags[::step][equal[:, at]])
+                    > _MARKS_EVENT
+                ):
                     cause = f"is a time that ends at an event, or else with '{names[at]}'"
                     found |= {names[own]: cause, names[at]: FOLLOW_UP, event: _EVENT_CAUSE}
     return found
@@ -158,17 +212,19 @@ def _events_of(time: np.ndarray, events: dict[str, np.ndarray]) -> list[str]:
     """
     strengths = {}
     for name, flags in events.items():
-        known = ~np.isnan(flags + time)
-        ordered, tenth = flags[known][np.argsort(time[known])], max(known.sum() // 10, 15)
-        if len(ordered) >= 3 * tenth:
+        has_value = ~np.isnan(flags + time)
+        ordered = flags[has_value][np.argsort(time[has_value])]
+        tenth = max(has_value.sum() // _END_PARTS, _ENOUGH_ROWS)
+        if len(ordered) - 2 * tenth >= tenth:  # The two ends lie well apart.
             strengths[name] = _differ(ordered[:tenth], ordered[-tenth:])
-    least = max(0.6, max(strengths.values(), default=0) - 0.1)
+    least = max(_EVENT_CONTRAST, max(strengths.values(), default=0) - _NEAR_BEST)
     return [name for name, strength in strengths.items() if strength >= least]
 
 
 def _differ(first: np.ndarray, second: np.ndarray) -> float:
     """By how much the share of one value differs between two sets of flags."""
-    first, second = first[~np.isnan(first)], second[~np.isnan(second)]
+    first = first[~np.isnan(first)]
+    second = second[~np.isnan(second)]
     if not (len(first) and len(second)):
         return 0
     return max(np.mean(first == value) - np.mean(second == value) for value in np.unique(first))
@@ -179,7 +235,7 @@ def _in_other_units(names: list[str], values: np.ndarray, found: dict[str, str])
     times = [at for at, name in enumerate(names) if name in found]
     if not times or len(names) < 2:
         return {}
-    alike = (np.corrcoef(Ranks.of(values).points.T)[times] > 0.995).any(axis=0)
+    alike = (np.corrcoef(Ranks.of(values).points.T)[times] > _SAME_TIME).any(axis=0)
     return {
         name: FOLLOW_UP
         for name, column, is_alike in zip(names, values.T, alike, strict=True)
@@ -191,13 +247,15 @@ def _often_in_step(column: np.ndarray, time: np.ndarray) -> bool:
     """Whether a third of the rows, with short and long times among them, have one ratio to 5%."""
     rows = np.unique(time, return_index=True)[1]
     rows = rows[(time[rows] > 0) & (column[rows] > 0)]
-    if len(rows) < 30:
+    if len(rows) < 2 * _ENOUGH_ROWS:
         return False
     ratios = np.log(column[rows] / time[rows])
-    rows, ratios, third = rows[np.argsort(ratios)], np.sort(ratios), max(len(rows) // 3, 15)
+    rows = rows[np.argsort(ratios)]
+    ratios = np.sort(ratios)
+    third = max(len(rows) // _IN_STEP_PARTS, _ENOUGH_ROWS)
     start = np.argmin(widths := ratios[third:] - ratios[:-third])
-    short, long = np.quantile(time[rows[start : start + third]], [0.1, 0.9])
-    return bool(widths[start] < 0.05 and long > 1.5 * short)
+    short, long = np.quantile(time[rows[start : start + third]], _SHORT_AND_LONG)
+    return bool(widths[start] < _RATIO_WIDTH and long > _TIME_SPREAD * short)
 
 
 def check_leaks(data: Dataset, exempt: set[str], dropped: list[str], where: str) -> None:
@@ -224,7 +282,7 @@ def check_leaks(data: Dataset, exempt: set[str], dropped: list[str], where: str)
 
 def _is_time(column: pd.Series, cause: str) -> bool:
     is_follow_up = cause == FOLLOW_UP or cause.startswith("is a time")
-    return is_follow_up and column.dtype.kind == "f" and column.nunique() > 4
+    return is_follow_up and column.dtype.kind == "f" and column.nunique() > _FEWEST_TIMES
 
 
 def find_leaks(
@@ -249,23 +307,24 @@ def find_leaks(
 def _beyond_chance(labels: np.ndarray, columns: int) -> bool:
     """Whether there are enough rows that no noise column would separate the classes."""
     orders = lgamma(len(labels) + 1) - sum(lgamma(count + 1) for count in np.bincount(labels))
-    return orders > log(1e5 * max(columns, 1))
+    return orders > log(_CHANCE_ORDERS * max(columns, 1))
 
 
 def _by_gaps(missing: np.ndarray, labels: np.ndarray) -> np.ndarray:
     found = np.zeros(missing.shape[1], dtype=bool)
-    for label in np.flatnonzero(np.bincount(labels) >= 5):
-        inside, outside = missing[labels == label], missing[labels != label]
+    for label in np.flatnonzero(np.bincount(labels) >= _FEWEST_OF_A_CLASS):
+        inside = missing[labels == label]
+        outside = missing[labels != label]
         found |= np.abs(inside.mean(axis=0) - outside.mean(axis=0)) >= 2 * _AGREEMENT - 1
         # Like a tumour's grade: often known for one class, and never for another.
-        often = (~inside).sum(axis=0) >= max(len(inside) / 2, 15)
-        found |= often & outside.all(axis=0) & (len(outside) >= 15)
+        often = (~inside).sum(axis=0) >= max(len(inside) / 2, _ENOUGH_ROWS)
+        found |= often & outside.all(axis=0) & (len(outside) >= _ENOUGH_ROWS)
     return found
 
 
 def _by_levels(matrix: np.ndarray, is_text: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Columns with few values, each of which belongs to one class."""
-    steps = (np.diff(np.sort(matrix[:200], axis=0), axis=0) > 0).sum(axis=0)
+    steps = (np.diff(np.sort(matrix[:_ROWS_FOR_CODES], axis=0), axis=0) > 0).sum(axis=0)
     sizes = np.bincount(labels)
     found = np.zeros(matrix.shape[1], dtype=bool)
     for position in np.flatnonzero(is_text | (steps < max(_MOST_LEVELS, len(sizes)))):
@@ -285,8 +344,12 @@ def _tells_class(counts: np.ndarray) -> bool:
     """Whether counts by value and class determine the class. Single rows are ignored."""
     repeated = counts[counts.sum(axis=1) > 1]
     sizes = repeated.sum(axis=0)
-    counted = sizes >= 5
-    if counted.sum() < 2 or sizes.sum() < 0.6 * counts.sum() or len(repeated) > sizes.sum() / 4:
+    counted = sizes >= _FEWEST_OF_A_CLASS
+    if (
+        counted.sum() < 2
+        or sizes.sum() < _REPEATED_SHARE * counts.sum()
+        or len(repeated) > sizes.sum() / _ROWS_A_LEVEL
+    ):
         return False
     wins = repeated == repeated.max(axis=1, keepdims=True)
     right = (repeated * (wins & (wins.sum(axis=1, keepdims=True) == 1))).sum(axis=0)
@@ -295,10 +358,12 @@ def _tells_class(counts: np.ndarray) -> bool:
 
 def _by_ranges(matrix: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Columns in which no two classes overlap, as when the label is a threshold on them."""
-    lows, highs, known = [], [], np.ones(matrix.shape[1], dtype=bool)
+    lows = []
+    highs = []
+    has_value = np.ones(matrix.shape[1], dtype=bool)
     for label in np.unique(labels):
         values = matrix[labels == label]
         lows.append(np.fmin.reduce(values))
         highs.append(np.fmax.reduce(values))
-        known &= np.isnan(values).mean(axis=0) < 0.2
-    return known & (np.sort(lows, axis=0)[1:] > np.sort(highs, axis=0)[:-1]).all(axis=0)
+        has_value &= np.isnan(values).mean(axis=0) < _MOST_GAPS
+    return has_value & (np.sort(lows, axis=0)[1:] > np.sort(highs, axis=0)[:-1]).all(axis=0)

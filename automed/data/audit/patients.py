@@ -7,6 +7,7 @@ import pandas as pd
 
 from automed.data.audit import roles
 from automed.data.audit.candidates import (
+    REPEATED_ROWS,
     Candidate,
     PatientColumn,
     PatientEvidence,
@@ -15,9 +16,9 @@ from automed.data.audit.candidates import (
     text_candidates,
 )
 from automed.data.audit.copies import Copies
-from automed.data.audit.resemblance import Sizes, look_alikes
-from automed.data.audit.roles import repeats_by_chance
+from automed.data.audit.resemblance import FEWEST_PATIENTS, Sizes, look_alikes
 from automed.data.audit.rows import connected, count_repeats
+from automed.data.audit.serials import repeats_by_chance
 from automed.data.audit.sites import by_site
 from automed.errors import InputError
 from automed.options import TableOptions
@@ -25,6 +26,10 @@ from automed.tables.names import listing
 from automed.tables.numbers import plain_numbers
 
 _MOST_BLANK = 1 / 3
+
+_NEARLY_KNOWN = 0.9  # A column that leaves this share of the groups apart adds little to them.
+_DENSE_NUMBERS = 1.5  # Their range over their count. Ids from a counter leave few gaps.
+_COUNTING_STEPS = 0.8  # The share of steps of 1 in a numbering that each hospital starts again.
 
 
 @dataclass(frozen=True)
@@ -66,8 +71,13 @@ class PatientFinder:
         """Take the columns that the user or their names declare, then those that evidence shows."""
         if options.no_group:
             return self._result(self._groups)
-        declared = [group] if group else self._declared(id_column, options.id is not None)
-        reason = "named by --group" if group else "by its name"
+        if group:
+            declared = [group]
+        else:
+            declared = self._declared(id_column, options.id is not None)
+        reason = "by its name"
+        if group:
+            reason = "named by --group"
         blank = [name for name in declared if not self._take_declared(name, reason)]
         codes = list(dict.fromkeys(declared + self._codes))
         candidates = [each for name in codes for each in text_candidates(self.table, name, True)]
@@ -135,7 +145,11 @@ class PatientFinder:
             for name in ids
             if roles.names_record(name) or (name == id_column and (id_was_named or name == "0"))
         ]
-        return [c.rule.column for c in records if c.repeats and Sizes.of(c.key).distinct >= 10]
+        return [
+            c.rule.column
+            for c in records
+            if c.repeats and Sizes.of(c.key).distinct >= FEWEST_PATIENTS
+        ]
 
     def _take_declared(self, name: str, reason: str) -> bool:
         """False if the column is too empty to tell the patients."""
@@ -161,13 +175,17 @@ class PatientFinder:
     def _take_if_proven(self, candidate: Candidate) -> None:
         candidate = self._evidence.with_sites(candidate)
         groups = connected(self._groups, candidate.key)
-        count, joined = self._groups.max() + 1, groups.max() + 1
+        count = self._groups.max() + 1
+        joined = groups.max() + 1
         if not Sizes.of(groups).are_many:  # It cuts across the patients, as a visit's number does.
             return
         # Where the rows are already together, as near copies or by another id, the question is
         # only whether this is an id too.
-        ties, proof = self._copies.ties, None
-        if joined > 0.9 * count and self._may_name_known_groups(candidate, joined < count):
+        ties = self._copies.ties
+        proof = None
+        if joined > _NEARLY_KNOWN * count and self._may_name_known_groups(
+            candidate, joined < count
+        ):
             proof = self._evidence.proof(candidate, ties)
         if not proof and joined < count:
             proof = self._evidence.proof(candidate, connected(self._groups, ties))
@@ -182,20 +200,24 @@ class PatientFinder:
         if candidate.is_code or candidate.rule.column not in self.features:
             return candidate.is_code and joins_more
         values = self.features[candidate.rule.column]
-        return not candidate.is_number or values.max() - values.min() < 1.5 * values.nunique()
+        return (
+            not candidate.is_number
+            or values.max() - values.min() < _DENSE_NUMBERS * values.nunique()
+        )
 
     def _take_repeated_codes(self, candidates: list[Candidate]) -> None:
         """Group by codes that repeat, even if the rows are not alike. That costs little."""
         for candidate in candidates:
-            rule, sizes = candidate.rule, Sizes.of(candidate.key)
+            rule = candidate.rule
+            sizes = Sizes.of(candidate.key)
             if not candidate.is_code or rule.is_part or rule.filled_down or self._accepted:
                 continue
             candidate = self._evidence.with_sites(candidate)
             if not (sizes.are_many and sizes.are_small and candidate.repeats):
                 continue
             is_foreign = self._evidence.joins_strangers(candidate)  # Such as the number of a bed.
-            counts_up = is_foreign and np.mean(np.diff(candidate.key) == 1) > 0.8
-            if counts_up or (roles.names_id(rule.column) and sizes.typical > 1.5):
+            counts_up = is_foreign and np.mean(np.diff(candidate.key) == 1) > _COUNTING_STEPS
+            if counts_up or (roles.names_id(rule.column) and sizes.typical > REPEATED_ROWS):
                 raise self._question([candidate])
             if is_foreign:
                 continue

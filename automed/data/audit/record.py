@@ -19,6 +19,12 @@ _FEWEST_IN_FAMILY = 4
 _MOST_FAMILIES = 12
 _STRONGEST = 5
 
+_COLUMNS_SHOWN = 4  # For each reason, on the terminal.
+_USED_SHOWN = 40  # About three lines of a terminal.
+_COHORTS_SHOWN = 20
+_FAMILY_DEPTHS = (3, 2, 1)  # Parts of a name that a family shares, from narrow to wide.
+_DECIMALS = 3
+
 
 class Audit(BaseModel):
     """Counts are of the training rows, except where their name says otherwise.
@@ -66,7 +72,9 @@ class Audit(BaseModel):
 
     def lines(self) -> list[str]:
         """For the terminal. Unlike the report, it may name patients."""
-        kinds = f" ({self.categorical:,} categorical)" if self.categorical else ""
+        kinds = ""
+        if self.categorical:
+            kinds = f" ({self.categorical:,} categorical)"
         sizes = listing(f"{name} ({rows:,} rows)" for name, rows in self.largest_groups.items())
         lines = [
             f"{self.source}: {self.rows:,} rows, {self.patients:,} patients, "
@@ -75,8 +83,8 @@ class Audit(BaseModel):
             *self.row_decisions(),
             f"Largest groups: {sizes}." if sizes else "",
             *(f"Ids only in {file}: {listing(ids)}." for file, ids in self.unmatched_ids.items()),
-            *self.column_decisions(most=4),
-            f"Used: {self.used_text(40)}." if self.used else "",
+            *self.column_decisions(most=_COLUMNS_SHOWN),
+            f"Used: {self.used_text(_USED_SHOWN)}." if self.used else "",
             self.strongest_line(),
             *self.notes[:_NOTES_SHOWN],
         ]
@@ -112,8 +120,10 @@ class Audit(BaseModel):
         for source, count in self.featureless_rows.items():
             yield f"Rows of {source} with no features, or next to none, left out: {count:,}."
         if self.test_rows is not None:
-            each = listing((f"{name}: {rows:,}" for name, rows in self.test_cohorts.items()), 20)
-            each = f" ({each})" if len(self.test_cohorts) > 1 else ""
+            each = ""
+            if len(self.test_cohorts) > 1:
+                sizes = (f"{name}: {rows:,}" for name, rows in self.test_cohorts.items())
+                each = f" ({listing(sizes, _COHORTS_SHOWN)})"
             yield f"External test: {self.test_rows:,} rows{each}, {self.test_patients:,} patients."
 
     def column_decisions(self, most: int) -> Iterator[str]:
@@ -158,20 +168,26 @@ def families(names: list[str]) -> dict[str, int]:
     if len(names) <= _MOST_FAMILIES:
         return dict.fromkeys(names, 1)
     parts = [re.findall(r"[^\W\d_]+[\W_]*|\d+[\W_]*|[\W_]+", name) for name in names]
-    for depth in (3, 2, 1):
-        starts = [
-            ["".join(each[:end]) for end in range(min(depth, len(each) - 1), 0, -1)]
-            or [""] * name.isdigit()
-            for name, each in zip(names, parts, strict=True)
-        ]
+    for depth in _FAMILY_DEPTHS:
+        starts = [_beginnings(each, depth) for each in parts]
         sizes = Counter(longest for own in starts for longest in own[:1])
         folded = Counter(
             next((f"{start}*" for start in own if sizes[start] >= _FEWEST_IN_FAMILY), name)
             for name, own in zip(names, starts, strict=True)
         )
-        if sum(size > 1 for size in folded.values()) <= _MOST_FAMILIES and len(folded) <= 40:
+        if (
+            sum(size > 1 for size in folded.values()) <= _MOST_FAMILIES
+            and len(folded) <= _USED_SHOWN
+        ):
             break
     return dict(folded)
+
+
+def _beginnings(parts: list[str], depth: int) -> list[str]:
+    """The beginnings of a name, longest first. Names that are plain numbers share an empty one."""
+    if len(parts) == 1 and parts[0].isdigit():
+        return [""]
+    return ["".join(parts[:end]) for end in range(min(depth, len(parts) - 1), 0, -1)]
 
 
 def strongest(data: Dataset) -> dict[str, float]:
@@ -179,4 +195,4 @@ def strongest(data: Dataset) -> dict[str, float]:
     matrix, is_text = numeric_codes(data.features)
     values = data.outcome.strengths_alone(matrix, is_text, data.labels)
     best = best_first(data.outcome.headline_metric.sign * values)[:_STRONGEST]
-    return {data.features.columns[at]: round(float(values[at]), 3) for at in best}
+    return {data.features.columns[at]: round(float(values[at]), _DECIMALS) for at in best}

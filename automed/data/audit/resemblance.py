@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, bdtrc
 
-from automed.data.audit.copies import Copies
+from automed.data.audit.copies import FEWEST_DISTINCT, Copies
 from automed.data.audit.rows import Ranks, connected, first_of_each
 
 FEWEST_PATIENTS = 10
@@ -21,6 +21,34 @@ _CHANCE = 1e-5
 _CLUSTER_CHANCE = 0.001
 _LABELS_ALIKE = 3  # Labels must differ this many times less often inside clusters than outside.
 
+_EVEN_CHANCE = 0.5  # Without repeated patients, labels differ as often inside as outside.
+_LEAST_CHANCE = 1e-4  # A chance that is estimated as 0 would make one hit significant.
+_SLIGHT_LIKENESS = 3  # Times as often as by chance, the nearest row has the same value.
+
+# How far a share must be on the way from chance to 1. A code is never a feature, so taking it for
+# the patient costs little. Grouping by a measurement would cost most.
+CODE_LIKENESS = 0.1
+FEATURE_LIKENESS = 0.25
+MEASUREMENT_LIKENESS = 0.5
+_CODE_LABELS = 0.5
+_ONE_LABEL = 0.85  # Nearly every value has one label, as a patient has one diagnosis.
+
+# Diagnoses have a few common values and many rare ones. Patients are more even.
+_EVEN_SIZES = 0.4  # The effective number of groups, as a share of all groups.
+_FEWEST_LARGE_GROUPS = 18  # Fewer large groups may be hospitals or kinds of tumour.
+_FEW_ROWS = 4  # Groups so small that one label each cannot come from a real predictor.
+
+_MOST_CLUSTERS_TESTED = 1000  # These two limit the time and memory of the distances.
+_MOST_DISTANCES = 10**7
+_PERSONAL_LEVELS = 10  # With fewer values, strangers share a cell too often.
+_PERSONAL_FACTOR = 2  # Near rows share a personal cell this many times as often as strangers,
+_PERSONAL_MARGIN = 0.1  # and more often again by this share, so that rare ties do not count.
+
+# Clusters are tried from strict to loose, and the labels decide which is best.
+_GAP_CHANCES = (0.02, 0.1, 0.3, 0.6)
+_RADIUS_QUANTILES = [0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 1]
+_WIDEST_RADIUS = 1.1  # Times the largest distance to a nearest row, to reach a second visit.
+
 
 @dataclass(frozen=True)
 class Frequency:
@@ -32,7 +60,8 @@ class Frequency:
 
     def exceeds_chance(self, by: float = 0.0) -> bool:
         """Whether it is significantly above chance, by at least ``by`` of the way to 1."""
-        hits, chance = round(self.seen * self.trials), min(max(self.chance, 1e-4), 1)
+        hits = round(self.seen * self.trials)
+        chance = min(max(self.chance, _LEAST_CHANCE), 1)
         is_far = self.seen >= chance + by * (1 - chance)
         return bool(hits and is_far and bdtrc(hits - 1, self.trials, chance) < _CHANCE)
 
@@ -53,7 +82,7 @@ class Sizes:
 
     @property
     def are_many(self) -> bool:
-        return self.effective > FEWEST_PATIENTS - 0.5
+        return self.effective > FEWEST_PATIENTS - 1 / 2  # It is not a whole number.
 
     @property
     def are_small(self) -> bool:
@@ -74,34 +103,40 @@ class Resemblance:
 
     @property
     def is_slight(self) -> bool:
-        return self.nearest.exceeds_chance() and self.nearest.seen > 3 * self.nearest.chance
+        return (
+            self.nearest.exceeds_chance()
+            and self.nearest.seen > _SLIGHT_LIKENESS * self.nearest.chance
+        )
 
     @property
     def shows_strangers(self) -> bool:
         is_alike = self.nearest.exceeds_chance() or self.labels.exceeds_chance()
         return self.labels.trials >= _ENOUGH_PAIRS and not is_alike
 
-    def shows_patients(self, is_code: bool, at_least: float = 0.25) -> bool:
+    def shows_patients(self, is_code: bool, at_least: float = FEATURE_LIKENESS) -> bool:
         """Whether the column names patients. A code is never a feature, so needs less evidence."""
-        sizes, one_label = self.sizes, self.labels.exceeds_chance(by=0.85)
+        sizes = self.sizes
+        one_label = self.labels.exceeds_chance(by=_ONE_LABEL)
         if not (sizes.are_small or one_label or sizes.effective >= _TOO_MANY_CATEGORIES):
             return False
         if is_code:
-            is_alike = self.is_slight and self.nearest.exceeds_chance(by=0.1)
-            return is_alike or self.labels.exceeds_chance(by=0.5)
-        # Diagnoses have a few common values and many rare ones. Patients are more even.
-        if sizes.effective < 0.4 * sizes.distinct or (not sizes.are_small and sizes.effective < 18):
+            is_alike = self.is_slight and self.nearest.exceeds_chance(by=CODE_LIKENESS)
+            return is_alike or self.labels.exceeds_chance(by=_CODE_LABELS)
+        if sizes.effective < _EVEN_SIZES * sizes.distinct or (
+            not sizes.are_small and sizes.effective < _FEWEST_LARGE_GROUPS
+        ):
             return False
-        if one_label and sizes.are_small and (self.is_slight or sizes.typical < 4):
+        if one_label and sizes.are_small and (self.is_slight or sizes.typical < _FEW_ROWS):
             return True
         return self.is_slight and self.nearest.exceeds_chance(by=at_least)
 
     def __str__(self) -> str:
-        shown, what = (
-            (self.nearest, "a row's nearest neighbour has the same value")
-            if self.is_slight
-            else (self.labels, "two rows with the same value have the same label")
-        )
+        if self.is_slight:
+            shown = self.nearest
+            what = "a row's nearest neighbour has the same value"
+        else:
+            shown = self.labels
+            what = "two rows with the same value have the same label"
         return f"{what} in {shown.seen:.0%} of cases, and by chance in {shown.chance:.0%}"
 
 
@@ -125,22 +160,24 @@ def resemblance(
     random = np.random.default_rng(0)
     rows = np.flatnonzero(key >= 0)
     rows = rows[np.unique(key[rows] * len(key) + known[rows], return_index=True)[1]]
-    rows = rows[
-        np.lexsort((random.random(len(rows)), key[rows]))
-    ]  # The file's order is no evidence.
-    same, agree = np.diff(key[rows]) == 0, labels[rows][1:] == labels[rows][:-1]
+    # The file's order is no evidence.
+    rows = rows[np.lexsort((random.random(len(rows)), key[rows]))]
+    same = np.diff(key[rows]) == 0
+    agree = labels[rows][1:] == labels[rows][:-1]
     if len(np.unique(key[rows][1:][same])) < FEWEST_PATIENTS / 2:
         return Resemblance(Frequency(), Frequency(), sizes)
     chance = np.sum((np.bincount(labels[rows]) / len(rows)) ** 2)
     beside = ~same & (np.r_[same[1:], False] | np.r_[False, same[:-1]])
-    chance = max(chance, agree[beside].mean()) if ordered else chance
+    if ordered:
+        chance = max(chance, agree[beside].mean())
     label_share = Frequency(agree[same].mean(), chance, int(same.sum()))
 
     partnered = rows[np.r_[same, False] | np.r_[False, same]]
     probes = random.permutation(partnered)[:_PROBES]
     steps = key[ranks.nearest_outside(probes, known, column)] - key[probes]
     chance = np.mean(np.bincount(key[key >= 0])[key[probes]] - 1) / len(key)
-    chance = max(chance, np.mean(np.abs(steps) == 1) / 2) if ordered else chance
+    if ordered:
+        chance = max(chance, np.mean(np.abs(steps) == 1) / 2)
     # Nearest neighbours come in pairs, so two probes are one piece of evidence.
     nearest = Frequency(np.mean(steps == 0), chance, len(probes) // 2)
     return Resemblance(nearest, label_share, sizes)
@@ -153,11 +190,13 @@ def look_alikes(copies: Copies, labels: np.ndarray, known: np.ndarray) -> np.nda
     outside. That is what would leak across a split.
     """
     for clusterings in ([copies.ties], _by_equal_cells(copies), _by_distance(copies, labels)):
-        best, most = known, 0.0
+        best = known
+        most = 0.0
         for clusters in clusterings:
             is_small = np.bincount(clusters)[clusters] <= copies.largest
             firsts = np.where(is_small, first_of_each(clusters), np.arange(len(known)))
-            rows, joined = np.flatnonzero(known[firsts] != known), connected(known, firsts)
+            rows = np.flatnonzero(known[firsts] != known)
+            joined = connected(known, firsts)
             if (gain := label_evidence(copies.ranks, rows, firsts[rows], joined, labels)) > most:
                 best, most = joined, gain
         known = best
@@ -172,10 +211,13 @@ def label_evidence(
     one_each = np.unique(clusters[rows], return_index=True)[1]
     if not len(rows) or differs.mean() > 1 / _LABELS_ALIKE:
         return 0
-    chosen = np.random.default_rng(0).permutation(one_each)[: min(1000, 10**7 // len(labels))]
+    chosen = np.random.default_rng(0).permutation(one_each)[
+        : min(_MOST_CLUSTERS_TESTED, _MOST_DISTANCES // len(labels))
+    ]
     outsiders = ranks.nearest_outside(rows[chosen], clusters)
-    inside, outside = differs[chosen].sum(), np.sum(labels[rows[chosen]] != labels[outsiders])
-    if not outside or bdtr(inside, inside + outside, 0.5) > _CLUSTER_CHANCE:
+    inside = differs[chosen].sum()
+    outside = np.sum(labels[rows[chosen]] != labels[outsiders])
+    if not outside or bdtr(inside, inside + outside, _EVEN_CHANCE) > _CLUSTER_CHANCE:
         return 0
     return float(len(rows) * outside / len(chosen) - _LABELS_ALIKE * differs.sum())
 
@@ -185,27 +227,29 @@ def _by_equal_cells(copies: Copies) -> Iterator[np.ndarray]:
 
     Those are the columns of many values that near rows share, as visits share age and height.
     """
-    if len(copies.distinct) < 10:
+    if len(copies.distinct) < FEWEST_DISTINCT:
         return
     yield copies.with_ties(*copies.retyped)
-    cells = copies.matrix[:, copies.ranks.columns[copies.ranks.levels >= 10]]
-    own, nearest = cells[copies.distinct], cells[copies.distinct[copies.neighbours[0][:, 0]]]
+    cells = copies.matrix[:, copies.ranks.columns[copies.ranks.levels >= _PERSONAL_LEVELS]]
+    own = cells[copies.distinct]
+    nearest = cells[copies.distinct[copies.neighbours[0][:, 0]]]
     strangers = np.random.default_rng(0).permutation(own)
-    shared, by_chance = (own == nearest).mean(axis=0), (own == strangers).mean(axis=0)
-    personal = pd.DataFrame(cells[:, shared > 2 * by_chance + 0.1])
+    shared = (own == nearest).mean(axis=0)
+    by_chance = (own == strangers).mean(axis=0)
+    personal = pd.DataFrame(cells[:, shared > _PERSONAL_FACTOR * by_chance + _PERSONAL_MARGIN])
     if personal.shape[1] > 1:
         yield connected(personal.groupby(list(personal)).ngroup().fillna(-1).to_numpy(dtype=int))
 
 
 def _by_distance(copies: Copies, labels: np.ndarray) -> Iterator[np.ndarray]:
     """Clusters set apart by a gap, and clusters within a radius, more and less strict."""
-    if len(copies.distinct) < 10:
+    if len(copies.distinct) < FEWEST_DISTINCT:
         return
     found, distances = copies.neighbours
     differs = labels[copies.distinct][found] != labels[copies.distinct, None]
-    choices = [copies.before_gap(chance) for chance in (0.02, 0.1, 0.3, 0.6)]
-    radii = np.quantile(distances[:, 0], [0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 1])
-    choices += [distances <= radius for radius in (*radii, 1.1 * radii[-1])]
+    choices = [copies.before_gap(chance) for chance in _GAP_CHANCES]
+    radii = np.quantile(distances[:, 0], _RADIUS_QUANTILES)
+    choices += [distances <= radius for radius in (*radii, _WIDEST_RADIUS * radii[-1])]
     for close in choices:
         if close.any() and 2 * differs[close].mean() < differs[:, -1].mean():
             yield copies.with_ties(*copies.pairs(close))

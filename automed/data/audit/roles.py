@@ -9,14 +9,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.special import bdtr
 
+from automed.data.audit.rows import MAJORITY
+from automed.data.audit.serials import (
+    FOUR_DIGITS,
+    TWO_HOURS,
+    counts_rows,
+    is_day_number,
+    is_serial,
+    is_time_of_day,
+    visit_digits,
+)
 from automed.tables.cells import as_text, matches, tally
 from automed.tables.names import words
 from automed.tables.numbers import plain_numbers
-
-_ENOUGH_VALUES = 20  # Fewer can look like a count or an id by chance.
-_FLAT = 2.25  # A kurtosis. Evenly spread numbers have 1.8, and a bell curve has 3.
 
 ID = "an id"
 SERIAL = "a serial number or code"
@@ -68,107 +74,20 @@ _PATH = (
 _FORM_STATES = {"0", "1", "2", "incomplete", "unverified", "complete"}
 _MEASURED_ALIKE = 0.7  # A rank correlation. Volumes go with other measurements, and codes do not.
 
-
-def counts_rows(values: np.ndarray) -> bool:
-    """Like 1, 2, 3 in any order, or rising with the gaps that excluded rows leave."""
-    reach = 2 if (np.diff(values) > 0).all() else 1.05
-    is_dense = np.ptp(values) < reach * len(values)
-    return bool(len(np.unique(values)) == len(values) >= _ENOUGH_VALUES and is_dense)
-
-
-def is_serial(values: np.ndarray, is_first: bool) -> bool:
-    """Whether these are serial numbers, judging by their order, spacing and digits."""
-    distinct = np.unique(values)
-    if len(distinct) < _ENOUGH_VALUES or distinct[0] < 0:
-        return False
-    steps = np.diff(values)
-    mostly_distinct = len(distinct) > 0.7 * len(values)
-    # One numbering, or one for each hospital. Rows sorted by age step by 1 too, but not from 1.
-    if np.mean(steps == 1) > 0.8 or (distinct[0] <= 1 and _counts_up(steps, len(distinct))):
-        return True
-    is_sorted = max(np.mean(steps >= 0), np.mean(steps <= 0)) > 0.9
-    if mostly_distinct and (is_sorted or _avoids_ties(values)):
-        return True
-    if visit_digits(values):
-        return True
-    if np.mean(distinct % 10 == 0) > 0.5:  # Rounded, as a count of platelets is.
-        return False
-    if distinct[0] > 9999 and np.ptp(distinct) < 0.05 * distinct[0]:
-        return True
-    widths = np.bincount(np.log10(distinct.clip(1)).astype(int) + 1)
-    digits, is_even = widths.argmax(), widths.max() > 0.75 * len(distinct)
-    # One sample in a hundred from a bell curve is this flat.
-    flat = is_flat(distinct, min(_FLAT, 1.6 + len(distinct) / 160))
-    if is_first and mostly_distinct and digits > 3 and (digits > 5 or flat):
-        return True
-    return bool(is_even and (digits > 8 or (digits > 5 and flat)))
-
-
-def visit_digits(values: np.ndarray) -> int:
-    """How many last digits count a patient's visits, or 0.
-
-    >>> ids = np.arange(7, 27)[:, None] * 100 + [1, 2]
-    >>> visit_digits(ids.ravel()), visit_digits(np.arange(700, 900))
-    (2, 0)
-    """
-    distinct = np.unique(values)
-    for digits in (3, 2, 1) if len(distinct) > 0.7 * len(values) else ():
-        patient, visit = np.divmod(distinct, 10**digits)
-        is_later = np.diff(patient, prepend=np.nan) == 0
-        firsts, steps = visit[~is_later], np.diff(visit, prepend=0)[is_later]
-        if len(firsts) < 10 or len(steps) < 5 or np.mean(visit % 10 == 9) > 0.05:
-            continue
-        if max(np.mean(firsts == 0), np.mean(firsts == 1)) > 0.8 and np.mean(steps == 1) > 0.8:
-            return digits
-    return 0
-
-
-def could_be_id(values: np.ndarray) -> bool:
-    """Whether numbers that distinguish patients are ids, and not ages or weights."""
-    is_whole = len(values) > 0 and not (values % 1 > 0).any()
-    return bool(is_whole and is_flat(values) and (values.max() >= 150 or values.min() <= 1))
-
-
-def is_flat(values: np.ndarray, kurtosis: float = _FLAT) -> bool:
-    """Spread evenly or in separate runs, where a measurement has one peak and thin tails."""
-    squares = (values - values.mean()) ** 2
-    middle = np.sort(values)[len(values) // 10 : -len(values) // 10]
-    has_gap = len(middle) > 1 and np.diff(middle).max() > np.ptp(middle) / 2
-    return bool(has_gap or np.mean(squares**2) < kurtosis * np.mean(squares) ** 2)
-
-
-def repeats_by_chance(values: np.ndarray) -> bool:
-    """Whether equal numbers are about as common as numbers that differ by one, as with dates."""
-    steps = np.diff(np.sort(values))
-    return bool(np.sum(steps == 0) < 4 * np.sum(steps == 1))
-
-
-def is_time_of_day(values: np.ndarray) -> bool:
-    """Written as DICOM does: 93005.25 is half past nine and five seconds."""
-    distinct = np.unique(values)
-    fits = (
-        (distinct >= 0) & (distinct < 240_000) & (distinct % 10_000 < 6000) & (distinct % 100 < 60)
-    )
-    is_spread = len(np.unique(distinct % 100 // 1)) > 10 and np.ptp(distinct) > 20_000
-    return bool(len(distinct) >= _ENOUGH_VALUES and fits.all() and is_spread)
-
-
-def is_day_number(values: np.ndarray) -> bool:
-    """As spreadsheets store the dates from 1995 to 2035."""
-    is_recent = values.min() >= 34_700 and values.max() < 49_700
-    return bool(is_recent and len(np.unique(values)) >= _ENOUGH_VALUES)
-
-
-def _counts_up(steps: np.ndarray, count: int) -> bool:
-    """Like 1, 1, 2, 3, 3: a patient's rows together, and a few rows for each patient."""
-    return bool(np.mean(steps[steps != 0] == 1) > 0.8 and count > len(steps) / 10)
-
-
-def _avoids_ties(values: np.ndarray) -> bool:
-    """Whether ties are too rare for measurements, which tie half as often as they differ by 1."""
-    steps, counts = np.unique(np.diff(np.sort(values)), return_counts=True)
-    ties, next_to = int(counts[steps == 0].sum()), int(counts[steps > 0].max())
-    return bool(bdtr(ties, ties + next_to, 1 / 3) < 1e-5)
+_MOST_SURE_CORRELATION = 0.95  # It is enough even where few rows and many columns allow more.
+_CHANCE_COLUMNS = 1000  # A code goes with a measurement by chance in one table of so many.
+_ROWS_TO_RANK = 2000
+_CELLS_TO_MATCH = 200  # Enough to tell what most cells of a column are.
+_MOST_CELLS = 0.7  # Of dates, paths or scanners. The rest may be notes such as "unknown".
+_MOSTLY = 0.8  # Of cells that look like codes, or of rows that have an id of their own.
+_NEARLY_ALL = 0.9
+_FEW_DECIMALS = 0.1  # The share of cells with more than one decimal, in a column of visit numbers.
+_FEW_DATES = 5  # With no more values, "date" names a category, such as "up to date".
+_FEW_IDS = 4  # With no more values, "case" or "sample" is a category.
+_FEWEST_CODES = 10  # Fewer values are categories, even if they are numbered or all differ.
+_ROWS_A_CODE = 50  # With more rows each, numbered codes are hospitals or genotypes.
+_MANY_CATEGORIES = 30  # Above this, text is categories only if most of its values repeat.
+_THREE_DIGITS = 999  # A first column without a name is an id only above it.
 
 
 def named_role(name: str, values: np.ndarray | pa.Array) -> str | None:
@@ -180,14 +99,21 @@ def named_role(name: str, values: np.ndarray | pa.Array) -> str | None:
         return FORM_STATUS
     if _DATE_NAME.fullmatch(plain):
         # Spreadsheets store dates as numbers of five digits.
-        is_date = _distinct(values) > 5 if isinstance(values, pa.Array) else _least(values) > 9999
-        return DATE if is_date else None
+        if isinstance(values, pa.Array):
+            is_date = _distinct(values) > _FEW_DATES
+        else:
+            is_date = _least(values) > FOUR_DIGITS
+        if not is_date:
+            return None
+        return DATE
     maybe = any(p.fullmatch(plain) for p in (_PATIENT_NAME, _RECORD_NAME, _MAYBE_ID_NAME))
     if not (maybe or _ID_NAME.fullmatch(plain)):
         return None
     # "Id" is also a texture feature, and "case" may be yes or no.
     countable = isinstance(values, pa.Array) or _is_whole(values)
-    return ID if countable and (_ID_NAME.fullmatch(plain) or _distinct(values) > 4) else None
+    if countable and (_ID_NAME.fullmatch(plain) or _distinct(values) > _FEW_IDS):
+        return ID
+    return None
 
 
 def names_patient(name: str) -> bool:
@@ -214,23 +140,32 @@ def codes_among(table: pd.DataFrame) -> dict[str, str]:
 
 def text_role(cells: pa.Array) -> str | None:
     """Whether most cells are dates, paths, makes of scanners, or numbers with a check letter."""
-    sample = cells.drop_null()[:200]
-    if matches(sample, r"^\d{6,}[a-z]$").any() and matches(sample, r"^\d{6,}.$").mean() > 0.9:
+    sample = cells.drop_null()[:_CELLS_TO_MATCH]
+    if (
+        matches(sample, r"^\d{6,}[a-z]$").any()
+        and matches(sample, r"^\d{6,}.$").mean() > _NEARLY_ALL
+    ):
         return SERIAL
     for role, pattern in ((DATE, _DATE), (PATH, _PATH), (METADATA, _MAKER)):
-        if matches(sample, pattern).sum() > 0.7 * len(sample):
+        if matches(sample, pattern).sum() > _MOST_CELLS * len(sample):
             return role
     return None
 
 
 def category_role(cells: pa.Array) -> str | None:
     """Whether a column of text has too many values to be categories."""
-    distinct, filled = _distinct(cells), len(cells) - cells.null_count
-    if distinct >= max(10, len(cells) / 50) and _is_serial_code(cells):
+    distinct = _distinct(cells)
+    filled = len(cells) - cells.null_count
+    if distinct >= max(_FEWEST_CODES, len(cells) / _ROWS_A_CODE) and _is_serial_code(cells):
         return ID
-    if distinct <= (0.5 if distinct > 30 else 0.9) * max(filled, 10):
+    most_distinct = _NEARLY_ALL
+    if distinct > _MANY_CATEGORIES:
+        most_distinct = MAJORITY
+    if distinct <= most_distinct * max(filled, _FEWEST_CODES):
         return None
-    return SERIAL if matches(cells, r"^\S*\d\S*$").sum() > 0.8 * filled else FREE_TEXT
+    if matches(cells, r"^\S*\d\S*$").sum() > _MOSTLY * filled:
+        return SERIAL
+    return FREE_TEXT
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -241,17 +176,22 @@ def number_roles(names: list[str], matrix: np.ndarray, first: int | None = 0) ->
     """
     empty = np.isnan(matrix).all(axis=0)
     constant = (matrix == matrix[0]).all(axis=0)
-    tenths = (np.abs(matrix - matrix.round(1)) > 0).mean(axis=0) < 0.1
-    large = np.fmax.reduce(matrix) > 20_000
-    found, by_values = {}, []
+    tenths = (np.abs(matrix - matrix.round(1)) > 0).mean(axis=0) < _FEW_DECIMALS
+    large = np.fmax.reduce(matrix) > TWO_HOURS
+    found = {}
+    by_values = []
     for at, name in enumerate(names):
         if empty[at] or constant[at]:
-            found[name] = EMPTY if empty[at] else CONSTANT
+            if empty[at]:
+                found[name] = EMPTY
+            else:
+                found[name] = CONSTANT
         elif role := named_role(name, matrix[:, at]):
             found[name] = role
         elif (tenths[at] or large[at]) and (role := _value_role(name, matrix[:, at], at == first)):
             found[name] = role
-            by_values += [at] if role in (SERIAL, DATE) and _is_whole(matrix[:, at]) else []
+            if role in (SERIAL, DATE) and _is_whole(matrix[:, at]):
+                by_values += [at]
     measured = matrix[:, [name not in found for name in names]]
     for at in np.array(by_values, dtype=int)[_go_with(matrix[:, by_values], measured)]:
         del found[names[at]]
@@ -263,15 +203,24 @@ def _value_role(name: str, column: np.ndarray, is_first: bool) -> str | None:
     if is_time_of_day(values):
         return DATE
     if not _is_whole(values):  # 12.1 and 12.2 are visits of patient 12.
-        return SERIAL if visit_digits(np.round(10 * values, 6)) == 1 else None
+        if visit_digits(np.round(10 * values, 6)) != 1:
+            return None
+        return SERIAL
     if is_day_number(values) and not is_serial(values, is_first):
         return DATE
     is_index = is_first and name.startswith("Unnamed: ") and _distinct(values) == len(column)
     if is_index or (len(values) == len(column) and counts_rows(values)):
         return ROW_NUMBER
-    if is_first and name == "0" and values.min() > 999 and _distinct(values) > 0.8 * len(column):
+    if (
+        is_first
+        and name == "0"
+        and values.min() > _THREE_DIGITS
+        and _distinct(values) > _MOSTLY * len(column)
+    ):
         return ID
-    return SERIAL if is_serial(values, is_first) else None
+    if not is_serial(values, is_first):
+        return None
+    return SERIAL
 
 
 def _go_with(columns: np.ndarray, measured: np.ndarray) -> np.ndarray:
@@ -280,17 +229,20 @@ def _go_with(columns: np.ndarray, measured: np.ndarray) -> np.ndarray:
         return np.zeros(columns.shape[1], dtype=bool)
     scaled = []
     for matrix in (columns, measured):
-        ranks = pd.DataFrame(matrix[:: 1 + len(matrix) // 2000]).rank()
+        ranks = pd.DataFrame(matrix[:: 1 + len(matrix) // _ROWS_TO_RANK]).rank()
         scaled.append(np.nan_to_num(((ranks - ranks.mean()) / ranks.std()).to_numpy()))
     rows = len(scaled[0])
-    by_chance = np.sqrt(2 * np.log(1000 * measured.shape[1]) / rows)
+    by_chance = np.sqrt(2 * np.log(_CHANCE_COLUMNS * measured.shape[1]) / rows)
     closest = np.abs(scaled[0].T @ scaled[1]).max(axis=1) / (rows - 1)
-    return closest > max(_MEASURED_ALIKE, min(by_chance, 0.95))
+    return closest > max(_MEASURED_ALIKE, min(by_chance, _MOST_SURE_CORRELATION))
 
 
 def _holds_form_states(values: np.ndarray | pa.Array) -> bool:
     """As REDCap's exports have after each form."""
-    cells = values if isinstance(values, pa.Array) else as_text(pd.Series(values))
+    if isinstance(values, pa.Array):
+        cells = values
+    else:
+        cells = as_text(pd.Series(values))
     states = {text.lower() for text in tally(cells)}
     return states <= _FORM_STATES and bool(states & {"2", "complete"})
 
@@ -299,11 +251,14 @@ def _is_serial_code(cells: pa.Array) -> bool:
     """Like P001, P002: one prefix and a number of two digits or more."""
     values = pc.unique(cells.drop_null())
     prefixes = pc.replace_substring_regex(values, r"\d{2,}$", "")
-    return max(pc.value_counts(prefixes).field("counts").to_pylist()) > 0.9 * len(values)
+    return max(pc.value_counts(prefixes).field("counts").to_pylist()) > _NEARLY_ALL * len(values)
 
 
 def _distinct(values: np.ndarray | pa.Array) -> int:
-    cells = values if isinstance(values, pa.Array) else pa.array(values, from_pandas=True)
+    if isinstance(values, pa.Array):
+        cells = values
+    else:
+        cells = pa.array(values, from_pandas=True)
     return pc.count_distinct(cells).as_py()
 
 

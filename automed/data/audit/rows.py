@@ -13,6 +13,12 @@ import pandas as pd
 _MOST_COLUMNS = 400  # More add little to a distance, and cost time.
 _LEAF_ROWS = 1500  # Up to this many rows are compared each with each.
 _TREES = 2
+MAJORITY = 0.5  # Where a column is simply taken for what most of its cells are.
+
+_MANY_LEVELS = 21  # Columns with no more are often correlated (smoking, years of it).
+_FEW_LEVELS_WEIGHT = 0.5  # So each of those counts as half a piece of evidence.
+_TIE_NOISE = 1e-9  # Far below any real difference between two distances.
+_LEAST_SQUARE = 1e-14  # Keeps a distance above 0, since its logarithm is taken.
 
 
 def connected(*keys: np.ndarray) -> np.ndarray:
@@ -83,10 +89,11 @@ class Ranks:
         up_to = np.full_like(below, rows)
         levels = np.zeros(len(columns), dtype=int)
         for at, values in enumerate(matrix.T[columns]):
-            known = ~np.isnan(values)
-            _, level, counts = np.unique(values[known], return_inverse=True, return_counts=True)
-            ends = counts.cumsum() + (~known).sum() // 2
-            below[known, at], up_to[known, at] = (ends - counts)[level], ends[level]
+            has_value = ~np.isnan(values)
+            _, level, counts = np.unique(values[has_value], return_inverse=True, return_counts=True)
+            ends = counts.cumsum() + (~has_value).sum() // 2
+            below[has_value, at] = (ends - counts)[level]
+            up_to[has_value, at] = ends[level]
             levels[at] = len(counts)
         return cls(below, up_to, columns, levels)
 
@@ -99,17 +106,19 @@ class Ranks:
         rows = len(self.below)
         upper = np.maximum(self.up_to[first], self.up_to[second])
         between = upper - np.minimum(self.below[first], self.below[second]) - 1
-        # Columns with few values are often correlated (smoking, years of it), so they count half.
-        weights = np.where(self.levels > 21, 1, 0.5)
+        weights = np.where(self.levels > _MANY_LEVELS, 1, _FEW_LEVELS_WEIGHT)
         return np.log(between.clip(1) / rows) @ weights + np.log(rows**2 / 2)
 
     def nearest_outside(
         self, rows: np.ndarray, groups: np.ndarray, without: int | None = None
     ) -> np.ndarray:
         """Each of these rows' nearest row in another group, ``without`` looking at one column."""
-        points = self.points if without is None else self.points * (self.columns != without)
+        if without is None:
+            points = self.points
+        else:
+            points = self.points * (self.columns != without)
         # The noise breaks ties, which would else go to the row that comes first in the file.
-        noise = np.random.default_rng(0).random(len(points)) * 1e-9
+        noise = np.random.default_rng(0).random(len(points)) * _TIE_NOISE
         distances = -2 * points[rows] @ points.T
         distances += (points**2).sum(axis=1) + noise
         distances[groups[rows, None] == groups] = np.inf
@@ -122,7 +131,11 @@ def neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     Many points are split at random planes and compared within the parts, so that time stays
     near-linear. Two close points are seldom split apart, and hardly ever in every tree.
     """
-    random, n_trees = np.random.default_rng(0), 1 if len(points) <= _LEAF_ROWS else _TREES
+    random = np.random.default_rng(0)
+    if len(points) <= _LEAF_ROWS:
+        n_trees = 1
+    else:
+        n_trees = _TREES
     trees = [_within_leaves(points, count, random) for _ in range(n_trees)]
     found, distances = (np.hstack(part) for part in zip(*trees, strict=True))
     by_row = np.argsort(found, axis=1)
@@ -135,7 +148,8 @@ def neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 def _within_leaves(
     points: np.ndarray, count: int, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    found, distances = np.empty((len(points), count), dtype=int), np.empty((len(points), count))
+    found = np.empty((len(points), count), dtype=int)
+    distances = np.empty((len(points), count))
     parts = [np.arange(len(points))]
     while parts:
         rows = parts.pop()
@@ -150,5 +164,6 @@ def _within_leaves(
         np.fill_diagonal(squares, np.inf)
         nearest = np.argpartition(squares, count - 1, axis=1)[:, :count]
         squares = np.take_along_axis(squares, nearest, axis=1) + lengths[:, None]
-        found[rows], distances[rows] = rows[nearest], np.sqrt(squares.clip(1e-14))
+        found[rows] = rows[nearest]
+        distances[rows] = np.sqrt(squares.clip(_LEAST_SQUARE))
     return found, distances

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from automed.data.audit.rows import within
+from automed.data.audit.rows import MAJORITY, within
 from automed.data.samples import UNKNOWN_SITE
 from automed.errors import InputError
 from automed.tables.cells import as_text, mapped, matches, spelling_key, tally, usual_spellings
@@ -30,6 +30,13 @@ _BODY = (
     r"|femur|tibia|trunk|limb|extremit|pelvi|abdom|\b(left|right|upper|lower|proximal|distal)\b"
 )
 
+_FEWEST_SHARED_IDS = 5  # Fewer may be referred patients, however small the site.
+_ROWS_A_SITE = 8  # On average. A column with smaller groups is more likely a patient's number.
+_FEW_SITES = 3  # So many are allowed even in a tiny table.
+_PLACES_SHOWN = 4
+
+_SITES_SHOWN = 10
+
 
 def find_site(table: pd.DataFrame, taken: set[str]) -> str | None:
     """The column that plainly names hospitals, by its heading or its values."""
@@ -50,8 +57,8 @@ def check_no_unclear_site(table: pd.DataFrame, names: list[str], source: str) ->
     for name in (name for name in names if _UNCLEAR.fullmatch(words(name))):
         places = sorted(set(site_names(table[name])))
         in_body = np.mean([bool(re.search(_BODY, place, re.IGNORECASE)) for place in places])
-        if _divides(table[name]) and in_body <= 0.5:
-            values = listing(places, 4)
+        if _divides(table[name]) and in_body <= MAJORITY:
+            values = listing(places, _PLACES_SHOWN)
             raise InputError(
                 f"In {source}, column '{name}' ({values}) may name hospitals or a place in the "
                 f'body. If hospitals, use --site "{name}", so that patients are compared within '
@@ -74,7 +81,7 @@ def at_site(table: pd.DataFrame, column: str, site: str, source: str) -> np.ndar
     if held.all() or not held.any():
         raise InputError(
             f"--test-site {site} must be one of two or more sites, but column '{column}' of "
-            f"{source} holds {listing(names, 10)}."
+            f"{source} holds {listing(names, _SITES_SHOWN)}."
         )
     return held
 
@@ -91,11 +98,14 @@ def often_shared(key: np.ndarray, sites: np.ndarray) -> bool:
     """Whether so many of some site's ids occur elsewhere that it may have its own numbering."""
     known = pd.DataFrame({"id": key, "site": sites}).query("id >= 0").drop_duplicates()
     shared = known["id"].duplicated(keep=False).groupby(known["site"]).agg(["mean", "sum"])
-    return bool(((shared["mean"] >= _OWN_NUMBERING) & (shared["sum"] >= 5)).any())
+    return bool(((shared["mean"] >= _OWN_NUMBERING) & (shared["sum"] >= _FEWEST_SHARED_IDS)).any())
 
 
 def _divides(column: pd.Series) -> bool:
     """Whether a column makes a few groups. "Hospital number" or "centre" in mm do not."""
     cells = as_text(column)
     is_amount = matches(cells, r"^-?\d*[.,]\d+$|^(yes|no|true|false)$").any()
-    return 2 <= len(usual_spellings(cells)) <= max(len(column) / 8, 3) and not is_amount
+    return (
+        2 <= len(usual_spellings(cells)) <= max(len(column) / _ROWS_A_SITE, _FEW_SITES)
+        and not is_amount
+    )

@@ -90,10 +90,12 @@ class Shell:
 
     def mirror_plane(self, around: float = 0, probes: int = 80) -> Plane:
         """The best mirror plane among those turned by about ``around`` +- 40 degrees."""
-        normal, offset = self._rough_normal(around, probes), 0.0
+        normal = self._rough_normal(around, probes)
+        offset = 0.0
         for _ in range(_STEPS):
             step = self._step(normal, offset)
-            normal, offset = unit(normal + step[:3]), offset + step[3]
+            normal = unit(normal + step[:3])
+            offset = offset + step[3]
         mirrored, distances, matches = self._match(normal, offset)
         return Plane(normal, float(distances.mean()), self._gap(mirrored, matches))
 
@@ -121,7 +123,8 @@ class Shell:
     def _step(self, normal: np.ndarray, offset: float) -> np.ndarray:
         """One Gauss-Newton step for the normal and offset, with Cauchy weights for outliers."""
         mirrored, distances, matches = self._match(normal, offset)
-        landmarks, facing = self._landmarks[:, :3], self.normals[matches]
+        landmarks = self._landmarks[:, :3]
+        facing = self.normals[matches]
         side = (landmarks @ normal - offset)[:, None, None]
         by_normal = -2 * (normal[:, None] * landmarks[:, None, :] + side * np.eye(3))
         by_offset = np.broadcast_to(2 * normal, landmarks.shape)
@@ -157,7 +160,7 @@ class Vault:
     misfits: np.ndarray  # Each point's distance outside the surface, as a share of the radius.
 
     @cached_property
-    def reach(self) -> np.ndarray:
+    def distances(self) -> np.ndarray:
         """The horizontal part of ``radii``."""
         return self.radii * np.cos(ELEVATIONS)
 
@@ -182,21 +185,25 @@ class Vault:
         centre = midpoint(self._silhouette())
         x, y = np.meshgrid(steps + centre[0], centre[1] - steps)
         turn = np.degrees(np.arctan2(x, y)) % 360
-        share = np.hypot(x, y) / np.interp(turn, np.arange(360), self.reach.max(axis=1), period=360)
+        share = np.hypot(x, y) / np.interp(
+            turn, np.arange(360), self.distances.max(axis=1), period=360
+        )
         roof = self._roof(shares=np.linspace(0, 1, 101))
         image = ndimage.map_coordinates(np.vstack([roof, roof[0]]), [turn, share * 100], order=1)
         return np.where(share <= 1, image, np.nan), half_side
 
     def _silhouette(self) -> np.ndarray:
-        return self.reach.max(axis=1)[:, None] * np.column_stack(
+        return self.distances.max(axis=1)[:, None] * np.column_stack(
             [np.sin(AZIMUTHS), np.cos(AZIMUTHS)]
         )
 
     def _roof(self, shares: np.ndarray) -> np.ndarray:
         """Heights by azimuth and by share of the way from the crown to the silhouette."""
-        widest_so_far = np.maximum.accumulate(self.reach[:, ::-1], axis=1)
+        widest_so_far = np.maximum.accumulate(self.distances[:, ::-1], axis=1)
         pairs = zip(widest_so_far, self.heights[:, ::-1], strict=True)
-        return np.array([np.interp(shares * reach[-1], reach, height) for reach, height in pairs])
+        return np.array(
+            [np.interp(shares * distances[-1], distances, height) for distances, height in pairs]
+        )
 
 
 def fit_vault(head: np.ndarray) -> Vault:
@@ -204,10 +211,8 @@ def fit_vault(head: np.ndarray) -> Vault:
     upper = upper_half(head)
     origin = np.append(midpoint(upper[:, :2]), midpoint(head[:, 2]))
     points = outer_shell(upper - origin, degrees=3)
-    terms, target = (
-        _terms(unit(points)) @ _orthonormaliser(),
-        np.log(np.linalg.norm(points, axis=1)),
-    )
+    terms = _terms(unit(points)) @ _orthonormaliser()
+    target = np.log(np.linalg.norm(points, axis=1))
     ears = _where_ears_can_be(points)
     weights = np.where(ears, 0.0, 1.0)
     for degree, limit in _STAGES:
@@ -290,10 +295,13 @@ def find_face(aligned: np.ndarray) -> Literal["in front", "elsewhere", "nowhere"
     creases = _hollowness(shell) * shell.roughness**2 / _FACE_RELIEF
     relief = within @ creases / np.maximum(within.sum(axis=1), 10)
     front = relief[sectors < 0].max()
-    crown, nape = relief[(sectors > 20) & (sectors < 170)].max(), relief[sectors > 170].max()
+    crown = relief[(sectors > 20) & (sectors < 170)].max()
+    nape = relief[sectors > 170].max()
     if crown > max(1, 0.6 * front) or nape > max(1, 1.1 * front):
         return "elsewhere"
-    return "in front" if front > 1 else "nowhere"
+    if front > 1:
+        return "in front"
+    return "nowhere"
 
 
 def _hollowness(shell: Shell) -> np.ndarray:
@@ -308,7 +316,8 @@ def is_cut_off(vault: Vault) -> bool:
     """Whether the vault is incomplete: it has a large hole or a flat top, or is too shallow."""
     directions = grid_directions()[::6, ::2].reshape(-1, 3)
     widest_hole = KDTree(unit(vault.points)).query(directions)[0].max()
-    across, top = diameter(vault.outline), vault.points[:, 2].max()
+    across = diameter(vault.outline)
+    top = vault.points[:, 2].max()
     lid = vault.points[vault.points[:, 2] > 0.997 * top]
     return bool(
         widest_hole > np.radians(_WIDEST_HOLE_DEGREES)
@@ -395,7 +404,10 @@ def _head_points(points: np.ndarray) -> np.ndarray:
             f"It has {len(points)} surface points, too few for a head. "
             f"Give a scan with at least {_FEWEST_POINTS}."
         )
-    head = without_shoulders(largest_part(points)) if _is_solid(points) else points[:0]
+    if _is_solid(points):
+        head = without_shoulders(largest_part(points))
+    else:
+        head = points[:0]
     if not _is_solid(head):
         raise _no_head()
     return head

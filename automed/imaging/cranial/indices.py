@@ -43,7 +43,8 @@ def towards(degrees: np.ndarray | float) -> np.ndarray:
 def chord(outline: np.ndarray, through: tuple[float, float], degrees: float) -> np.ndarray:
     """The two outermost points at which a line crosses the outline."""
     along, across = ((outline - through) @ towards(degrees + turn) for turn in (0, 90))
-    next_along, next_across = np.roll(along, -1), np.roll(across, -1)
+    next_along = np.roll(along, -1)
+    next_across = np.roll(across, -1)
     crosses = (across > 0) != (next_across > 0)
     share = across[crosses] / (across - next_across)[crosses]
     crossings = along[crosses] + share * (next_along - along)[crosses]
@@ -89,7 +90,8 @@ def measuring_lines(outline: np.ndarray) -> dict[str, np.ndarray]:
 def reference_shapes(outline: np.ndarray) -> dict[str, np.ndarray]:
     """The radii of the shape that each protrusion index compares the outline with."""
     width, length = np.ptp(outline, axis=0)
-    across, stretch = 2 * np.sqrt(area(radii(outline)) / np.pi), np.sqrt(100 / NORMAL_CI)
+    across = 2 * np.sqrt(area(radii(outline)) / np.pi)
+    stretch = np.sqrt(100 / NORMAL_CI)
     return {
         "CPS": ellipse_radii(across, across),
         "CES": ellipse_radii(width, length),

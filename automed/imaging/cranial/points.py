@@ -109,7 +109,10 @@ class Volume:
 
 
 def head_volume(path: Path) -> Volume:
-    hounsfield, corners, steps = _from_file(path) if format_of(path) else _from_dicom(path)
+    if format_of(path):
+        hounsfield, corners, steps = _from_file(path)
+    else:
+        hounsfield, corners, steps = _from_dicom(path)
     return Volume(hounsfield, corners * _DICOM_TO_OUR_AXES, steps * _DICOM_TO_OUR_AXES)
 
 
@@ -191,7 +194,10 @@ def _skull(bone: np.ndarray, hounsfield: np.ndarray) -> np.ndarray:
     in_air = np.bincount(part, (nearby < AIR_HU).sum(axis=0))
     embedded = in_air < 0.5 * np.bincount(part, (nearby <= BONE_HU).sum(axis=0))
     embedded &= sizes >= 0.01 * sizes[embedded].max(initial=0)  # Not the specks of noise.
-    kept = embedded if sizes[embedded].sum() > 0.1 * sizes.max() else sizes == sizes.max()
+    if sizes[embedded].sum() > 0.1 * sizes.max():
+        kept = embedded
+    else:
+        kept = sizes == sizes.max()
     skull = np.zeros(bone.shape, dtype=bool)
     skull.flat[voxels[kept[part]]] = True
     return skull
@@ -205,20 +211,28 @@ def _first_met(
     mask, values = (np.moveaxis(a, axis, 0)[::step, ::2, ::2] for a in (skull, hounsfield))
     u, v = np.nonzero(mask.any(axis=0))
     first = mask.argmax(axis=0)[u, v]
-    inside, outside = values[first, u, v], values[np.maximum(first - 1, 0), u, v]
+    inside = values[first, u, v]
+    outside = values[np.maximum(first - 1, 0), u, v]
     depth = first - np.clip((inside - BONE_HU) / np.maximum(inside - outside, 1), 0, 1) * (
         first > 0
     )
-    along = depth if step > 0 else len(mask) - 1 - depth
+    if step > 0:
+        along = depth
+    else:
+        along = len(mask) - 1 - depth
     return np.insert(2.0 * np.column_stack([u, v]), axis, along, axis=1), first == 0
 
 
 def read_surface(path: Path, up: str, front: str) -> np.ndarray:
     """The file's vertices, with x to the head's right, y to its front and z up."""
-    upward, forward = _axis(up, "--up"), _axis(front, "--front")
+    upward = _axis(up, "--up")
+    forward = _axis(front, "--front")
     if upward @ forward != 0:
         raise InputError(f"--up {up} and --front {front} are one axis. Name two different axes.")
-    points = _pcd_points(path) if path.suffix.lower() == ".pcd" else _vertices(path)
+    if path.suffix.lower() == ".pcd":
+        points = _pcd_points(path)
+    else:
+        points = _vertices(path)
     seen = points[np.isfinite(points).all(axis=1)]  # Depth cameras write NaN for empty pixels.
     return seen @ np.column_stack([np.cross(forward, upward), forward, upward])
 

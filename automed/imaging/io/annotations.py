@@ -45,7 +45,8 @@ def filled(polygons: Iterable, shape: tuple[int, ...]) -> np.ndarray:
 def _points(polygon: object) -> np.ndarray:
     try:
         points = np.array(polygon, dtype=float)
-        points = points.reshape(-1, 2) if points.ndim == 1 else points
+        if points.ndim == 1:
+            points = points.reshape(-1, 2)
         if points.shape[1:] == (2,) and len(points) >= 3 and np.isfinite(points).all():
             return points
     except (ValueError, TypeError):
@@ -56,7 +57,8 @@ def _points(polygon: object) -> np.ndarray:
 def fill(mask: np.ndarray, polygon: np.ndarray, even_odd: bool = False) -> None:
     """By the non-zero winding rule, so an outline that runs past its start keeps the overlap, or
     else by the even-odd rule."""
-    (x0, y0), (x1, y1) = polygon.T, np.roll(polygon, -1, axis=0).T
+    (x0, y0) = polygon.T
+    (x1, y1) = np.roll(polygon, -1, axis=0).T
     left, top = np.floor(polygon.min(axis=0)).clip(0, mask.shape[::-1]).astype(int)
     right, bottom = (np.ceil(polygon.max(axis=0)) + 1).clip(0, mask.shape[::-1]).astype(int)
     band = max(1, _CROSSINGS_AT_ONCE // max(len(polygon), right - left))
@@ -125,7 +127,8 @@ def _parsed(path: Path, *version: int) -> dict[str, Any]:
             return {"rois": [ImagejRoi.frombytes(archive.read(name)) for name in names]}
     document = json.loads(content)
     if "shapes" not in document:
-        document["by_image"], document["by_name"] = defaultdict(list), defaultdict(list)
+        document["by_image"] = defaultdict(list)
+        document["by_name"] = defaultdict(list)
         for each in document["annotations"]:
             document["by_image"][each["image_id"]].append(each)
         for entry in document["images"]:
@@ -142,7 +145,8 @@ def _check_size(height: int | None, width: int | None, shape: Shape) -> None:
 
 
 def _labelme(drawn: dict[str, Any]) -> Annotation | None:
-    kind, points = drawn.get("shape_type") or "polygon", np.array(drawn["points"], dtype=float)
+    kind = drawn.get("shape_type") or "polygon"
+    points = np.array(drawn["points"], dtype=float)
     names = str(drawn.get("label", "")), str(drawn.get("group_id"))
     if kind == "mask":
         return Annotation(names, partial(_patch, drawn["mask"], *points[0].astype(int)))
@@ -165,7 +169,10 @@ def _patch(encoded: str, left: int, top: int, shape: Shape) -> np.ndarray:
 
 
 def _coco_image(document: dict[str, Any], image: Path | None) -> dict[str, Any]:
-    entries = document["by_name"].get(image.stem.lower(), []) if image else document["images"]
+    if image:
+        entries = document["by_name"].get(image.stem.lower(), [])
+    else:
+        entries = document["images"]
     if image and len(entries) > 1:  # The folders and the suffix tell equal names apart.
         entries = [
             entry
@@ -183,7 +190,8 @@ def _coco_mask(annotation: dict[str, Any], shape: Shape) -> np.ndarray:
     drawn = annotation.get("segmentation")
     if isinstance(drawn, dict):
         runs = drawn["counts"]
-        runs = _unpacked_runs(runs) if isinstance(runs, str) else runs
+        if isinstance(runs, str):
+            runs = _unpacked_runs(runs)
         if sum(runs) != shape[0] * shape[1]:
             raise ValueError("The runs do not cover the image.")
         return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(shape, order="F")
@@ -198,9 +206,11 @@ def _unpacked_runs(text: str) -> list[int]:
     runs: list[int] = []
     value = shift = 0
     for code in (ord(character) - 48 for character in text):
-        value, shift = value | (code & 31) << shift, shift + 5
+        value = value | (code & 31) << shift
+        shift = shift + 5
         if not code & 32:
-            value -= (1 << shift) * bool(code & 16)
+            if code & 16:  # The sign bit.
+                value -= 1 << shift
             runs.append(value + (runs[-2] if len(runs) > 2 else 0))
             value = shift = 0
     return runs

@@ -26,7 +26,8 @@ def decode(content: bytes) -> Picture:
         from imagecodecs import png_decode  # Pillow keeps only the high byte of such colours.
 
         pixels = turned(png_decode(content), orientation)
-        pixels = pixels[..., [0, 0, 0, 1]] if pixels.shape[2] == 2 else pixels
+        if pixels.shape[2] == 2:
+            pixels = pixels[..., [0, 0, 0, 1]]
         return Picture(pixels, orientation=orientation, notes=(Note.DEEP_COLOUR,))
     return Picture(
         np.asarray(image if is_grey else image.convert("RGBA")),

@@ -117,7 +117,9 @@ def corners(dataset: Dataset, spacing: Spacing | None) -> np.ndarray | None:
 
 def _pair(dataset: Dataset, keyword: str) -> Spacing | None:
     sides = np.abs(numbers(dataset, keyword))
-    return (float(sides[0]), float(sides[1])) if sides.size == 2 and sides.all() else None
+    if sides.size == 2 and sides.all():
+        return (float(sides[0]), float(sides[1]))
+    return None
 
 
 def _span(region: Dataset, axis: str, side: int) -> slice:
@@ -128,7 +130,9 @@ def _span(region: Dataset, axis: str, side: int) -> slice:
 def plugin_for(syntax: uid.UID, bits: int) -> str:
     """The plug-in's name, or "" to let pydicom choose."""
     is_pillows = syntax == uid.JPEGExtended12Bit and bits == 8
-    return _PLUGIN if syntax in _CODECS and not is_pillows else ""
+    if syntax in _CODECS and not is_pillows:
+        return _PLUGIN
+    return ""
 
 
 def is_available(syntax: str) -> bool:
@@ -139,7 +143,9 @@ def decode_frame(source: bytes, runner: DecodeRunner) -> bytes:
     codec = _CODECS[runner.transfer_syntax]
     # pydicom converts the colours itself, by the DICOM header.
     as_stored = {"colorspace": "RGB", "outcolorspace": "RGB"}
-    settings = as_stored if codec == "jpeg" and runner.samples_per_pixel == 3 else {}
+    settings = {}
+    if codec == "jpeg" and runner.samples_per_pixel == 3:
+        settings = as_stored
     pixels = getattr(imagecodecs, f"{codec}_decode")(source, **settings)
     if pixels.shape[:2] != (runner.rows, runner.columns):
         raise ValueError("The header and the compressed pixels differ in size.")
@@ -165,13 +171,17 @@ def decode(content: bytes) -> Picture:
         stored = stored_pixels(dataset)
         is_enhanced = _lift_frame_attributes(dataset)
         spacing, is_magnified = stated_spacing(dataset)
-        regions = () if spacing else ultrasound_regions(dataset)
+        regions: tuple[UltrasoundRegion, ...] = ()
+        if not spacing:
+            regions = ultrasound_regions(dataset)
         if regions:
             spacing = max(regions, key=lambda region: stored[region.box].size).spacing
         padding = window = None
         if dataset.PhotometricInterpretation == "PALETTE COLOR":
             pixels = apply_color_lut(stored, dataset)
-            pixels = pixels / 257 if pixels.max() > 255 else pixels  # As in other colour files.
+            # As in other colour files.
+            if pixels.max() > 255:
+                pixels = pixels / 257
         elif stored.ndim == 3:
             pixels = stored  # pydicom has already turned YBR into RGB.
         else:
@@ -249,7 +259,9 @@ def _modality_values(dataset: Dataset, stored: np.ndarray) -> np.ndarray:
         return apply_modality_lut(stored, dataset)
     slope, intercept = _rescale(dataset)
     is_stated = "RescaleSlope" in dataset or "RescaleIntercept" in dataset
-    return stored.astype(np.float64) * slope + intercept if is_stated else stored
+    if is_stated:
+        return stored.astype(np.float64) * slope + intercept
+    return stored
 
 
 def grey_values(
@@ -257,14 +269,21 @@ def grey_values(
 ) -> tuple[np.ndarray, tuple[float, float] | None]:
     """The Modality LUT comes first, as in the standard. Then MONOCHROME1 reverses its range."""
     values = _modality_values(dataset, stored)
-    centre, width = number(dataset, "WindowCenter", np.nan), number(dataset, "WindowWidth", 0)
+    centre = number(dataset, "WindowCenter", np.nan)
+    width = number(dataset, "WindowWidth", 0)
     if _is_inverted(dataset):
         count = 2**dataset.BitsStored
-        possible = np.arange(count) if count <= 2**16 else np.array([0, count - 1])
+        if count <= 2**16:
+            possible = np.arange(count)
+        else:
+            possible = np.array([0, count - 1])
         possible -= count // 2 * dataset.PixelRepresentation
         possible = _modality_values(dataset, possible.astype(stored.dtype))
         mirror = possible.min().item() + possible.max().item()
-        values = mirror - values if values is stored else mirror - values.astype(np.float64)
+        if values is stored:
+            values = mirror - values
+        else:
+            values = mirror - values.astype(np.float64)
         centre = mirror - centre
     has_window = width > 0 and np.isfinite(centre)
     return values, (centre - width / 2, centre + width / 2) if has_window else None
@@ -281,4 +300,6 @@ def _padding(dataset: Dataset, stored: np.ndarray) -> np.ndarray | None:
     at_edge[parts[[0, -1]]] = at_edge[parts[:, [0, -1]]] = True
     at_edge[0] = False
     padding = at_edge[parts]
-    return padding if padding.any() and not padding.all() else None
+    if padding.any() and not padding.all():
+        return padding
+    return None

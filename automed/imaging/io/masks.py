@@ -32,7 +32,9 @@ def marked_pixels(mask: Picture) -> tuple[np.ndarray, list[Note]]:
             "--region 0 to measure the black part."
         )
     inside = _inside_of_line(marked)
-    return (marked, notes) if inside is None else (inside, [*notes, Note.FILLED])
+    if inside is None:
+        return (marked, notes)
+    return (inside, [*notes, Note.FILLED])
 
 
 def labelled_pixels(mask: Picture, label: int) -> np.ndarray:
@@ -40,7 +42,10 @@ def labelled_pixels(mask: Picture, label: int) -> np.ndarray:
     if mask.lossy:
         values = _foreground(mask)[0] * np.uint8(255)
     else:
-        values = _ink(mask.pixels) if mask.labels is None else mask.labels
+        if mask.labels is None:
+            values = _ink(mask.pixels)
+        else:
+            values = mask.labels
     present = np.unique(values)
     if label == 1 and set(present[-2:].tolist()) == {0, 255}:
         label = 255
@@ -67,7 +72,9 @@ def _ink(pixels: np.ndarray) -> np.ndarray:
     if pixels.shape[2] == 3 or pixels[..., 3].all():
         return ink
     ink = ink * (pixels[..., 3] > 0)
-    return ink if ink.any() else pixels[..., 3]
+    if ink.any():
+        return ink
+    return pixels[..., 3]
 
 
 def _foreground(mask: Picture) -> tuple[np.ndarray, list[Note]]:
@@ -83,12 +90,16 @@ def _foreground(mask: Picture) -> tuple[np.ndarray, list[Note]]:
     levels = np.unique(ink[ink > low])
     if len(levels) > _MOST_LABELS:
         return _sharpened(ink, mask), []
-    marked, clear = ink > low, ink > low + _FAINT * (high - low)
-    notes = [Note.SEVERAL_LABELS] if len(levels) > 1 else []
+    marked = ink > low
+    clear = ink > low + _FAINT * (high - low)
+    notes = []
+    if len(levels) > 1:
+        notes = [Note.SEVERAL_LABELS]
     if levels[0] > low + _FAINT * (high - low) and not mask.lossy:
         return marked, notes
     # Compression noise also lies just under the top level, and it forms no solid area.
-    faint, has_noisy_top = marked & ~clear, (levels[:-1] > high - _FAINT * (high - low)).any()
+    faint = marked & ~clear
+    has_noisy_top = (levels[:-1] > high - _FAINT * (high - low)).any()
     if mask.lossy or (has_noisy_top and 4 * ndimage.binary_erosion(faint).sum() < faint.sum()):
         half = ink > (low + high) / 2
         return half, [] if np.array_equal(half, clear) else [Note.BLURRED]
@@ -129,7 +140,8 @@ def _inside_of_line(marked: np.ndarray) -> np.ndarray | None:
     if not boxes:
         return None
     drawn = np.pad(marked[boxes[0]], 1)
-    area, extent = np.count_nonzero(drawn), max(drawn.shape)
+    area = np.count_nonzero(drawn)
+    extent = max(drawn.shape)
     width = 2 * area / sum(np.count_nonzero(np.diff(drawn, axis=axis)) for axis in (0, 1))
     if width > max(5, 0.03 * extent):
         return None
@@ -213,7 +225,9 @@ def _label(region: str, names: dict[str, int]) -> int:
 def _annotated(path: Path, image: Picture, region: str | None, image_path: Path | None) -> Mask:
     if image.orientation == 1:
         return _drawn(path, image.shape, region, image_path)
-    shown, stored, faults = None, None, []
+    shown = None
+    stored = None
+    faults = []
     try:
         shown = _drawn(path, image.shape, region, image_path)
     except InputError as error:
@@ -289,7 +303,8 @@ def _best_fit(shown: Mask | None, stored: Mask | None, image: Picture) -> Mask:
 def _contrast_across_outline(grey: np.ndarray, mask: np.ndarray) -> float:
     """The step between the inside and a band around it, in units of their spread."""
     size = 2 * max(2, round(np.sqrt(mask.sum()) / 10)) + 1
-    inner, outer = grey[mask], grey[~mask & ndimage.maximum_filter(mask, size)]
+    inner = grey[mask]
+    outer = grey[~mask & ndimage.maximum_filter(mask, size)]
     if not (inner.size and outer.size):
         return 0
     step = abs(inner.mean() - outer.mean()) / (inner.std() + outer.std() + 1e-6)

@@ -56,13 +56,17 @@ def _grid(image: Image, normal: np.ndarray, centres: np.ndarray) -> Image:
     assert image.directions is not None and image.spacing is not None
     axis = int(np.abs(image.directions @ normal).argmax())
     if abs(image.directions[axis] @ normal) > _PARALLEL:
-        normal, in_plane = image.directions[axis], np.delete(image.steps, axis, axis=0)
+        normal = image.directions[axis]
+        in_plane = np.delete(image.steps, axis, axis=0)
     else:
         in_plane = np.linalg.svd(normal[None])[2][1:] * min(image.spacing) / 2
     levels = np.sort(centres @ normal)
     gaps = np.diff(levels)
     gaps = gaps[(gaps > _SAME_LEVEL_MM) & (gaps < max(_THICKEST_MM, 1.5 * image.spacing[axis]))]
-    thickness = np.quantile(gaps, 0.25, method="lower") if gaps.size else image.spacing[axis]
+    if gaps.size:
+        thickness = np.quantile(gaps, 0.25, method="lower")
+    else:
+        thickness = image.spacing[axis]
     if abs(thickness / image.spacing[axis] - 1) < 0.02:
         thickness = image.spacing[axis]
     origin = image.origin + (levels[0] - image.origin @ normal) * normal
@@ -148,7 +152,9 @@ def _check_inside(mask: Image, image: Image) -> None:
     ends = np.array(image.values.shape) - 0.5
     outside = ((places < -0.5) | (places > ends)).any(axis=1).mean()
     if outside > _MOST_OUTSIDE:
-        share = "It lies" if outside == 1 else f"{outside:.0%} of it lies"
+        share = "It lies"
+        if outside != 1:
+            share = f"{outside:.0%} of it lies"
         raise InputError(
             f"{share} outside the image. Check that the two belong together, and that the scan "
             "has all its slices."

@@ -90,9 +90,14 @@ def turned(array: np.ndarray, orientation: int) -> np.ndarray:
     >>> turned(np.array([[1, 2], [3, 4]]), 6).tolist()
     [[3, 1], [4, 2]]
     """
-    array = array.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else array
-    down = -1 if orientation in (3, 4, 7, 8) else 1
-    across = -1 if orientation in (2, 3, 6, 7) else 1
+    if orientation in (5, 6, 7, 8):
+        array = array.swapaxes(0, 1)
+    down = 1
+    if orientation in (3, 4, 7, 8):
+        down = -1
+    across = 1
+    if orientation in (2, 3, 6, 7):
+        across = -1
     return array[::down, ::across]
 
 

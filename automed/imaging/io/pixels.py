@@ -32,7 +32,10 @@ def read_image(source: Path | bytes) -> Picture:
     -------
     Picture
     """
-    content = source if isinstance(source, bytes) else file_content(source)
+    if isinstance(source, bytes):
+        content = source
+    else:
+        content = file_content(source)
     _check_size(content, MOST_PIXELS)
     with decoding(_UNDECODED):
         picture: Picture = _reader(content).decode(content)

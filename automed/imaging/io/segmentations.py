@@ -27,7 +27,9 @@ class _Part(NamedTuple):
     layer: int = 0
 
     def __str__(self) -> str:
-        return f"{self.name} ({self.number})" if self.name else str(self.number)
+        if self.name:
+            return f"{self.name} ({self.number})"
+        return str(self.number)
 
 
 def read_segmentation(path: Path, region: str | None) -> Image | Outlines:
@@ -100,7 +102,10 @@ def _labelled(labels: Image, segments: list[_Part], region: str | None) -> Image
     if not marked.any():
         raise empty_mask()
     box = bounding_box(marked)
-    layers = values[box] if values.ndim > 3 else values[box][..., None]
+    if values.ndim > 3:
+        layers = values[box]
+    else:
+        layers = values[box][..., None]
     parts = segments or _labels_present(values[box], marked[box])
     chosen = _chosen(parts, region)
     if len(parts) > 1:
@@ -124,7 +129,8 @@ def _slicer_segments(header: dict[str, str]) -> list[_Part]:
     """Old files state neither label nor layer: each segment then has a layer of its own."""
     segments: list[_Part] = []
     while f"{(key := f'Segment{len(segments)}')}_Name" in header:
-        label, layer = header.get(f"{key}_LabelValue", 1), header.get(f"{key}_Layer", len(segments))
+        label = header.get(f"{key}_LabelValue", 1)
+        layer = header.get(f"{key}_Layer", len(segments))
         segments.append(_Part(int(label), header[f"{key}_Name"], int(layer)))
     return segments
 
@@ -169,5 +175,8 @@ def _structure(file: Dataset, region: str | None) -> Outlines:
 def _points(contour: Dataset) -> np.ndarray:
     # pydicom would make an object of each number, which takes many times as long.
     stored = contour.get_item("ContourData").value
-    numbers = stored.strip(b"\0 ").split(b"\\") if isinstance(stored, bytes) else stored
+    if isinstance(stored, bytes):
+        numbers = stored.strip(b"\0 ").split(b"\\")
+    else:
+        numbers = stored
     return np.array(numbers, dtype=float).reshape(-1, 3)

@@ -6,7 +6,7 @@ refused with the name of the field: a wrong SUV would look like any other number
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -47,7 +47,9 @@ def _factor(header: Dataset, earliest: datetime | None) -> float:
     units = header.get("Units")
     if units == "GML":
         kind = header.get("SUVType") or "BW"
-        return 1 if kind == "BW" else _weight(header) / _reference_mass(header, kind)
+        if kind == "BW":
+            return 1
+        return _weight(header) / _reference_mass(header, kind)
     if units == "BQML":
         return _per_becquerel(header, earliest)
     if units == "CNTS" and _vendor(header) == "PHILIPS":
@@ -61,9 +63,14 @@ def _factor(header: Dataset, earliest: datetime | None) -> float:
 
 def _reference_mass(header: Dataset, kind: str) -> float:
     """The lean or ideal mass in kg by which the scanner normalised."""
-    weight, height = _weight(header), _stated(header, "PatientSize")
-    height *= 100 if height < 3 else 1
-    squared, index = (weight / height) ** 2, weight / (height / 100) ** 2
+    weight = _weight(header)
+    height = _stated(header, "PatientSize")
+    if height < 3:
+        height *= 100
+    else:
+        height *= 1
+    squared = (weight / height) ** 2
+    index = weight / (height / 100) ** 2
     lean_woman = 1.07 * weight - 148 * squared
     masses = {
         "LBM": (1.1 * weight - 120 * squared, lean_woman),
@@ -83,7 +90,11 @@ def _reference_mass(header: Dataset, kind: str) -> float:
 def _per_becquerel(header: Dataset, earliest: datetime | None) -> float:
     tracer = (header.get("RadiopharmaceuticalInformationSequence") or [Dataset()])[0]
     dose = _stated(tracer, "RadionuclideTotalDose")
-    dose *= 1e6 if dose < 1e4 else 1  # No dose is this small in Bq, so it is in MBq.
+    # No dose is this small in Bq, so it is in MBq.
+    if dose < 1e4:
+        dose *= 1e6
+    else:
+        dose *= 1
     if header.get("DecayCorrection") != "ADMIN":
         half_life = _stated(tracer, "RadionuclideHalfLife")
         moment = _moment_of_values(header, earliest, half_life)
@@ -93,7 +104,8 @@ def _per_becquerel(header: Dataset, earliest: datetime | None) -> float:
 
 def _moment_of_values(header: Dataset, earliest: datetime | None, half_life: float) -> datetime:
     """The time at which the activity was as the slice states it."""
-    correction, vendor = header.get("DecayCorrection"), _vendor(header)
+    correction = header.get("DecayCorrection")
+    vendor = _vendor(header)
     if correction not in ("START", "NONE"):
         raise _refusal("it lacks DecayCorrection")
     if correction == "START":
@@ -132,7 +144,10 @@ def _since_injection(tracer: Dataset, moment: datetime, half_life: float) -> flo
 
 def _weight(header: Dataset) -> float:
     weight = _stated(header, "PatientWeight")
-    return weight / 1000 if weight >= 1000 else weight  # Some consoles write grams.
+    # Some consoles write grams.
+    if weight >= 1000:
+        return weight / 1000
+    return weight
 
 
 def _stated(header: Dataset, keyword: str, least: float = 0) -> float:
@@ -147,23 +162,25 @@ def _vendor(header: Dataset) -> str:
 
 
 def _private(header: Dataset, tag: int | None) -> str:
-    value = header[tag].value if tag and tag in header else None
+    value = None
+    if tag and tag in header:
+        value = header[tag].value
     return (value.decode("latin-1") if isinstance(value, bytes) else str(value or "")).strip("\0 ")
 
 
 def _time(header: Dataset, date: str, clock: str) -> datetime | None:
     day = header.get(date) or header.get("SeriesDate") or "20000101"  # Anonymisers empty dates.
-    return _parsed(f"{day}{header.get(clock)}") if header.get(clock) else None
+    if not header.get(clock):
+        return None
+    return _parsed(f"{day}{header.get(clock)}")
 
 
 def _parsed(text: object) -> datetime | None:
     digits = str(text or "").replace(":", "")
     try:
-        return (
-            DT(digits).replace(tzinfo=None)
-            if digits[:12].isdecimal() and len(digits) >= 12
-            else None
-        )
+        if digits[:12].isdecimal() and len(digits) >= 12:
+            return DT(digits).replace(tzinfo=None)
+        return None
     except ValueError:
         return None
 
@@ -308,8 +325,16 @@ def _slices(file: Dataset) -> Iterator[Slice]:
         return
     count = int(number(file, "NumberOfFrames", 1))
     is_enhanced = "PerFrameFunctionalGroupsSequence" in file
-    for frame in range(count) if is_enhanced else [None] * (count == 1):
-        header = file if frame is None else frame_header(file, frame)
+    if count != 1 and not is_enhanced:  # Its frames have no positions of their own.
+        return
+    frames: Iterable[int | None] = [None]
+    if is_enhanced:
+        frames = range(count)
+    for frame in frames:
+        if frame is None:
+            header = file
+        else:
+            header = frame_header(file, frame)
         corner, cosines, spacing = (
             numbers(header, keyword)
             for keyword in ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")

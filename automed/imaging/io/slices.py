@@ -26,12 +26,15 @@ def volume_suffix(content: bytes) -> str | None:
     """The usual suffix of a NIfTI or NRRD file that starts like this; None for any other file."""
     if content.startswith(b"NRRD000"):
         return ".nrrd"
-    header, suffix = content, ".nii"
+    header = content
+    suffix = ".nii"
     if content.startswith(b"\x1f\x8b"):
         with suppress(zlib.error):
             header = zlib.decompressobj(wbits=31).decompress(content[:65536], _NIFTI_HEADER)
             suffix = ".nii.gz"
-    return suffix if b"n+1\0" in header[344:348] or b"n+2\0" in header[4:8] else None
+    if b"n+1\0" in header[344:348] or b"n+2\0" in header[4:8]:
+        return suffix
+    return None
 
 
 def stated_pixels(content: bytes) -> int:
@@ -52,13 +55,18 @@ def decode(content: bytes) -> Picture:
     size, rank = image.GetSize(), image.GetDimension()
     across, down = sorted(np.argsort(np.negative(size), kind="stable")[:2])
     pixels = SimpleITK.GetArrayFromImage(image).reshape(size[down], size[across], -1)
-    pixels = pixels[..., 0] if pixels.shape[2] == 1 else pixels
-    steps, origin = np.zeros((rank + 1, rank)), np.append(image.GetOrigin(), 0)[:3]
+    if pixels.shape[2] == 1:
+        pixels = pixels[..., 0]
+    steps = np.zeros((rank + 1, rank))
+    origin = np.append(image.GetOrigin(), 0)[:3]
     steps[:rank] = np.reshape(image.GetDirection(), (rank, rank)) * image.GetSpacing()
     sides = image.GetSpacing()[down], image.GetSpacing()[across]
     corners = corner_positions(origin, steps[:3, down], steps[:3, across], pixels.shape)
     # These formats must state a spacing. One converted from a bitmap has 1, at the origin.
-    spacing = None if sides == (1, 1) and not origin.any() else sides
+    if sides == (1, 1) and not origin.any():
+        spacing = None
+    else:
+        spacing = sides
     return Picture(pixels, spacing, sides[0] / sides[1], corners=corners)
 
 
@@ -71,7 +79,9 @@ def segment_labels(content: bytes) -> dict[str, int]:
 
 
 def _nrrd_header(content: bytes) -> bytes:
-    return re.split(rb"\n\r?\n", content, maxsplit=1)[0] if content.startswith(b"NRRD") else b""
+    if not content.startswith(b"NRRD"):
+        return b""
+    return re.split(rb"\n\r?\n", content, maxsplit=1)[0]
 
 
 @contextmanager

@@ -20,8 +20,11 @@ def stated_pixels(content: bytes) -> int:
         _check_one_image(sum(not getattr(each, "is_reduced", 0) for each in file.pages), "pages")
         _check_one_image(page.imagedepth, "slices")
         is_grey = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
-        has_alpha = any(page.extrasamples)
-        _check_one_image(page.samplesperpixel - has_alpha if is_grey else 1, "channels")
+        channels = page.samplesperpixel
+        if any(page.extrasamples):  # One of them is transparency.
+            channels -= 1
+        if is_grey:
+            _check_one_image(channels, "channels")
         return page.imagelength * page.imagewidth
 
 
@@ -30,8 +33,11 @@ def decode(content: bytes) -> Picture:
         page = file.pages.first
         if page.dtype in (np.uint8, np.bool_):
             return bitmaps.decode(content)  # Pillow also converts palettes, CMYK and YCbCr.
-        pixels, orientation = page.asarray(), int(page.tags.valueof("Orientation", 1))
-        notes = [Note.SIGNED] if pixels.dtype == np.int8 and pixels.min() < 0 else []
+        pixels = page.asarray()
+        orientation = int(page.tags.valueof("Orientation", 1))
+        notes = []
+        if pixels.dtype == np.int8 and pixels.min() < 0:
+            notes = [Note.SIGNED]
         if "S" in page.axes:
             pixels = np.moveaxis(pixels, page.axes.index("S"), -1)
         if page.photometric == PHOTOMETRIC.RGB:

@@ -44,9 +44,13 @@ def check_nifti(path: Path, is_zipped: bool, header: dict[str, str]) -> None:
     needed = int(float(header["vox_offset"])) + voxels * int(header["bitpix"]) // 8
     with path.open("rb") as file:
         file.seek(-4, os.SEEK_END)
-        stated, length = int.from_bytes(file.read(), "little"), file.tell()
+        stated = int.from_bytes(file.read(), "little")
+        length = file.tell()
     if is_zipped:  # A whole gzip file ends with its length, and ITK then tests its checksum.
-        length = needed if stated == needed % 2**32 else _unpacked_length(path, 0)
+        if stated == needed % 2**32:
+            length = needed
+        else:
+            length = _unpacked_length(path, 0)
     if length < needed:
         raise damaged()
 
@@ -59,7 +63,9 @@ def restore_missing(
     This reads the file again, so it is skipped for whole numbers among which 0 is not unusual.
     """
     width = {"16": 4, "64": 8}.get(header["datatype"])
-    zero = float(header["scl_inter"]) if float(header["scl_slope"]) else 0
+    zero = 0.0
+    if float(header["scl_slope"]):
+        zero = float(header["scl_inter"])
     if not width or values.ndim > 3:
         return
     some = values.ravel()[:: values.size // 50_000 * 2 + 1]
@@ -68,7 +74,9 @@ def restore_missing(
     if not any((plane == zero).any() for plane in values):
         return
     with gzip.open(path) if is_zipped else path.open("rb") as file:
-        order = "<" if int.from_bytes(file.read(4), "little") == _NIFTI_HEADER else ">"
+        order = ">"
+        if int.from_bytes(file.read(4), "little") == _NIFTI_HEADER:
+            order = "<"
         file.seek(int(float(header["vox_offset"])))
         for plane in values:
             stored = np.frombuffer(file.read(plane.size * width), f"{order}f{width}")
@@ -78,7 +86,10 @@ def restore_missing(
 def check_compressed(path: Path, start: bytes, data: Path | None) -> None:
     """Test the checksum of a NRRD or MetaImage file that begins with ``start``."""
     end = _END_OF_HEADER.search(start)
-    length = end.end() if end else len(start)
+    if end:
+        length = end.end()
+    else:
+        length = len(start)
     if _COMPRESSED.search(start[:length]) and not _unpacked_length(
         data or path, 0 if data else length
     ):
@@ -96,7 +107,8 @@ def damaged() -> InputError:
 
 def _unpacked_length(path: Path, offset: int) -> int:
     """0 unless the zlib or gzip streams from there on are whole."""
-    length, stream = 0, zlib.decompressobj(47)
+    length = 0
+    stream = zlib.decompressobj(47)
     with path.open("rb") as file:
         file.seek(offset)
         while packed := stream.unused_data or stream.unconsumed_tail or file.read(_PIECE):
@@ -108,7 +120,9 @@ def _unpacked_length(path: Path, offset: int) -> int:
                 length += len(stream.decompress(packed, 16 * _PIECE))
             except zlib.error:
                 return 0
-    return length if stream.eof else 0
+    if not stream.eof:
+        return 0
+    return length
 
 
 class VolumeFile(NamedTuple):
@@ -123,7 +137,9 @@ class VolumeFile(NamedTuple):
 def format_of(path: Path) -> str | None:
     """The usual suffix for a file with this content; None for DICOM and all else."""
     start = _start(path)
-    return ".mha" if re.match(rb"(.*\n){0,9}NDims *=", start[:1024]) else volume_suffix(start)
+    if re.match(rb"(.*\n){0,9}NDims *=", start[:1024]):
+        return ".mha"
+    return volume_suffix(start)
 
 
 def data_file(path: Path) -> Path | None:
@@ -169,7 +185,8 @@ def read_volume_file(path: Path, is_scan: bool = True) -> VolumeFile:
         rows *= [[-1], [-1], [1]]  # NIfTI's x and y run the other way.
         units = rows[:, :3] / np.linalg.norm(rows[:, :3], axis=0)
         if not np.allclose(units.T @ units, np.eye(3), atol=1e-3):  # ITK cannot hold a tilt.
-            steps, origin = rows[:, :3], rows[:, 3]
+            steps = rows[:, :3]
+            origin = rows[:, 3]
     values = values.reshape(*size[2::-1], *values.shape[rank:])
     return VolumeFile(Image.placed(values, origin, steps.T[::-1]), header)
 
@@ -188,8 +205,13 @@ class _Owned:
 def _voxels(reader: SimpleITK.ImageFileReader) -> np.ndarray:
     size = reader.GetSize()
     is_plain = reader.GetImageIO() == _NIFTI and reader.GetNumberOfComponents() == 1
-    width = 4 if "float" in _type_name(reader) else 1
-    width = max(width, int(reader.GetMetaData("bitpix")) // 8) if is_plain else 0
+    width = 1
+    if "float" in _type_name(reader):
+        width = 4
+    if is_plain:
+        width = max(width, int(reader.GetMetaData("bitpix")) // 8)
+    else:
+        width = 0
     if width * math.prod(size) <= _AT_ONCE:
         return np.asarray(_Owned(reader.Execute()))
     thickness = max(_SLAB // (width * size[0] * size[1]), 1)

@@ -60,7 +60,8 @@ class Backbone(nn.Module):
         super().__init__()
         self.model = _pretrained(folder)
         self._preprocessing = wanted = Preprocessing.read(folder)
-        self._mean, self._spread = 255 * torch.tensor(wanted.mean), 255 * torch.tensor(wanted.std)
+        self._mean = 255 * torch.tensor(wanted.mean)
+        self._spread = 255 * torch.tensor(wanted.std)
         takes = inspect.signature(_image_part(self.model).forward).parameters
         self._any_size = {name: True for name in ["interpolate_pos_encoding"] if name in takes}
         self.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -77,7 +78,9 @@ class Backbone(nn.Module):
             middle = found.hidden_states[len(found.hidden_states) // 2]
             # A transformer normalises only its last layer. Elsewhere a few tokens are very large.
             layers.append(layer_norm(middle, middle.shape[2:]) if middle.ndim == 3 else middle)
-        outline = pixels[:, None, :, :, 3] / 255 if pixels.shape[3] == 4 else None
+        outline = None
+        if pixels.shape[3] == 4:
+            outline = pixels[:, None, :, :, 3] / 255
         return torch.cat([part for each in layers for part in _pooled(each.float(), outline)], 1)
 
     def save(self, folder: Path) -> None:
@@ -86,14 +89,17 @@ class Backbone(nn.Module):
         write_json(folder / PREPROCESSING, self._preprocessing.settings())
 
     def _scaled(self, pixels: torch.Tensor) -> torch.Tensor:
-        device, side = pixels.device, self._preprocessing.side
+        device = pixels.device
+        side = self._preprocessing.side
         scaled = pixels.float().sub_(self._mean.to(device)).div_(self._spread.to(device))
         images = scaled.permute(0, 3, 1, 2)
         if side not in (SIDE, images.shape[-1]):  # Fine-tuning keeps its crops at one size.
             images = interpolate(images, (side, side), mode="bicubic", antialias=True)
         if getattr(_image_part(self.model).config, "num_channels", 3) == 1:
             return images.mean(dim=1, keepdim=True)
-        return images.flip(1) if self._preprocessing.reversed_channels else images
+        if self._preprocessing.reversed_channels:
+            return images.flip(1)
+        return images
 
     @torch.no_grad()
     def _check(self, folder: Path) -> None:
@@ -134,11 +140,15 @@ class FrozenBackbone:
 
 def _pooled(states: torch.Tensor, outline: torch.Tensor | None) -> list[torch.Tensor]:
     """The class token, if any, and the spatial mean. A mask gives two means: inside and outside."""
+    token = []
     if states.ndim == 4:
-        side, token, places = states.shape[2], [], states.flatten(2).mT
+        side = states.shape[2]
+        places = states.flatten(2).mT
     else:  # Any tokens that are not patches come first.
         side = math.isqrt(states.shape[1])
-        token, places = [states[:, 0]] * (states.shape[1] > side**2), states[:, -(side**2) :]
+        if states.shape[1] > side**2:
+            token = [states[:, 0]]
+        places = states[:, -(side**2) :]
     if outline is None:
         return [*token, places.mean(dim=1)]
     inside = interpolate(outline, (side, side), mode="area").flatten(2)

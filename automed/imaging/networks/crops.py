@@ -23,10 +23,17 @@ def crop(region: Region, side: int = SIDE) -> np.ndarray:
     """8-bit RGB: a square around the lesion, black beyond the image, or else the whole image."""
     region.check_2d()
     height, width = region.values.shape
-    top, left, bottom, right = (
-        (0, 0, height, width) if region.mask is None else _square(region.mask)
-    )
-    pixels = region.values if region.image.colour is None else region.image.colour
+    if region.mask is None:
+        top = 0
+        left = 0
+        bottom = height
+        right = width
+    else:
+        top, left, bottom, right = _square(region.mask)
+    if region.image.colour is None:
+        pixels = region.values
+    else:
+        pixels = region.image.colour
     inside = pixels[max(top, 0) : bottom, max(left, 0) : right]
     if (inside == inside[0, 0]).all():
         raise InputError("The crop for the network is blank. Check the image and its mask.")
@@ -89,14 +96,17 @@ class Preprocessing:
 
 def needs_more_than_mean_and_std(folder: Path) -> bool:
     """Whether the input differs from that of automed 0.1, which read only the mean and SD."""
-    stated, found = _stated(folder), Preprocessing.read(folder)
+    stated = _stated(folder)
+    found = Preprocessing.read(folder)
     mean, std = (np.resize(stated.get(key) or usual, 3) for key, usual in _IMAGENET.items())
     same_scaling = np.allclose([found.mean, found.std], [mean, std])
     return not same_scaling or found.side != SIDE or found.reversed_channels
 
 
 def _stated(folder: Path) -> dict[str, Any]:
-    stated = read_json(folder / PREPROCESSING) if (folder / PREPROCESSING).is_file() else {}
+    stated = {}
+    if (folder / PREPROCESSING).is_file():
+        stated = read_json(folder / PREPROCESSING)
     # MobileViT's processor has these defaults in its code, and old files leave them out.
     if str(read_json(folder / CONFIG).get("model_type")).startswith("mobilevit"):
         return {"do_normalize": "image_mean" in stated, "do_flip_channel_order": True} | stated
@@ -110,9 +120,12 @@ def _scaling(stated: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
         mean, std = np.zeros(3), np.ones(3)
     if stated.get("include_top"):  # EfficientNet divides by the deviation once more.
         std = std * np.resize(stated["image_std"], 3)
-    rescales = stated.get("do_rescale") is not False
-    factor = round(255 * (stated.get("rescale_factor") or 1 / 255), 9) if rescales else 255
-    return (mean + (rescales and bool(stated.get("rescale_offset")))) / factor, std / factor
+    if stated.get("do_rescale") is False:
+        return mean / 255, std / 255
+    if stated.get("rescale_offset"):
+        mean = mean + 1
+    factor = round(255 * (stated.get("rescale_factor") or 1 / 255), 9)
+    return mean / factor, std / factor
 
 
 def _side(stated: dict[str, Any]) -> int:

@@ -53,7 +53,8 @@ def embedding_set(name: str, source: str, revision: str = "") -> FeatureSet[Regi
         vectors = network.embed(crops, with_middle=True).tolist()
         return [{str(at): value for at, value in enumerate(vector)} for vector in vectors]
 
-    network, batches = frozen(folder), Batches(partial(outlined_crop, side=side), embed)
+    network = frozen(folder)
+    batches = Batches(partial(outlined_crop, side=side), embed)
     return replace(network_set(name, version, batches), revision=revision_of(source, folder))
 
 

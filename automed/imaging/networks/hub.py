@@ -61,7 +61,9 @@ def backbone_folder(source: str, revision: str = "") -> Path:
 
 def revision_of(source: str, folder: Path) -> str:
     """The hub's commit, so that a stored model gets the same files even if the hub changes."""
-    return folder.name if _is_on_hub(source) else ""
+    if not _is_on_hub(source):
+        return ""
+    return folder.name
 
 
 def _is_on_hub(source: str) -> bool:
@@ -161,7 +163,8 @@ class LazyEmbedder:
     """
 
     def __init__(self, build: Callable[[], Embedder]) -> None:
-        self._build, self._workers = build, threading.local()
+        self._build = build
+        self._workers = threading.local()
         self._network: Embedder | None = None
 
     def embed(self, crops: Sequence[np.ndarray], with_middle: bool = False) -> np.ndarray:

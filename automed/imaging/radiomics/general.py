@@ -58,16 +58,23 @@ class Families:
     """
 
     def __init__(self, region: Region, settings: RadiomicsSettings) -> None:
-        self.region, self._settings = region, settings
+        self.region = region
+        self._settings = settings
         self._boxed = region.values[region.box]
         if region.is_volume:
             check_working_size(region.values.shape)
         inside = np.ascontiguousarray(region.inside[region.box])
         self._kept = resegmented(self._boxed, inside, settings)
-        self._shape = self._kept if settings.resegment_shape else inside
+        if settings.resegment_shape:
+            self._shape = self._kept
+        else:
+            self._shape = inside
         self._outline = Lattice(self._shape)
         is_whole = self._kept is self._shape
-        self._lattice = self._outline if is_whole else Lattice(self._kept, self._outline)
+        if is_whole:
+            self._lattice = self._outline
+        else:
+            self._lattice = Lattice(self._kept, self._outline)
 
     def intensity(self) -> Features:
         settings = self._settings
@@ -116,7 +123,9 @@ class Families:
             return prefixed("morph", features | self._solid(axes))
         features = mesh_features(self._shape, sides) | features
         # Sizes in pixels get names of their own, so that no model takes them for millimetres.
-        unit = "" if self.region.spacing else "_px"
+        unit = "_px"
+        if self.region.spacing:
+            unit = ""
         return {f"morph_{k}{'' if k in _UNITLESS else unit}": v for k, v in features.items()}
 
     def _solid(self, axes: np.ndarray) -> Features:
@@ -213,7 +222,9 @@ def _peak_margin(spacing: tuple[float, ...]) -> list[int]:
 
 def _filter_margin(spacing: tuple[float, ...], settings: RadiomicsSettings) -> list[int]:
     wavelet, levels = settings.wavelet, settings.wavelet_levels
-    least = wavelet_reach(wavelet, levels) if wavelet else 0
+    least = 0
+    if wavelet:
+        least = wavelet_reach(wavelet, levels)
     widest = max(settings.log_sigmas, default=0)
     return [max(least, log_reach(widest, side)) for side in spacing]
 
@@ -222,7 +233,9 @@ def _filtered_images(
     region: Region, settings: RadiomicsSettings
 ) -> Iterator[tuple[str, np.ndarray]]:
     """One at a time, within the box around the mask."""
-    unit = "mm" if region.spacing else "px"
+    unit = "px"
+    if region.spacing:
+        unit = "mm"
     for sigma in settings.log_sigmas:
         name = f"log_{sigma:g}{unit}".replace(".", "p")
         yield name, laplacian_of_gaussian(region.values, region.sides, sigma, region.box)

@@ -69,7 +69,10 @@ def level_statistics(counts: np.ndarray) -> Features:
     features = _of_sorted(np.repeat(levels, counts))
     del features["energy"], features["rms"]
     modes = levels[counts == counts.max()]
-    gradient = np.gradient(counts) if len(counts) > 1 else np.zeros(1)
+    if len(counts) > 1:
+        gradient = np.gradient(counts)
+    else:
+        gradient = np.zeros(1)
     return features | {
         "mode": modes[np.abs(modes - features["mean"]).argmin()],
         "max_grad": gradient.max(),
@@ -87,14 +90,26 @@ def volume_histogram_features(
     Those span ``limits``, or else the values. Whole numbers in bins of 1 stand for themselves.
     """
     if width is None:
-        levels, first, step = discretised(values, bins) - 1, 1.0, 1.0
+        levels = discretised(values, bins) - 1
+        first = 1.0
+        step = 1.0
     else:
-        low = values.min() if limits[0] is None else limits[0]
-        high = values.max() if limits[1] is None else limits[1]
+        if limits[0] is None:
+            low = values.min()
+        else:
+            low = limits[0]
+        if limits[1] is None:
+            high = values.max()
+        else:
+            high = limits[1]
         is_whole = width == 1 and not (values % 1).any()
-        bins = max(int(np.ceil((high - low) / width)) + is_whole, 1)
+        bins = int(np.ceil((high - low) / width))
+        if is_whole:  # Each whole value has a bin, the highest too.
+            bins += 1
+        bins = max(bins, 1)
         levels = np.minimum((values - low) // width, bins - 1).astype(int)
-        first, step = low + (0 if is_whole else width / 2), width
+        first = low + (0 if is_whole else width / 2)
+        step = width
     # The share of the volume at each level or above, and none above the last.
     volume = np.append(np.bincount(levels, minlength=bins)[::-1].cumsum()[::-1] / len(values), 0)
     v10, v90 = volume[np.ceil(np.round(np.array([0.1, 0.9]) * (bins - 1), 9)).astype(int)]
@@ -130,7 +145,8 @@ def _moments(values: np.ndarray, low: float, high: float) -> tuple[Features, flo
 def _of_sorted(values: np.ndarray) -> Features:
     features, distance = _moments(values, values[0], values[-1])
     places = np.array([0.1, 0.25, 0.5, 0.75, 0.9]) * (values.size - 1)
-    below, above = values[np.floor(places).astype(int)], values[np.ceil(places).astype(int)]
+    below = values[np.floor(places).astype(int)]
+    above = values[np.ceil(places).astype(int)]
     p10, p25, median, p75, p90 = below + (above - below) * (places % 1)
     central = values[np.searchsorted(values, p10) : np.searchsorted(values, p90, side="right")]
     return features | {

@@ -37,10 +37,12 @@ def count_predecessors(
     """
     top = uint16(counts.shape[1] - 1)
     for direction in range(len(steps)):
-        step, table = index(steps[direction]), counts[direction]
+        step = index(steps[direction])
+        table = counts[direction]
         for span in range(len(spans)):
             for at in range(index(spans[span, 0]), index(spans[span, 1])):
-                level, before = flat[at], flat[at - step]
+                level = flat[at]
+                before = flat[at - step]
                 same = uint16(-(level == before))
                 longer = uint16(max(codes[at - step], top) + 1)
                 code = uint16(before ^ ((before ^ longer) & same))
@@ -71,17 +73,23 @@ def compare_neighbours(
         for at in range(index(4 * _CHUNK)):
             scratch[at] = 0
         for direction in range(len(steps)):
-            step, bit = index(steps[direction]), uint16(1 << direction)
+            step = index(steps[direction])
+            bit = uint16(1 << direction)
             for at in range(length):
                 level = flat[start + at]
-                before, after = flat[start + at - step], flat[start + at + step]
-                scratch[at] |= bit if before == level else uint16(0)
+                before = flat[start + at - step]
+                after = flat[start + at + step]
+                if before == level:
+                    scratch[at] |= bit
+                else:
+                    scratch[at] |= uint16(0)
                 scratch[at + index(_CHUNK)] += uint16(before == level) + uint16(after == level)
                 scratch[at + index(2 * _CHUNK)] += uint16(before > 0) + uint16(after > 0)
                 scratch[at + index(3 * _CHUNK)] += before + after
         while number < len(places) and index(places[index(number)]) < start + length:
             at = index(places[index(number)]) - start
-            level, inside = flat[start + at], scratch[at + index(2 * _CHUNK)]
+            level = flat[start + at]
+            inside = scratch[at + index(2 * _CHUNK)]
             links[index(number)] = scratch[at]
             dependence[level, scratch[at + index(_CHUNK)]] += 1
             total = np.int64(scratch[at + index(3 * _CHUNK)])
@@ -105,13 +113,15 @@ def join_zones(
     """
     waiting = index(0)
     for number in range(len(places)):
-        at, way = index(places[number]), links[number]
+        at = index(places[number])
+        way = links[number]
         parents[at] = at
         parents[at] = parents[at - index(ways[way, 0])]
         forks[waiting] = number
         waiting += index(ways[way, 1] > 0)
     for fork in range(waiting):
-        at, way = index(places[forks[fork]]), links[forks[fork]]
+        at = index(places[forks[fork]])
+        way = links[forks[fork]]
         first = _root(parents, at)
         group = 1
         while ways[way, group]:
@@ -140,7 +150,9 @@ def measure_zones(
     for number in range(len(places)):
         at = index(places[number])
         parent = index(parents[at])
-        zones[found, 0], zones[found, 1], zones[found, 2] = flat[at], 0, depths[at]
+        zones[found, 0] = flat[at]
+        zones[found, 1] = 0
+        zones[found, 2] = depths[at]
         parents[at] = found
         zone = parents[parent]  # An earlier voxel already holds the number of its zone.
         parents[at] = zone
@@ -154,7 +166,8 @@ def measure_zones(
 def edge_depths(spans: np.ndarray, step: int, depths: np.ndarray) -> None:
     """Lower each depth to one more than that of the voxel a step before it."""
     for span in range(len(spans)):
-        start, before = index(spans[span, 0]), index(spans[span, 0] - step)
+        start = index(spans[span, 0])
+        before = index(spans[span, 0] - step)
         for at in range(index(spans[span, 1]) - start):
             depths[start + at] = min(depths[start + at], uint16(depths[before + at] + 1))
 
@@ -178,7 +191,8 @@ class Lattice:
     def __init__(self, mask: np.ndarray, outline: "Lattice | None" = None) -> None:
         self.padded = np.zeros([side + 2 for side in mask.shape], dtype=bool)
         self.padded[(slice(1, -1),) * mask.ndim] = mask
-        flat, self._outline = self.padded.ravel(), outline
+        flat = self.padded.ravel()
+        self._outline = outline
         self.spans = np.flatnonzero(flat[1:] != flat[:-1]).reshape(-1, 2) + 1
         self.lengths = self.spans[:, 1] - self.spans[:, 0]
         self.size = int(self.lengths.sum())
@@ -200,7 +214,8 @@ class Lattice:
     def depths(self) -> np.ndarray:
         """At each position, the steps along the axes that lead out of the region."""
         forwards = (self._outline or self).spans
-        backwards, depths = forwards[::-1].copy(), np.zeros(self.padded.size, dtype=np.uint16)
+        backwards = forwards[::-1].copy()
+        depths = np.zeros(self.padded.size, dtype=np.uint16)
         row_depths(forwards, depths)
         for step in self.padded.strides[:-1]:
             edge_depths(forwards, step, depths)
@@ -278,7 +293,8 @@ class Levels:
         """Counts by level and number of equal neighbours (NGLDM), then by level the voxels that
         have a neighbour and their summed distance from their neighbours' mean (NGTDM)."""
         _, dependence, differences = self._neighbours
-        voxels, scaled = differences[1:, 1:, 0], differences[1:, 1:, 1]
+        voxels = differences[1:, 1:, 0]
+        scaled = differences[1:, 1:, 1]
         return dependence[1:], voxels.sum(axis=1), scaled @ (1 / np.arange(1, dependence.shape[1]))
 
     @cached_property

@@ -111,7 +111,8 @@ def sobel(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def mean_gradient(image: np.ndarray) -> float:
     """By central differences, inside the image's border."""
-    down, across = image[2:, 1:-1] - image[:-2, 1:-1], image[1:-1, 2:] - image[1:-1, :-2]
+    down = image[2:, 1:-1] - image[:-2, 1:-1]
+    across = image[1:-1, 2:] - image[1:-1, :-2]
     return float(np.sqrt(down * down + across * across).mean()) / 2
 
 
@@ -127,8 +128,10 @@ def grey_gradient_features(image: np.ndarray) -> Features:
     joint = counts.reshape(_LEVELS, _LEVELS) / image.size
     level = np.arange(1.0, _LEVELS + 1)
     grey, gradient = joint.sum(axis=1), joint.sum(axis=0)
-    grey_offset, gradient_offset = level - grey @ level, level - gradient @ level
-    grey_sd, gradient_sd = np.sqrt(grey @ grey_offset**2), np.sqrt(gradient @ gradient_offset**2)
+    grey_offset = level - grey @ level
+    gradient_offset = level - gradient @ level
+    grey_sd = np.sqrt(grey @ grey_offset**2)
+    gradient_sd = np.sqrt(gradient @ gradient_offset**2)
     gaps = (level[:, None] - level) ** 2
     return {
         "small_gradient_dominance": gradient @ level**-2,
@@ -177,7 +180,8 @@ def _basic(image: np.ndarray) -> Features:
 
 def _coarseness(image: np.ndarray) -> float:
     """The mean side of the adjacent windows that differ most at each pixel."""
-    strongest, best = np.zeros(image.shape), np.ones(image.shape)
+    strongest = np.zeros(image.shape)
+    best = np.ones(image.shape)
     for side in _WINDOWS:
         means = ndimage.uniform_filter(image, side)
         means = np.pad(means, (side // 2, side - side // 2), mode="symmetric")
@@ -212,7 +216,8 @@ def markov_features(image: np.ndarray) -> Features:
     sums = np.array(
         [shifted(down, across) + shifted(-down, -across) for down, across in _NEIGHBOURS]
     )
-    gram, target = sums @ sums.T, sums @ shifted(0, 0)
+    gram = sums @ sums.T
+    target = sums @ shifted(0, 0)
     return {
         f"order{order}_{number}": weight
         for order, pairs in _PAIRS_BY_ORDER.items()

@@ -33,13 +33,12 @@ _COARSE_MM, _MICROSCOPIC_MM = 1.5, 0.3
 
 def along(values: np.ndarray, matrix: np.ndarray, axis: int) -> np.ndarray:
     """Apply a matrix to one axis, in blocks of rows so that most of its zeros are skipped."""
-    before, after = values.shape[:axis], values.shape[axis + 1 :]
+    before = values.shape[:axis]
+    after = values.shape[axis + 1 :]
     result = np.empty((*before, len(matrix), *after), dtype=np.float32)
     lines = np.prod(before, dtype=int)
-    source, target = (
-        values.reshape(lines, matrix.shape[1], -1),
-        result.reshape(lines, len(matrix), -1),
-    )
+    source = values.reshape(lines, matrix.shape[1], -1)
+    target = result.reshape(lines, len(matrix), -1)
     for start in range(0, len(matrix), _BLOCK):
         rows = slice(start, start + _BLOCK)
         used = support(matrix[rows])
@@ -78,8 +77,8 @@ def support(matrix: np.ndarray) -> slice:
 
 def convolution(kernel: np.ndarray, length: int, wanted: slice = slice(None)) -> np.ndarray:
     """The matrix of a kernel of odd length, with the image mirrored at its border."""
-    reach = len(kernel) // 2
-    mirrored = np.pad(np.arange(length), reach, mode="symmetric")
+    half_width = len(kernel) // 2
+    mirrored = np.pad(np.arange(length), half_width, mode="symmetric")
     columns = mirrored[np.arange(length)[wanted, None] + np.arange(len(kernel))]
     return _matrix(columns, np.broadcast_to(kernel[::-1], columns.shape), length)
 
@@ -219,7 +218,9 @@ def texture_spacing(spacing: Sequence[float]) -> float:
     """
     if max(spacing) < _MICROSCOPIC_MM:
         return min(spacing)
-    return 2.0 if min(spacing) >= _COARSE_MM else 1.0
+    if min(spacing) >= _COARSE_MM:
+        return 2.0
+    return 1.0
 
 
 def asked_spacing(region: Region, settings: RadiomicsSettings) -> tuple[float, ...] | None:
@@ -228,7 +229,11 @@ def asked_spacing(region: Region, settings: RadiomicsSettings) -> tuple[float, .
         return None
     if region.spacing is None:
         raise InputError("It states no pixel size to resample from. Give one with --spacing.")
-    asked = settings.spacing * 3 if len(settings.spacing) == 1 else (*settings.spacing, 0)
+    asked: tuple[float, ...]
+    if len(settings.spacing) == 1:
+        asked = settings.spacing * 3
+    else:
+        asked = (*settings.spacing, 0)
     sides = zip(region.spacing, asked[: len(region.spacing)][::-1], strict=True)
     return tuple(new or old for old, new in sides)
 
@@ -258,15 +263,17 @@ def prepared(
     if np.allclose(spacing, region.sides):
         return normalised(region.window(margin), region.image, settings)
     scale = np.divide(spacing, region.sides)
-    beyond = SPLINE_REACH if settings.interpolation == "cubic" else 1
-    reach = np.ceil((np.array(margin) + 1) * scale).astype(int) + beyond
-    source = normalised(region.window(reach.tolist()), region.image, settings)
+    beyond = 1
+    if settings.interpolation == "cubic":
+        beyond = SPLINE_REACH
+    half_width = np.ceil((np.array(margin) + 1) * scale).astype(int) + beyond
+    source = normalised(region.window(half_width.tolist()), region.image, settings)
     positions = []
     for length, step, used, cut, more in zip(
         region.values.shape,
         scale,
         region.box,
-        widened(region.box, reach.tolist(), region.values.shape),
+        widened(region.box, half_width.tolist(), region.values.shape),
         margin,
         strict=True,
     ):
@@ -303,7 +310,10 @@ def sampled(
     )
     if mask is not None and np.count_nonzero(mask) < FEWEST_VOXELS:
         return None
-    matrices = for_mask if method == mask_method else [interpolation(*a, method) for a in axes]
+    if method == mask_method:
+        matrices = for_mask
+    else:
+        matrices = [interpolation(*a, method) for a in axes]
     return Region(Image(applied(region.values, matrices), tuple(spacing)), mask, padding)
 
 
@@ -336,7 +346,9 @@ def grey_levels(
     if width is None:
         count = settings.bins or USUAL_BINS
         return discretised(values, count), count
-    start = settings.range[0] if settings.range and settings.bin_start == "range" else None
+    start = None
+    if settings.range and settings.bin_start == "range":
+        start = settings.range[0]
     if start is None or is_filtered:
         start = math.floor(values.min() / width) * width
     levels = np.maximum(np.floor((values - start) / width), 0) + 1

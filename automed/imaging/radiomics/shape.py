@@ -21,7 +21,8 @@ _POINTS = 128
 def mesh_features(mask: np.ndarray, spacing: tuple[float, ...]) -> Features:
     """The 2D counterparts of IBSI's mesh features."""
     squares = _squares(mask)
-    area, perimeter = _mesh_area(squares) * np.prod(spacing), _mesh_perimeter(squares, spacing)
+    area = _mesh_area(squares) * np.prod(spacing)
+    perimeter = _mesh_perimeter(squares, spacing)
     points = _outermost_points(mask) * spacing
     hull = ConvexHull(points)
     return {
@@ -37,7 +38,8 @@ def mesh_features(mask: np.ndarray, spacing: tuple[float, ...]) -> Features:
 def main_axes(lattice: Lattice, spacing: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
     """The lengths of the axes of inertia, longest first, and the centroid, in 2D or 3D."""
     middles, lengths = lattice.middles, lattice.lengths
-    count, sides = lengths.sum(), np.array(spacing)
+    count = lengths.sum()
+    sides = np.array(spacing)
     centre = middles @ lengths / count
     offsets = middles - centre[:, None]
     scatter = offsets * lengths @ offsets.T
@@ -55,7 +57,9 @@ def centre_shift(
     sums = np.add.reduceat(values, firsts)
     moments = middles @ sums
     moments[-1] += values @ np.arange(float(len(values))) - sums @ (firsts + (lengths - 1) / 2)
-    return float(np.linalg.norm(moments * spacing / sums.sum() - centre)) if sums.sum() else 0.0
+    if not sums.sum():
+        return 0.0
+    return float(np.linalg.norm(moments * spacing / sums.sum() - centre))
 
 
 def region_features(mask: np.ndarray) -> Features:
@@ -65,7 +69,9 @@ def region_features(mask: np.ndarray) -> Features:
     area = rows.sum()
     centre = rows @ np.arange(len(rows)) / area, columns @ np.arange(len(columns)) / area
     central = moments_central(mask.astype(np.float64), centre, order=3)
-    down, mixed, across = central[2, 0] / area, central[1, 1] / area, central[0, 2] / area
+    down = central[2, 0] / area
+    mixed = central[1, 1] / area
+    across = central[0, 2] / area
     minor, major = 4 * np.sqrt(np.maximum(np.linalg.eigvalsh([[down, mixed], [mixed, across]]), 0))
     points = _outermost_points(mask)
     convex_area = ConvexHull(points).volume
@@ -140,7 +146,8 @@ def trace(mask: np.ndarray, spacing: tuple[float, ...] | None) -> np.ndarray:
 
 def outline_features(points: np.ndarray) -> Features:
     """The thyroid paper's ten shape features."""
-    area, perimeter = _area(points), _sides(points).sum()
+    area = _area(points)
+    perimeter = _sides(points).sum()
     radius = np.abs(points) / np.abs(points).max()
     neighbours = (np.roll(radius, 2) + np.roll(radius, -2)) / 2
     hull = ConvexHull(np.column_stack([points.real, points.imag]))
@@ -204,7 +211,8 @@ def _turns(points: np.ndarray) -> np.ndarray:
 def _elliptic_radius(points: np.ndarray) -> np.ndarray:
     """Distances from the centroid once the ellipse of inertia is stretched into a circle."""
     start = np.array([points.real, points.imag])
-    end, cross = np.roll(start, -1, axis=1), _cross(points)
+    end = np.roll(start, -1, axis=1)
+    cross = _cross(points)
     # The second moments of the triangles that each side makes with the centroid.
     inertia = sum((corner * cross) @ corner.T for corner in (start, end, start + end)) / cross.sum()
     return np.sqrt((start * np.linalg.solve(inertia, start)).sum(axis=0))

@@ -112,11 +112,14 @@ def _line_ends(padded: np.ndarray, by_z: np.ndarray, by_y: np.ndarray, by_x: np.
     slices, rows, columns = padded.shape
     for z in range(slices):
         for y in range(rows):
-            row, last, first = padded[z, y], int32(0), int32(0)
+            row = padded[z, y]
+            last = int32(0)
+            first = int32(0)
             for x in range(columns):
                 last = max(last, int32(x * row[x]))
                 first = max(first, int32((columns - x) * row[x]))
-            by_x[0, z, y], by_x[1, z, y] = last, first
+            by_x[0, z, y] = last
+            by_x[1, z, y] = first
             for x in range(columns if last else 0):
                 by_z[0, y, x] = max(by_z[0, y, x], int32(z * row[x]))
                 by_z[1, y, x] = max(by_z[1, y, x], int32((slices - z) * row[x]))
@@ -134,19 +137,23 @@ def _convex_corners(heights: np.ndarray) -> np.ndarray:
     corners = np.zeros(heights.shape, dtype=np.bool_)
     chain = np.zeros(heights.shape[1], dtype=np.int64)
     for row in range(heights.shape[0]):
-        line, size = heights[row], 0
+        line = heights[row]
+        size = 0
         for new in range(len(line)):
             if line[new]:
                 while size > 1:
                     first, last = chain[size - 2], chain[size - 1]
-                    rise, new_rise = line[last] - line[first], line[new] - line[first]
+                    rise = line[last] - line[first]
+                    new_rise = line[new] - line[first]
                     if rise * (new - first) > new_rise * (last - first):
                         break
                     size -= 1
                 chain[size] = new
                 size += 1
         for link in range(size):
-            at, before, after = chain[link], chain[max(link - 1, 0)], chain[min(link + 1, size - 1)]
+            at = chain[link]
+            before = chain[max(link - 1, 0)]
+            after = chain[min(link + 1, size - 1)]
             fell = before < at and line[before] - line[at] > at - before
             rises = after > at and line[after] - line[at] > after - at
             corners[row, at] = not (fell or rises)
@@ -196,16 +203,20 @@ def _ball_means(
     sums, counts = scratch[0], scratch[1]
     for z in range(slices):
         for y in range(rows):
-            first, last = columns, 0
+            first = columns
+            last = 0
             for x in range(columns):
                 sums[x] = counts[x] = 0
                 if marks[z, y, x]:
-                    first, last = min(first, x), x + 1
+                    first = min(first, x)
+                    last = x + 1
             for chord in range(len(chords) if last else 0):
-                other_z, other_y = z + chords[chord, 0], y + chords[chord, 1]
+                other_z = z + chords[chord, 0]
+                other_y = y + chords[chord, 1]
                 if 0 <= other_z < slices and 0 <= other_y < rows:
                     line = running[other_z, other_y]
-                    start, stop = index(pad - chords[chord, 2]), index(pad + chords[chord, 2] + 1)
+                    start = index(pad - chords[chord, 2])
+                    stop = index(pad + chords[chord, 2] + 1)
                     for at in range(index(first), index(last)):
                         sums[at] += line[at + stop] - line[at + start]
                         counts[at] += seen[at + stop] - seen[at + start]
@@ -233,7 +244,8 @@ def autocorrelation_features(
         return {"moran_i": 0.0, "geary_c": 1.0}  # As without any autocorrelation.
     scores = (own - own.mean()) / own.std()
     fields = np.zeros((2, *mask.shape), dtype=np.float32)
-    fields[0][mask], fields[1][mask] = 1, scores
+    fields[0][mask] = 1
+    fields[1][mask] = scores
     weights, weighted = _inverse_distance_sums(fields, strides * spacing)[:, mask].astype(float)
     together = scores @ weighted
     apart = scores**2 @ weights - together

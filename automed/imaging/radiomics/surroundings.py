@@ -24,7 +24,8 @@ def surroundings_features(region: Region) -> Features:
         region = _on_cubes(region)
     else:
         region = region.cropped(int(_radius(region.count, 2)) + 4).shrunk(512)
-    image, mask = region.values.astype(float, copy=False), region.inside
+    image = region.values.astype(float, copy=False)
+    mask = region.inside
     radius = _radius(region.count, mask.ndim)
     distance = _signed_distance(mask)
     ring = ~mask & (distance <= max(radius / 2, _NARROWEST_RING))
@@ -45,11 +46,12 @@ def _radius(size: float, dimensions: int) -> float:
 
 def _on_cubes(region: Region) -> Region:
     """The neighbourhood on cubes no finer than the scan's pixels, and few enough to be quick."""
-    sides, radius = np.array(region.sides), _radius(region.size, 3)
+    sides = np.array(region.sides)
+    radius = _radius(region.size, 3)
     box = np.prod(sides * [span.stop - span.start for span in region.box])
     side = max(sides.min(), radius / _CUBES_IN_RADIUS, np.cbrt(box) / _CUBES_IN_BOX)
-    reach = max(radius / 2, _NARROWEST_RING * side) + side
-    part = region.window(np.ceil(reach / sides).astype(int).tolist())
+    ring_width = max(radius / 2, _NARROWEST_RING * side) + side
+    part = region.window(np.ceil(ring_width / sides).astype(int).tolist())
     while True:
         counts = np.maximum(np.round(sides * part.values.shape / side), 3).astype(int)
         positions = [
@@ -72,14 +74,17 @@ def _signed_distance(mask: np.ndarray) -> np.ndarray:
 
 
 def _mean(values: np.ndarray) -> float:
-    return values.mean() if values.size else np.nan
+    if values.size:
+        return values.mean()
+    return np.nan
 
 
 def _margin(image: np.ndarray, distance: np.ndarray, radius: float) -> Features:
     width = max(radius / 8, 2)
     box = bounding_box(distance < width)
     image, distance = image[box], distance[box]
-    inner, outer = (distance < 0) & (distance > -width), (distance > 0) & (distance < width)
+    inner = (distance < 0) & (distance > -width)
+    outer = (distance > 0) & (distance < width)
     smooth, surface = (ndimage.gaussian_filter(a, width / 3) for a in (image, distance))
     edge = np.abs(distance) < 1
     gradient, normal = (np.array(np.gradient(a))[:, edge] for a in (smooth, surface))
@@ -138,7 +143,8 @@ def _posterior(image: np.ndarray, mask: np.ndarray, depth: int) -> Features:
     rows, columns = bounding_box(mask)
     inset = (columns.stop - columns.start) // 6
     middle = slice(columns.start + inset, columns.stop - inset)
-    below, above = image[rows.stop :][:depth], image[: rows.start][-depth:]
+    below = image[rows.stop :][:depth]
+    above = image[: rows.start][-depth:]
     beside = np.hstack([below[:, : columns.start], below[:, columns.stop :]])
     behind = _mean(below[:, middle])
     return {

@@ -24,7 +24,8 @@ def cooccurrence_features(counts: np.ndarray) -> Features:
     mean = marginal @ levels
     variance = (marginal * (levels - mean[:, None]) ** 2).sum(axis=1)
     autocorrelation = joint @ levels @ levels
-    joint_entropy, marginal_entropy = entropy(joint, (1, 2)), entropy(marginal, 1)
+    joint_entropy = entropy(joint, (1, 2))
+    marginal_entropy = entropy(marginal, 1)
     information = np.maximum(2 * marginal_entropy - joint_entropy, 0)
     return {
         "joint_max": joint.max(axis=(1, 2)),
@@ -70,7 +71,8 @@ def _differences(joint: np.ndarray) -> np.ndarray:
 def _difference_features(shares: np.ndarray) -> Features:
     count = shares.shape[1]
     gap = np.arange(float(count))
-    mean, contrast = shares @ gap, shares @ gap**2
+    mean = shares @ gap
+    contrast = shares @ gap**2
     return {
         "diff_avg": mean,
         "diff_var": contrast - mean**2,
@@ -136,10 +138,15 @@ def _by_size(tags: str, counts: np.ndarray, sizes: np.ndarray) -> Features:
     """The mean features of matrices of counts by direction, level and size."""
     total = counts.sum(axis=(1, 2))
     shares = counts / total[:, None, None]
-    level, size = np.arange(1.0, counts.shape[1] + 1), sizes.astype(float)
+    level = np.arange(1.0, counts.shape[1] + 1)
+    size = sizes.astype(float)
     by_level, by_size = shares.sum(axis=2), shares.sum(axis=1)
-    low, high, small, large = level**-2, level**2, size**-2, size**2
-    level_uniformity, size_uniformity = (by_level**2).sum(axis=1), (by_size**2).sum(axis=1)
+    low = level**-2
+    high = level**2
+    small = size**-2
+    large = size**2
+    level_uniformity = (by_level**2).sum(axis=1)
+    size_uniformity = (by_size**2).sum(axis=1)
     mean_size = by_size @ size
     values = [
         by_size @ small,
@@ -165,11 +172,9 @@ def _by_size(tags: str, counts: np.ndarray, sizes: np.ndarray) -> Features:
 def _grey_tone_features(pixels: np.ndarray, distances: np.ndarray) -> Features:
     present = pixels > 0
     total, count = pixels.sum(), present.sum()
-    level, share, distance = (
-        np.flatnonzero(present) + 1,
-        pixels[present] / total,
-        distances[present],
-    )
+    level = np.flatnonzero(present) + 1
+    share = pixels[present] / total
+    distance = distances[present]
     gaps = np.abs(level[:, None] - level)
     weighted, moment = share * distance, share * level
     pair_shares = share[:, None] + share

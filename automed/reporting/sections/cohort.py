@@ -86,7 +86,8 @@ def _box(size: CohortSize, titles: list[str], n_cohorts: int) -> list[str]:
 
 def _diagram(top: list[str], side: list[str], cohorts: list[list[str]]) -> Chart:
     """Each box is a list of lines. Places are in inches, from the top left."""
-    across, step = min(len(cohorts), _ACROSS), _height(max(cohorts, key=len)) + 2 * _GAP
+    across = min(len(cohorts), _ACROSS)
+    step = _height(max(cohorts, key=len)) + 2 * _GAP
     fork = _height(top) + (_height(side) + _GAP if side else _GAP)
     rows = [cohorts[at : at + across] for at in range(0, len(cohorts), across)]
     height = fork + len(rows) * step - _GAP + 0.1
@@ -99,7 +100,9 @@ def _diagram(top: list[str], side: list[str], cohorts: list[list[str]]) -> Chart
             style: Any = {"fc": "#f3f7fa", "ec": "black", "lw": 0.7, "zorder": 2}
             ax.add_patch(Rectangle((x - wide / 2, y), wide, tall or _height(lines), **style))
             for at, line in enumerate(lines):
-                weight = "normal" if at else "bold"
+                weight = "bold"
+                if at:
+                    weight = "normal"
                 ax.text(
                     x, y + (at + 1) * _LINE, line, ha="center", va="center", weight=weight, size=8
                 )
@@ -116,7 +119,8 @@ def _diagram(top: list[str], side: list[str], cohorts: list[list[str]]) -> Chart
             box(side, middle + 1.95, y, 2.9)
             arrow((middle, y + _height(side) / 2), (middle + 0.5, y + _height(side) / 2))
         for number, row in enumerate(rows):
-            y, places = fork + number * step, np.arange(len(row)) - (len(row) - 1) / 2
+            y = fork + number * step
+            places = np.arange(len(row)) - (len(row) - 1) / 2
             ax.plot(middle + places * (width + 0.12), [y] * len(row), "k", lw=0.7)
             for lines, x in zip(row, middle + places * (width + 0.12), strict=True):
                 arrow((x, y), (x, y + _GAP))
@@ -155,7 +159,10 @@ def _characteristics(table: TableOne) -> pd.DataFrame:
     for line in table.lines:
         differences: list[object] = [""] * len(table.compared)
         for at, size in enumerate(line.differences):
-            differences[at] = None if size is None else Shown(size, f"{size:.2f}")
+            if size is None:
+                differences[at] = None
+            else:
+                differences[at] = Shown(size, f"{size:.2f}")
         rows.append([line.name, *line.cells, *differences])
     return pd.DataFrame(rows, columns=["Characteristic", *table.groups, *table.compared])
 

@@ -96,7 +96,8 @@ def cut_offs(comparisons: list[Comparison]) -> str:
 
 
 def permutations(record: Record) -> Iterator[Block]:
-    test, outcome = record.summary.permutations, record.outcome
+    test = record.summary.permutations
+    outcome = record.outcome
     real = record.summary.estimate[outcome.headline]
     if test is None or real is None:
         return
@@ -121,7 +122,9 @@ def permutations(record: Record) -> Iterator[Block]:
 
 def subgroups(record: Record) -> Iterator[Block]:
     for number, (where, analyses) in enumerate(subgroup_sets(record.summary).items()):
-        name = f"subgroups-{number + 1}" if number else "subgroups"
+        name = "subgroups"
+        if number:
+            name = f"subgroups-{number + 1}"
         yield from _subgroup_forest(record, name, where, analyses)
         yield _subgroup_table(record, name, where, analyses)
 
@@ -130,12 +133,14 @@ def _subgroup_forest(
     record: Record, name: str, where: str, analyses: dict[str, Subgroups]
 ) -> Iterator[Figure]:
     headline = record.outcome.headline
-    metric, marks = record.outcome.metrics[headline], []
+    metric = record.outcome.metrics[headline]
+    marks = []
     for number, (given, analysis) in enumerate(analyses.items()):
         for level, each in analysis.levels.items():
             if figure := each.estimate[headline]:
                 span = figure.value, figure.low, figure.high
-                title, note = subgroup_name(given, level), f"{figure}, n = {each.patients:,}"
+                title = subgroup_name(given, level)
+                note = f"{figure}, n = {each.patients:,}"
                 marks.append(Mark(title, *span, note, colour(number)))
     tests = (f"{k}, {'no test' if v.p is None else p_text(v.p)}" for k, v in analyses.items())
     caption = (
@@ -148,7 +153,8 @@ def _subgroup_forest(
 
 def _subgroup_table(record: Record, name: str, where: str, analyses: dict[str, Subgroups]) -> Table:
     metrics = record.outcome.metrics
-    title, rows = metrics[record.outcome.headline].title, []
+    title = metrics[record.outcome.headline].title
+    rows = []
     for given, analysis in analyses.items():
         for level, each in analysis.levels.items():
             gap = each.difference
@@ -160,7 +166,10 @@ def _subgroup_table(record: Record, name: str, where: str, analyses: dict[str, S
                 row["Cases"] = each.cases
             row |= {metrics[key].title: each.estimate[key] for key in list(each.estimate)[:3]}
             row[f"{title} difference"] = gap and Shown(gap, str(gap).partition(",")[0])
-            row["p"] = None if analysis.p is None else Shown(analysis.p, p_text(analysis.p))
+            if analysis.p is None:
+                row["p"] = None
+            else:
+                row["p"] = Shown(analysis.p, p_text(analysis.p))
             rows.append(row)
     note = (
         "With 95% intervals. The difference is from the first subgroup that had enough patients, "

@@ -153,7 +153,10 @@ def _risk_group_table(groups: RiskGroups, prefix: str) -> Table:
             "Events": group.events,
         }
         for time, risk in group.observed.items():
-            row[f"Risk at {time}"] = None if risk is None else Shown(risk, f"{risk:.1%}")
+            if risk is None:
+                row[f"Risk at {time}"] = None
+            else:
+                row[f"Risk at {time}"] = Shown(risk, f"{risk:.1%}")
         rows.append(row)
     caption = "The risks are those observed."
     return Table(prefix + "risk-groups", caption, pd.DataFrame(rows), heading="The risk groups")

@@ -65,8 +65,11 @@ def _importance(record: Record) -> Iterator[Block]:
     if (table := record.tables.get("shap")) is None:
         yield "Run automed report on this folder to add each feature's SHAP importance."
         return
-    by_fold, titles = table.filter(like="fold "), record.outcome.score_titles(record.names.titles)
-    scale = titles[0] if len(titles) == 1 else "mean over the classes' log-odds"
+    by_fold = table.filter(like="fold ")
+    titles = record.outcome.score_titles(record.names.titles)
+    scale = "mean over the classes' log-odds"
+    if len(titles) == 1:
+        scale = titles[0]
     caption = (
         f"Mean absolute SHAP values of {explained_rows(table['rows'].iloc[0], by_fold.empty)}. "
         f"{'' if by_fold.empty else 'A dot is an outer fold. '}Correlated features share their "

@@ -99,7 +99,9 @@ def _number(ratio: float) -> str:
     >>> [_number(ratio) for ratio in (1.00042, 2.5, 0.01234, 31400.0)]
     ['1.0004', '2.50', '0.0123', '3.14e+04']
     """
-    return f"{ratio:.4f}" if abs(ratio - 1) < 0.01 else f"{ratio:#.3g}".removesuffix(".")
+    if abs(ratio - 1) < 0.01:
+        return f"{ratio:.4f}"
+    return f"{ratio:#.3g}".removesuffix(".")
 
 
 class Axis(NamedTuple):
@@ -168,7 +170,9 @@ def _nomogram_chart(predictors: list[Axis], risks: list[Axis]) -> Chart:
 
 
 def _label(value: float | str) -> str:
-    return value if isinstance(value, str) else f"{value:zg}"
+    if isinstance(value, str):
+        return value
+    return f"{value:zg}"
 
 
 def _label_sides(scale: Axis) -> dict[float | str, int] | None:
@@ -176,7 +180,8 @@ def _label_sides(scale: Axis) -> dict[float | str, int] | None:
 
     A number that fits on neither side is left out. If a category does not fit, this gives None.
     """
-    ticks, sides = list(scale.ticks.items()), {}
+    ticks = list(scale.ticks.items())
+    sides = {}
     taken: dict[int, list[tuple[float, float]]] = {-1: [], 1: []}
     for value, place in ticks[:1] + ticks[:0:-1][:1] + ticks[1:-1]:  # The two ends first.
         half_width = _POINTS_A_LETTER * (len(_label(value)) + 0.6) / 2
@@ -195,7 +200,10 @@ def _draw_scale(ax: Any, row: float, scale: Axis, sides: dict[float | str, int])
     if scale.ticks:
         ax.hlines(row, min(scale.ticks.values()), max(scale.ticks.values()), "black", lw=0.8)
     for value, side in sides.items():
-        place, align = scale.ticks[value], "bottom" if side < 0 else "top"
+        place = scale.ticks[value]
+        align = "top"
+        if side < 0:
+            align = "bottom"
         ax.vlines(place, row, row + 0.1 * side, "black", lw=0.8)
         ax.text(place, row + 0.13 * side, _label(value), ha="center", va=align, size=7)
 
@@ -204,9 +212,15 @@ def _draw_list(ax: Any, row: float, scale: Axis) -> None:
     """A line for each category, with a dot at its points."""
     names = short_names(list(scale.ticks), 40)
     for at, (place, name) in enumerate(sorted(zip(scale.ticks.values(), names, strict=True))):
-        y, side = row + _LIST_STEP * at, 1 if place < 50 else -1
+        y = row + _LIST_STEP * at
+        if place < 50:
+            side = 1
+        else:
+            side = -1
         ax.plot(place, y, "o", ms=3, color="black")
-        align = "left" if side > 0 else "right"
+        align = "right"
+        if side > 0:
+            align = "left"
         ax.annotate(
             name,
             (place, y),

@@ -66,7 +66,8 @@ def _curves(epochs: pd.DataFrame, columns: dict[str, str], kept: pd.Series, y: s
 
 
 def _sheet(sub_policies: Sequence[Sequence[PolicyStep]]) -> Chart:
-    rows, card = 1 + len(sub_policies) // SUB_POLICIES, _test_card()
+    rows = 1 + len(sub_policies) // SUB_POLICIES
+    card = _test_card()
 
     tiles = dict(enumerate(sub_policies, SUB_POLICIES))
     tiles[SUB_POLICIES // 2] = []
@@ -76,7 +77,8 @@ def _sheet(sub_policies: Sequence[Sequence[PolicyStep]]) -> Chart:
         chance = RandomSource(np.random.default_rng(0), lambda: np.rot90(card))
         for place, steps in tiles.items():
             row, column = divmod(place, SUB_POLICIES)
-            left, top = column * 1.6 + 0.3, row * 1.45
+            left = column * 1.6 + 0.3
+            top = row * 1.45
             extent = left, left + 1, top + 1, top
             ax.imshow(applied(steps, card, chance), extent=extent, interpolation="none")
             text = "\n".join(map(_step_text, steps)) or "test card"

@@ -53,7 +53,9 @@ def reproduction(record: Record) -> Iterator[Block]:
 def _with_numbers(text: str) -> object:
     """A cell of ``reproduction.csv``, which holds its figures as text."""
     if not (found := _FIGURE.fullmatch(text)):
-        return None if text == "-" else text
+        if text == "-":
+            return None
+        return text
     value, *ends = (float(each) for each in found.groups() if each)
     return Shown(Interval(value=value, low=ends[0], high=ends[1]) if ends else value, text)
 
@@ -105,7 +107,10 @@ def _guide(metric: Metric, marks: list[Mark]) -> float | None:
 
 def _mark(row: Entry, metric: str) -> Mark:
     figure = row.figures[metric]
-    span = (figure.value, figure.low, figure.high) if isinstance(figure, Interval) else [figure] * 3
+    if isinstance(figure, Interval):
+        span = (figure.value, figure.low, figure.high)
+    else:
+        span = (figure, figure, figure)
     colours = {
         "search": COLOURS[0],
         "comparison": COLOURS[1],
@@ -113,5 +118,8 @@ def _mark(row: Entry, metric: str) -> Mark:
         "site": GREY,
         "published": GREY,
     }
-    name = f"Published: {row.name}" if row.kind == "published" else row.name
+    if row.kind == "published":
+        name = f"Published: {row.name}"
+    else:
+        name = row.name
     return Mark(name, span[0], span[1], span[2], figure_text(figure), colours[row.kind])
