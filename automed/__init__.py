@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from automed.workflows.result import SearchResult
     from automed.workflows.search import search
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "AutoMedClassifier",
     "AutoMedSurvival",

@@ -21,7 +21,7 @@ LABELS = np.dtype([("event", "?"), ("time", "f8"), ("competing", "?")])
 
 
 def follow_up(event: ArrayLike, time: ArrayLike, competing: ArrayLike = False) -> np.ndarray:
-    """Labels from whether each row had the event, its time, and whether it had a competing event."""
+    """Labels from each row's event flag, time and flag of a competing event."""
     labels = np.empty(np.shape(time), LABELS)
     labels["event"] = event
     labels["time"] = time
