@@ -106,3 +106,10 @@ def test_against_a_reader_only_the_models_own_variance_is_widened():
     fixed = error(difference(replace(model, inflation=1), reader)) ** 2
     own = np.sum(auc_influence(labels == 1, first, np.arange(len(labels))) ** 2)
     assert error(difference(model, reader)) ** 2 == pytest.approx(fixed + 1.25 * own, rel=0.1)
+
+
+def test_two_perfect_models_keep_an_interval_in_spite_of_rounding_errors():
+    labels = np.arange(20) % 2
+    noise = np.random.default_rng(0).random((2, 20)) / 4
+    lead = difference(*(scored(labels, labels / 2 + each) for each in noise))
+    assert (lead.value, lead.high) == pytest.approx((0, Z / 20))

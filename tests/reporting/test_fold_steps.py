@@ -109,3 +109,9 @@ def test_shap_values_give_nothing_to_a_site_that_was_harmonised_away(result):
     assert not explained.values[:, explained.features.columns == "hospital"].any()
     risks = result.predictions["probability"][:30]
     assert expit(explained.scores[:, 0]) == pytest.approx(risks.to_numpy(), abs=1e-6)
+
+
+def test_a_row_with_a_retest_can_be_explained_twice(result):
+    """``automed report`` explains the waterfall's patient beside a sample that may have them."""
+    explained = explain_held_out(result.folder, np.array([0, 1, 0]), lambda *_: None)
+    np.testing.assert_array_equal(explained.scores[0], explained.scores[2])
