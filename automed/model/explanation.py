@@ -85,14 +85,15 @@ class DriverFinder:
         driver = Driver(feature=name, companions=companions, effect=effect, value=None)
         if pd.isna(value):
             return driver
-        driver.value = value
         labels = self._training.outcome.categories(self._training.labels)[seen.index]
         by_class = {str(self._training.classes[at]): seen[labels == at] for at in np.unique(labels)}
         if isinstance(value, str):
+            driver.value = str(value)
             driver.shares = {
                 each: float(cells.eq(value).mean()) for each, cells in by_class.items()
             }
         else:
+            driver.value = float(value)  # For NumPy's, pydantic would print a warning with it.
             driver.percentile = float(50 * (seen.lt(value).mean() + seen.le(value).mean()))
             driver.ranges = {each: np.quantile(v, _SHARES).tolist() for each, v in by_class.items()}
         return driver

@@ -80,7 +80,7 @@ class Wording:
 
     names: list[Label]
 
-    baseline_title: ClassVar[str] = "a baseline"
+    baseline_title: ClassVar[str] = "baseline"
     calibration_title: ClassVar[str] = "calibration"
     headline_meaning: ClassVar[str] = ""
     strata_title: ClassVar[str] = "outcome"

@@ -158,13 +158,12 @@ def _shared(names: list[list[str]]) -> int:
 
 @dataclass(frozen=True)
 class Line:
-    """A line of a chart. A ``guide`` is grey. ``half_widths`` has the error bars, down and up."""
+    """A line of a chart. A ``guide`` is grey."""
 
     name: str
     x: Any
     y: Any
     guide: str | None = None
-    half_widths: Any = None
 
 
 def lines(drawn: Sequence[Line], x: str, y: str, width: float = HALF, **axes: Any) -> Chart:
@@ -179,12 +178,7 @@ def lines(drawn: Sequence[Line], x: str, y: str, width: float = HALF, **axes: An
         for number, line in enumerate(data):
             style = {"color": colour(number), "zorder": 3 + len(data) - number}
             dashes = _LINE_STYLES[number // len(COLOURS) % len(_LINE_STYLES)]
-            marker = None
-            if line.half_widths is not None:
-                marker = "o"
-            handles += ax.plot(line.x, line.y, ls=dashes, marker=marker, ms=3, **style)
-            if line.half_widths is not None:
-                ax.errorbar(line.x, line.y, line.half_widths, fmt="none", lw=0.7, **style)
+            handles += ax.plot(line.x, line.y, ls=dashes, **style)
         guides = [line for line in drawn if line.guide]
         for line in guides:
             handles += ax.plot(line.x, line.y, color=GREY, ls=line.guide, lw=0.9)

@@ -68,8 +68,6 @@ def subgroup_sets(summary: Summary) -> dict[str, dict[str, Subgroups]]:
     sets = {"in the held-out rows": summary.subgroups}
     if summary.test:
         sets["on the external test"] = summary.test.subgroups
-    else:
-        sets["on the external test"] = {}
     sets |= {f"on {n}": each.subgroups for n, each in summary.cohorts.items() if each.evaluation}
     return {where: analyses for where, analyses in sets.items() if analyses}
 
@@ -86,9 +84,9 @@ def subgroup_name(given: str, level: str) -> str:
 
 def is_doubtful(summary: Summary) -> bool:
     """Whether the headline is a warning."""
-    return _is_confounded(summary.site_effect) or not beats_chance(
-        summary.estimate, summary.outcome
-    )
+    if _is_confounded(summary.site_effect):
+        return True
+    return not beats_chance(summary.estimate, summary.outcome)
 
 
 def _is_confounded(effect: SiteEffect | None) -> bool:

@@ -3,6 +3,7 @@
 import base64
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.machinery import PathFinder
@@ -11,6 +12,7 @@ from typing import Any
 
 import cloudpickle
 
+from automed.errors import InputError
 from automed.renamed import unpickled
 from automed.steps.registry import COMPONENTS, PREPARATION, PREPARATIONS, STEPS, Component
 
@@ -19,7 +21,7 @@ Params = Mapping[str, Any]
 ALL_COLUMNS = "all columns"
 
 
-def as_text(estimator: Any) -> str:
+def pickled_text(estimator: Any) -> str:
     """An unfitted copy as text, which a results folder can store and any worker can open."""
     from sklearn.base import clone
 
@@ -81,11 +83,12 @@ class Choice:
 
     @property
     def own_class(self) -> Any:
-        """The class of a user's own step, or the function that makes it; else ``None``."""
+        """The class of a user's own step, or the function that makes it, if it can be found."""
         if "object" in self.settings:
             return type(made_from(self.settings["object"], {}, 0))
         if "import" in self.settings:
-            return resolve_name(self.settings["import"])
+            with suppress(ImportError, AttributeError):  # Its file has gone since the search.
+                return resolve_name(self.settings["import"])
         return None
 
     @property
@@ -97,6 +100,11 @@ class Choice:
         settings = {k: v for k, v in self.settings.items() if k not in ("import", "object")}
         if "object" in self.settings:
             return made_from(self.settings["object"], settings, seed)
+        if "import" in self.settings and self.own_class is None:
+            raise InputError(
+                f"The search's own step {self.settings['import']} cannot be imported. Put its file "
+                "back beside the search space, or install its package."
+            )
         return self.component.make(settings, seed, **offered)
 
 

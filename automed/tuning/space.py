@@ -18,7 +18,7 @@ from pydantic import (
 from automed.errors import InputError
 from automed.outcomes import USUAL_KIND
 from automed.steps.pipeline import SamplesStep
-from automed.steps.recipe import Choice, Params, as_text, choice_of, make_importable
+from automed.steps.recipe import Choice, Params, choice_of, make_importable, pickled_text
 from automed.steps.registry import COMPONENTS, META_LEARNERS, STEPS
 from automed.steps.trees import can_load
 from automed.tuning.trial import LISTED, SAMPLED, Trial
@@ -110,7 +110,7 @@ def _named(name: Any, settings: Any) -> tuple[Any, Any]:
         raise ValueError(f"give {name} as an object, {settings['object'].__name__}(), not a class")
     if any(name in components for components in COMPONENTS.values()):
         name = f"own_{name}"
-    return name, settings | {"object": as_text(settings["object"])}
+    return name, settings | {"object": pickled_text(settings["object"])}
 
 
 def _in_full(entry: dict[str, Any]) -> dict[str, Any]:

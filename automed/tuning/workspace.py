@@ -21,7 +21,8 @@ from automed.outcomes.metric import Predictions
 from automed.outcomes.threshold import ThresholdRule
 from automed.quiet import ignoring
 from automed.steps.models import Combiner, Ensemble, FinalModel, Signature
-from automed.steps.pipeline import SamplesStep
+from automed.steps.pipeline import Pipeline, SamplesStep, input_positions
+from automed.steps.preparation import Columns
 from automed.steps.recipe import choice_of
 from automed.tuning import stacks
 from automed.tuning.fold_cache import FoldCache
@@ -38,7 +39,7 @@ class FittedTrial:
     """A trial refitted on all of its study's rows.
 
     ``validation`` has its calibrated, cross-fitted predictions, from which a threshold is chosen.
-    ``kept_columns`` has the table's columns that each member with a selector kept.
+    ``kept_columns`` has the table's columns that each member that selects among them kept.
     """
 
     trial: Trial
@@ -162,8 +163,8 @@ class Workspace:
             model = Signature.of(ensemble, problem.outcome)
         kept_columns = [
             pipeline.used_columns(problem.samples.X.shape[1])
-            for member, pipeline in zip(kept, pipelines, strict=True)
-            if choice_of(member.params, "selector").name != "none"
+            for pipeline in pipelines
+            if _selects_columns(pipeline)
         ]
         return FittedTrial(trial, kept, model, problem.outcome, validation, kept_columns)
 
@@ -216,6 +217,16 @@ class Workspace:
             note,
             kind=kind,
         )
+
+
+def _selects_columns(pipeline: Pipeline) -> bool:
+    """Whether a selector chose among the table's columns. PCA, for one, only makes new ones."""
+    for step in pipeline.transformers:
+        if input_positions(step) is None:
+            break
+        if type(step) is Columns:  # The ANOVA screen is a subclass, and no selector.
+            return True
+    return False
 
 
 def members_of(trial: Trial, study_trials: Sequence[Trial]) -> list[Trial]:

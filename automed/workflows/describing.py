@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from automed import __version__
 from automed.assessment.description import TableOneMaker, cohort_size, feature_facts, sample_sizes
 from automed.assessment.history import Preparation, preparation_facts, trial_facts
 from automed.assessment.nested import Nested, forced_columns, outer_studies
@@ -109,8 +110,10 @@ def update_report(folder: ResultsFolder) -> None:
 
 
 def restore_report(folder: ResultsFolder, given: Presentation) -> None:
-    """Write a finished search's report again if it is lost, or if its options have changed."""
+    """Write the report and its details again if they are lost, or if the options have changed."""
     is_whole = folder.report_path.is_file() and b"</html>" in folder.report_path.read_bytes()
+    if folder.header.version == __version__ and folder.details is None:
+        is_whole = False
     if folder.update_presentation(given) or not is_whole:
         update_report(folder)
 

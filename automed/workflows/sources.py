@@ -225,6 +225,11 @@ def with_step_inputs(
     if options.harmonise:
         cohort = cohort.harmonised(options.preserve)
     if space.needs_sites:
+        if cohort.train.sites is None:
+            raise InputError(
+                "One of your own steps needs each row's site. Name that column with --site or, if "
+                "the step does not use it, set needs_sites = False on its class."
+            )
         cohort = cohort.with_site_column()
     return cohort
 

@@ -15,12 +15,12 @@ from typer.testing import CliRunner
 import automed
 from automed.cli.app import app
 from automed.observer import Observer
-from automed.options import ReportOptions
+from automed.options import Presentation, ReportOptions
 from automed.reporting.explanation import patient_blocks
 from automed.reporting.leaderboard import board_table, boards
 from automed.reporting.report import SECTIONS, write_blocks, write_report
 from automed.results.folder import ResultsFolder
-from automed.workflows.describing import stored_record, update_report
+from automed.workflows.describing import restore_report, stored_record, update_report
 from automed.workflows.report import _explain, report
 
 ODD_NAMES = {"size": "<script>alert(1)</script>", "lab_0": "肿瘤直径", "lab_1": "=$a^{b$"}
@@ -198,7 +198,7 @@ def test_lost_details_are_made_again_and_give_the_same_report(result, content):
     update_report(result.folder)
     before = page_of(result)
     result.folder.details_path.write_bytes(content)
-    update_report(result.folder)
+    restore_report(result.folder, Presentation())
     assert page_of(result) == before
     assert result.folder.details is not None
 

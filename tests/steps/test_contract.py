@@ -168,3 +168,22 @@ def test_a_model_whose_step_needs_sites_asks_for_them_and_uses_them(search):
     swapped = test.assign(hospital=test["hospital"].map({"north": "south", "south": "north"}))
     assert (result.model.predict_proba(swapped) != result.model.predict_proba(test)).all()
     assert result.summary.features == 6  # The site is not one.
+
+
+def test_a_step_that_needs_sites_says_so_where_there_are_none(in_process, tmp_path):
+    table = patients(72, 0).drop(columns=["hospital", "died", "months"])
+    space = {"scaler": imported(SiteCentring), "classifier": "lda"}
+    with in_process(tmp_path), pytest.raises(automed.InputError, match="needs each row's site"):
+        automed.search(table, target="diagnosis", space=space)
+
+
+def test_new_columns_are_not_reported_as_selected_features(search):
+    result, _ = search("classes", {"selector": [PCA(2)]})
+    assert "No fold&#39;s model selected features" in result.folder.report_path.read_text("utf-8")
+
+
+def test_a_step_whose_code_has_gone_is_named(search, monkeypatch):
+    result, _ = search("classes", {"scaler": imported(SiteCentring)})
+    monkeypatch.delitem(globals(), "SiteCentring")
+    with pytest.raises(automed.InputError, match="SiteCentring cannot be imported"):
+        export(str(result.path), Path("again.pkl"))

@@ -24,6 +24,7 @@ def test_it_is_read_saved_and_grown(tmp_path, monkeypatch):
     values = row.iloc[0].to_dict()
     reading = service.read(PatientInput(values=values))
     assert [*reading.probabilities.values()] == pytest.approx(result.model.predict_proba(row)[0])
+    reading.model_dump_json(warnings="error")  # A warning would print the patient's values.
     assert (reading.risk, reading.called, [*reading.drivers[0].ranges]) == (None, "2", [*"012"])
 
     service.save(NewCase(values=values, patient="W1", diagnosis=2))

@@ -208,13 +208,9 @@ def _pooling(outcome: Outcome) -> str:
     averaged = [metric.title for metric in metrics if metric.pooling is not Pooling.ROWS]
     if not averaged:
         return "The outer folds' predictions were pooled."
-    *others, last = averaged
-    if not others:
-        return f"{last} is a mean over the outer folds, and any other metric is pooled."
-    return (
-        f"{', '.join(others)} and {last} are means over the outer folds and the other metrics are "
-        "pooled."
-    )
+    if len(averaged) == 1:
+        return f"{averaged[0]} is a mean over the outer folds, and any other metric is pooled."
+    return f"{_joined(averaged)} are means over the outer folds and the other metrics are pooled."
 
 
 def _sites(record: Record) -> Iterator[str]:
@@ -260,7 +256,7 @@ def _comparisons(record: Record) -> Iterator[str]:
             plain.get(each.kind) or title_of(each.key, outcome) for each in summary.comparisons
         ]
         yield (
-            f"The {title} was compared with that of {listing(names, 50)} on the same folds "
+            f"The {title} was compared with that of {_joined(names)} on the same folds "
             "(paired bootstrap)."
         )
     for view in record.header.settings.views:
@@ -350,7 +346,7 @@ def _cohorts(record: Record) -> Iterator[str]:
     if not record.summary.named_cohorts:
         return
     cohorts = record.summary.cohorts
-    yield f"The same final model and threshold were applied to each of {', '.join(cohorts)}."
+    yield f"The same final model and threshold were applied to {_joined(list(cohorts))}."
     for name, cohort in cohorts.items():
         if cohort.evaluation:
             yield (
@@ -373,3 +369,14 @@ def _subgroups(record: Record) -> Iterator[str]:
             f"that had {FEWEST_TO_COMPARE} {outcome.comparable}, by Wald's test on one bootstrap "
             "of patients. The p-values are not adjusted for multiple tests."
         )
+
+
+def _joined(names: list[str]) -> str:
+    """
+    >>> _joined(["a"]), _joined(["a", "b", "c"])
+    ('a', 'a, b and c')
+    """
+    *others, last = names
+    if not others:
+        return last
+    return f"{', '.join(others)} and {last}"
