@@ -237,9 +237,7 @@ class Dataset:
     def take(self, rows: np.ndarray) -> Self:
         """The same data set with only the rows at these positions."""
         carried = self.carried  # Without columns it has no rows either, hence reindex.
-        if carried is None:
-            carried = None
-        else:
+        if carried is not None:
             carried = carried.reindex(rows).reset_index(drop=True)
         return replace(
             self,

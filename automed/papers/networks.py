@@ -78,7 +78,7 @@ class NetworkRuns:
         """The leaky protocol ignores patients, and chooses its policies on the test rows."""
         data = self.cohort.data
         seed = self.cohort.seed
-        (rest, test) = split
+        rest, test = split
         if leaky:
             groups = rest
         else:

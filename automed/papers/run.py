@@ -56,7 +56,7 @@ class ProtocolRun:
     def _run(self, problem: Problem) -> RunResult:
         """Called on a copy, so that the fitted steps are freed when it returns."""
         self._problem = problem
-        (train, self._test) = self.split
+        train, self._test = self.split
         if self.paper.removes_outliers:
             train = without_outliers(self._problem, train)
         self._training = replace(self.protocol.grouped(self._problem), studies={STUDY: train})

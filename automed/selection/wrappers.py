@@ -131,11 +131,10 @@ class ForwardSelector(WrapperSelector):
             scores = scorer.scores_with(candidates)
             step = [candidates[scores.argmax()]]
             score = scores.max()
-            # The neighbours' score of no features.
             if chosen:
                 before = self.scores_[-1]
             else:
-                before = -1.0
+                before = -1.0  # The neighbours' score of no features.
             if len(pairs) and ((paired := scorer.scores_with(pairs)).max() + before) / 2 > score:
                 step = list(pairs[paired.argmax()])
                 score = paired.max()

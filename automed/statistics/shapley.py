@@ -158,7 +158,7 @@ def influence(score: Score, training: np.ndarray) -> np.ndarray:
     predicts the direction of the score's change or, as in an interaction, only the size.
     """
     random = np.random.default_rng(0)
-    (n_rows, n_columns) = training.shape
+    n_rows, n_columns = training.shape
     shape = int(np.clip(_CELLS // n_columns, _FEWEST_PAIRS, _MOST_PAIRS)), n_columns
     first, other = random.integers(n_rows, size=(2, *shape))
     second = np.where(random.random(shape) < _CHANGED_SHARE, other, first)

@@ -258,9 +258,7 @@ class Grid:
             first, end = np.searchsorted(self.numbers, [top, bottom + 1])
             if first < end and self.numbers[first] == top and self.filled[first, column]:
                 rows = np.arange(first, end)
-                if first >= body[0]:
-                    rows = rows
-                else:
+                if first < body[0]:
                     rows = np.intersect1d(rows, header)
                 origin[self.starts[rows] + column] = self.starts[first] + column
                 self.filled[rows, column] = True

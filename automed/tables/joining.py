@@ -56,7 +56,7 @@ def join_files(
 
 def _join(joined: Joined, path: Path, on: str) -> None:
     source = joined.source
-    (left_name, right_name) = _sides(on)
+    left_name, right_name = _sides(on)
     other = read_table(path, wanted=[right_name])
     table = turned_for_ids(joined.table, left_name, other, right_name, source)
     other = turned_for_ids(other, right_name, table, left_name, path.name)
@@ -123,7 +123,7 @@ def _comparable(ours: pd.Series, theirs: pd.Series) -> tuple[pa.Array, pa.Array]
     )
     if is_same:
         return loose
-    return (first, second)
+    return first, second
 
 
 def _check_one_row_per_id(

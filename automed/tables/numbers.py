@@ -141,8 +141,8 @@ def _separators(text: pa.Array, trained: Style | None) -> tuple[Style | None, np
         grouped = matches(text, _GROUPED.format(",", "."))[commas].all()
         return ("thousands comma" if grouped else "decimal comma"), none
     if trained in (None, "loose"):
-        return (None, commas)
-    return (trained, none)
+        return None, commas
+    return trained, none
 
 
 def _tidy(cells: pa.Array) -> pa.Array:

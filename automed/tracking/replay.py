@@ -79,7 +79,7 @@ def _follow_trials(
             for trial in log.unread()
         ]
         done = total
-        total = total + len(new)
+        total += len(new)
         for logged in store.log(experiment, new, known) if new else ():
             done += len(logged)
             progress(done, total)

@@ -270,7 +270,7 @@ class Coordinator(Generic[Result]):
         trials = study.succeeded()
         if stacks := study.next_stacks():
             pipelines = [each for each in trials if not each.is_stack]
-            (first, rules) = stacks
+            first, rules = stacks
             arguments = study.name, first, pipelines, rules, self._share_of_time(0.2)
             return _Job(study, methodcaller("stack", *arguments), partial(self._record, study))
         last = partial(self._finish, trials=trials, deadline=self._share_of_time(1))

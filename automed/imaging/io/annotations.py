@@ -57,8 +57,8 @@ def _points(polygon: object) -> np.ndarray:
 def fill(mask: np.ndarray, polygon: np.ndarray, even_odd: bool = False) -> None:
     """By the non-zero winding rule, so an outline that runs past its start keeps the overlap, or
     else by the even-odd rule."""
-    (x0, y0) = polygon.T
-    (x1, y1) = np.roll(polygon, -1, axis=0).T
+    x0, y0 = polygon.T
+    x1, y1 = np.roll(polygon, -1, axis=0).T
     left, top = np.floor(polygon.min(axis=0)).clip(0, mask.shape[::-1]).astype(int)
     right, bottom = (np.ceil(polygon.max(axis=0)) + 1).clip(0, mask.shape[::-1]).astype(int)
     band = max(1, _CROSSINGS_AT_ONCE // max(len(polygon), right - left))

@@ -33,7 +33,7 @@ def marked_pixels(mask: Picture) -> tuple[np.ndarray, list[Note]]:
         )
     inside = _inside_of_line(marked)
     if inside is None:
-        return (marked, notes)
+        return marked, notes
     return (inside, [*notes, Note.FILLED])
 
 

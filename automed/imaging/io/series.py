@@ -67,8 +67,6 @@ def _reference_mass(header: Dataset, kind: str) -> float:
     height = _stated(header, "PatientSize")
     if height < 3:
         height *= 100
-    else:
-        height *= 1
     squared = (weight / height) ** 2
     index = weight / (height / 100) ** 2
     lean_woman = 1.07 * weight - 148 * squared
@@ -93,8 +91,6 @@ def _per_becquerel(header: Dataset, earliest: datetime | None) -> float:
     # No dose is this small in Bq, so it is in MBq.
     if dose < 1e4:
         dose *= 1e6
-    else:
-        dose *= 1
     if header.get("DecayCorrection") != "ADMIN":
         half_life = _stated(tracer, "RadionuclideHalfLife")
         moment = _moment_of_values(header, earliest, half_life)

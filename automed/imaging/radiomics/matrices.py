@@ -79,10 +79,7 @@ def compare_neighbours(
                 level = flat[start + at]
                 before = flat[start + at - step]
                 after = flat[start + at + step]
-                if before == level:
-                    scratch[at] |= bit
-                else:
-                    scratch[at] |= uint16(0)
+                scratch[at] |= bit if before == level else uint16(0)
                 scratch[at + index(_CHUNK)] += uint16(before == level) + uint16(after == level)
                 scratch[at + index(2 * _CHUNK)] += uint16(before > 0) + uint16(after > 0)
                 scratch[at + index(3 * _CHUNK)] += before + after
