@@ -15,7 +15,7 @@ import pandas as pd
 from automed.assessment.nested import nested_problem
 from automed.results.folder import ResultsFolder
 from automed.results.storage import TrialFile
-from automed.tuning.coordinator import Study
+from automed.tuning.study import Study
 from benchmarks import tables
 from benchmarks.ledger import Ledger
 from benchmarks.usage import usage

@@ -1,6 +1,7 @@
 # Li, Li, Lu and Huang: a particle swarm or Relief, then an SVM, naive Bayes or a tree.
 # All settings are our choice. Relief keeps as many features as the paper's swarm did.
 trials: 12
+comparison: false
 order: [fences, scaler, selector, resampler]
 selector:
   bpso:

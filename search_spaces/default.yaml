@@ -1,5 +1,6 @@
 # The joint space. Frequencies and ranges were chosen on the tuning tables (docs/benchmarks.md).
-trials: 40
+trials: 51
+sampled_share: 0.35
 fences: {none: {frequency: 3}, tukey: {}}
 selector:
   none: {frequency: 9}
@@ -95,11 +96,26 @@ portfolio:
   - {<<: *plain, classifier: gbdt, learning_rate: 0.2, max_depth: 1, max_features: 30}
   - {<<: *plain, classifier: additive_kernel, resampler: class_weights}
   - {<<: *ranks, classifier: laplacian_kernel, selector: mrmr, mrmr.k: 30}
-  - {<<: *plain, classifier: gbdt, resampler: class_weights, max_depth: 3, max_features: sqrt}
-  - {<<: *plain, classifier: gbdt, selector: sfs, sfs.estimator: neighbours,
-     learning_rate: 0.07, max_depth: 3, max_features: 30}
-  - {<<: *ranks, classifier: additive_kernel, redundancy: 1}
-  - {<<: *plain, classifier: extra_trees, selector: mrmr, mrmr.k: 40, resampler: class_weights}
+
+# For the pipelines below and in the comparison. Other settings are the middle of their range.
+fixed:
+  {lasso.k: 10, relief.k: 10, mrmr.k: 10, anova.k: 10, logistic.C: 1.0, svm.C: 1.0, svm.gamma: 1.0,
+   knn.n_neighbors: 15, linear_kernel.penalty: 1.0, gbdt.max_depth: 3, adaboost.max_depth: 1,
+   random_forest.min_samples_leaf: 2, extra_trees.min_samples_leaf: 2}
+# The methods of the four papers on tables. Every study tries them, and the comparison shows them.
+named:
+  SFS-SVM: {selector: sfs, classifier: svm}
+  SMOTE-Lasso-RF:
+    {order: fences scaler resampler selector, resampler: smote, selector: lasso,
+     classifier: random_forest}
+  BPSO-SVM: {selector: bpso, classifier: svm}
+  SVM-KNN-RF-XGBoost stack: {meta: random_forest}
+members:
+  - {<<: &fenced {fences: tukey, scaler: quantile}, classifier: svm}
+  - {<<: *fenced, classifier: knn}
+  - {<<: *fenced, classifier: random_forest}
+  - {<<: *fenced, classifier: xgboost}
+with_resamplers: [logistic, svm, random_forest, gbdt]
 
 # The first wins unless another beats it by more than the noise.
 stacks:
@@ -109,4 +125,5 @@ stacks:
   - {meta: random_forest, share: 0.25, per_family: 1}
   - {meta: svm, share: 0.25, per_family: 1}
   - {meta: tree, share: 0.25, per_family: 1}
-drawn_stacks: 2
+  - {meta: random_forest, share: 1.0, per_family: 1, classifiers: svm knn random_forest xgboost}
+drawn_stacks: 3

@@ -1,5 +1,6 @@
 # A first look, and cheap enough for --permutations: kernel ridge on all features or a few.
 trials: 10
+comparison: false
 selector:
   none: {frequency: 3}
   mrmr: {k: {low: 4, high: 48, log: true}}

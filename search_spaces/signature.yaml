@@ -1,5 +1,6 @@
 # One sparse logistic model, short enough to print. --max-features replaces each range of k.
 trials: 40
+comparison: false
 selector:
   lasso: {k: {low: 1, high: 10}, frequency: 3}
   sfs: {k: {low: 1, high: 10}}

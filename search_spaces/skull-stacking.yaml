@@ -1,6 +1,7 @@
 # Zhang, Hu and Lin: nine classifiers, of which the best four are stacked by four meta-learners.
 # The paper names only the first four. The other five, and all settings, are our choice.
 trials: 9
+comparison: false
 folds: 10
 scaler: [quantile]
 classifier:

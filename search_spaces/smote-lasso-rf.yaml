@@ -1,5 +1,6 @@
 # Li and Jiao: standardise, SMOTE or not, Lasso, then four classifiers over the paper's ranges.
 trials: 32
+comparison: false
 order: [fences, scaler, resampler, selector]
 resampler: [smote, none]
 selector:

@@ -45,7 +45,7 @@ def trial_facts(
     inner_folds: int | None = len(pipelines[0].part_scores)
     if any(len(trial.predictions) < n_rows for trial in final):
         inner_folds = None
-    origins = Counter(trial.origin or space.origin(trial, first_stack=0) for trial in final)
+    origins = Counter(trial.origin or _origin_before_format_3(trial, space) for trial in final)
     components = {}
     notes = set()
     for step, title in STEPS.items():
@@ -68,6 +68,12 @@ def trial_facts(
         scores=_component_scores(pipelines if space.signature else trials, metric),
         progress=_progress(pipelines, metric),
     )
+
+
+def _origin_before_format_3(pipeline: Trial, space: Space) -> str:
+    if pipeline.number < len(space.portfolio):
+        return LISTED
+    return SAMPLED
 
 
 def _choices(trial: Trial) -> Iterator[tuple[str, str]]:

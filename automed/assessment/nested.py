@@ -12,6 +12,7 @@ from automed.data.dataset import Dataset
 from automed.data.samples import Encoder
 from automed.errors import InputError
 from automed.facts.estimates import BASELINE, BEST_SINGLE, MOST_INFLATION, WINNER, Leader
+from automed.facts.methods import MethodComparison
 from automed.facts.search import FINAL
 from automed.outcomes.base import HeldOut
 from automed.outcomes.metric import Predictions
@@ -67,12 +68,14 @@ class Nested:
     """A nested search: its studies, and each model's predictions in the outer folds.
 
     ``tested`` has the predictions for the external test, and ``views`` each view's own search.
+    ``methods`` is the comparison of the space's components on the same folds.
     """
 
     studies: dict[str, StudyResult]
     held_out: dict[str, HeldOut]
     tested: dict[str, HeldOut] = field(default_factory=dict)
     views: dict[str, "Nested"] = field(default_factory=dict)
+    methods: MethodComparison | None = None
 
     @property
     def final(self) -> StudyResult:

@@ -10,7 +10,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from automed.assessment.crossing import planned_cells
 from automed.assessment.nested import Nested, held_out_rows, outer_folds, outer_studies, run_nested
+from automed.assessment.ranking import compare_methods
 from automed.assessment.readings import Readings
 from automed.data.dataset import Dataset
 from automed.data.loading import Cohort
@@ -87,14 +89,20 @@ class NestedSearch:
     observer: Observer
 
     def run(self, compared: ComparedModels, logs: Sequence[TrialLog]) -> Nested:
-        """Search all columns and then each view, and score the comparators on the same folds.
+        """Search all columns, compare the methods, search each view, and score the comparators.
 
         ``logs`` has the trial log of the search, then one for each view.
         """
-        nested = self._search(logs[0], "Searching", len(compared.views))
+        budget = self._share_of_budget(len(compared.views))
+        cells = planned_cells(self.problem.space)
+        nested = self._search(logs[0], "Searching", replace(budget, spare_fits=len(cells)))
+        methods = compare_methods(
+            self.cohort.train, self.problem, self.workers, logs[0], budget.deadline, self.observer
+        )
+        nested = replace(nested, methods=methods)
         for number, (name, columns) in enumerate(compared.views.items(), 1):
-            to_follow = len(compared.views) - number
-            view = self._only(columns)._search(logs[number], f"Searching view {number}", to_follow)
+            budget = self._share_of_budget(len(compared.views) - number)
+            view = self._only(columns)._search(logs[number], f"Searching view {number}", budget)
             nested.views[name] = view
             nested.held_out[model_key(VIEW, name)] = view.held_out[WINNER]
             if view.tested:
@@ -113,10 +121,12 @@ class NestedSearch:
             workers=[ViewWorker(worker, columns) for worker in self.workers],
         )
 
-    def _search(self, log: TrialLog, stage: str, searches_to_follow: int) -> Nested:
+    def _share_of_budget(self, searches_to_follow: int) -> Budget:
         now = time.time()
         deadline = now + (self.budget.deadline - now) / (1 + searches_to_follow)
-        budget = replace(self.budget, deadline=deadline)
+        return replace(self.budget, deadline=deadline)
+
+    def _search(self, log: TrialLog, stage: str, budget: Budget) -> Nested:
         progress = _Progress(self.problem, budget, list(log), self.observer, stage)
         train = self.cohort.train
         nested = run_nested(

@@ -11,7 +11,8 @@ from pydantic import field_validator
 
 from automed.options.base import CommaList, Options, Several, Text, option
 
-Sampler = Literal["tpe", "ppo", "random"]
+Sampler = Literal["tpe", "ppo", "random"]  # Of augmentation policies.
+SAMPLERS = ("tpe", "random")  # Of pipelines.
 
 
 class Files(Options):
@@ -108,6 +109,12 @@ class View(NamedTuple):
         return f"view-{self.number}"
 
 
+def sampler_mistake(name: str) -> str:
+    if name == "adaptive":
+        return "adaptive was removed, as it did no better than random; leave it out to get tpe"
+    return f"choose from {', '.join(SAMPLERS)}"
+
+
 class Search(Options):
     title = "Search"
 
@@ -121,10 +128,17 @@ class Search(Options):
     max_features: int | None = option(None, "The most terms in a signature, if not 10.", ge=1)
     force: CommaList[str] = option((), "Columns that every model keeps: age,stage.", "COLUMNS")
     trials: int | None = option(None, "Pipelines to try in each study.", ge=1)
-    sampler: Literal["adaptive", "tpe", "random"] | None = option(
-        None, "How pipelines are chosen. Without it: as the space says, usually adaptive."
+    sampler: Literal["tpe", "random"] | None = option(
+        None, "How pipelines are chosen. Without it: as the space says, usually tpe."
     )
     time: float | None = option(None, "Seconds for the whole command.", "SECONDS", gt=0)
+
+    @field_validator("sampler", mode="before")
+    @classmethod
+    def _known_sampler(cls, name: Any) -> Any:
+        if name == "adaptive":
+            raise ValueError(sampler_mistake(name))
+        return name
 
 
 class Scoring(Options):

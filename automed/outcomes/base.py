@@ -274,6 +274,11 @@ class Outcome(Wording, ABC):
         """Those by which two searches are compared, with the headline metric first."""
         return (self.headline,)
 
+    @property
+    def balance_metrics(self) -> tuple[str, ...]:
+        """Those that show what a resampler does, which a metric that ranks hides."""
+        return ()
+
     def search_metric(self, name: str) -> Metric:
         """The metric of this name, if trials can be ranked by it."""
         allowed = [key for key, metric in self.metrics.items() if metric.ranks_trials]

@@ -211,6 +211,12 @@ class Classes(ClassWording, Outcome):
     def compared_metrics(self) -> tuple[str, ...]:
         return "roc_auc", "accuracy", "sensitivity", "specificity", "brier"
 
+    @property
+    def balance_metrics(self) -> tuple[str, ...]:
+        if self.is_binary:
+            return "sensitivity", "specificity", "calibration_ratio", "brier"
+        return "balanced_accuracy", "accuracy", "brier"
+
     def events(self, predictions: Predictions) -> dict[str, Events]:
         scored = scored_classes(predictions)
         return {str(self.names[label]): _events_of(predictions, label) for label in scored}

@@ -80,11 +80,18 @@ def estimate(
 def _interval(
     held_out: HeldOut, name: str, shares: np.ndarray, weights: np.ndarray
 ) -> Interval | None:
-    metric = held_out.outcome.metrics[name]
-    value = float(held_out.measure(name, shares[None])[0].clip(*metric.bounds))
+    value = held_out.measure(name, shares[None])[0]
     if np.isnan(value):
         return None
-    variance = held_out.measure(name, weights).var()
+    return interval_around(held_out, name, value, held_out.measure(name, weights).var())
+
+
+def interval_around(held_out: HeldOut, name: str, value: float, variance: float) -> Interval | None:
+    """The 95% interval of a metric's value on these rows, given its bootstrap variance."""
+    if np.isnan(value):
+        return None
+    metric = held_out.outcome.metrics[name]
+    value = float(np.clip(value, *metric.bounds))
     patients = _patients_behind(held_out, metric, value)
     ends = metric.interval(value, variance, patients, held_out.variance_factor)
     low, high = np.clip(ends, *metric.bounds)

@@ -20,7 +20,7 @@ from automed.steps.recipe import Params, choice_of
 from automed.steps.scaling import TukeyFences
 from automed.tuning.fold_cache import FoldCache, Stage
 from automed.tuning.problem import Problem
-from automed.tuning.sampling import make_sampler, suggest
+from automed.tuning.sampling import FrequencySampler, suggest
 from automed.tuning.trial import Trial
 from automed.tuning.workspace import Workspace, members_of
 
@@ -76,7 +76,7 @@ def candidates(paper: Paper, model: PaperModel, problem: Problem) -> list[dict[s
     space = space.model_copy(
         update={kind: {name: space.choices(kind)[name]} for kind, name in model.steps.items()}
     )
-    study = optuna.create_study(sampler=make_sampler(space, problem.seed_for("grid")))
+    study = optuna.create_study(sampler=FrequencySampler(space, problem.seed_for("grid")))
     drawn = [suggest(study.ask(), space, []) | paper.settings for _ in range(paper.grid)]
     return [params for at, params in enumerate(drawn) if params not in drawn[:at]]
 

@@ -157,6 +157,7 @@ class ResultsFolder:
         self.details_path = self.record / "details.json"
         self.presentation_path = self.record / "presentation.json"
         self.model_path = path / "model.pkl"
+        self.comparison_path = path / "comparison.csv"
         self.report_path = path / REPORT
         self.network_path = self.record / "network"
         self.scratch = self.record / "unfinished"  # Crops and checkpoints, removed at the end.

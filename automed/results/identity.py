@@ -28,7 +28,7 @@ from automed.tuning.space import Space
 from automed.tuning.space_files import BUILT_IN_SPACES
 
 # Raise this in a release that changes a default, a built-in space, or which trials a search runs.
-ENGINE = 3
+ENGINE = 4
 
 
 @dataclass(frozen=True)

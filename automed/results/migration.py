@@ -26,6 +26,8 @@ _SPACE_1 = {
 
 def upgraded(path: Path, content: dict[str, Any]) -> dict[str, Any]:
     """The content of a results folder's JSON file in today's format. The file is not changed."""
+    if path.name == "search.json" and content["settings"].get("sampler") == "adaptive":
+        content["settings"]["sampler"] = None  # No option any more. The stored space still says it.
     format = content.get("format", FORMAT)
     if format == FORMAT:
         return content
@@ -84,8 +86,8 @@ def upgraded_trial(trial: dict[str, Any]) -> dict[str, Any]:
 
 
 def upgraded_space(space: dict[str, Any], name: str) -> dict[str, Any]:
-    """A stored search space. Format 1 knew a signature by the name of its space."""
-    return {"signature": name == "signature"} | space
+    """A stored search space. Format 1 knew a signature by its name, and compared no methods."""
+    return {"signature": name == "signature", "comparison": False} | space
 
 
 def upgraded_dataset(about: dict[str, Any]) -> dict[str, Any]:

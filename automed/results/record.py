@@ -31,6 +31,7 @@ from automed.facts.estimates import (
     Uses,
     model_key,
 )
+from automed.facts.methods import MethodComparison
 from automed.facts.performance import Array, Fact, Performance
 from automed.facts.search import FeatureFacts, PreparationFacts, TrialFacts
 from automed.facts.signature import AnyFormula, SignatureFacts
@@ -134,6 +135,7 @@ class Summary(BaseModel):
     leaders: list[Leader] = []
     seconds: float
     versions: dict[str, str]
+    methods: MethodComparison | None = None
 
     @property
     def outcome(self) -> Outcome:

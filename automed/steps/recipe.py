@@ -19,6 +19,7 @@ from automed.steps.registry import COMPONENTS, PREPARATION, PREPARATIONS, STEPS,
 # Flat, as Optuna and MLflow hold it: {"classifier": "svm", "svm.C": 2.0, "selector": "none"}.
 Params = Mapping[str, Any]
 ALL_COLUMNS = "all columns"
+ORDER = "order"  # A pipeline may name the steps before its classifier in an order of its own.
 
 
 def pickled_text(estimator: Any) -> str:
@@ -119,18 +120,28 @@ def choice_of(params: Params, step: str) -> Choice:
     return Choice(step, name, settings)
 
 
-def describe(params: Params) -> str:
-    """The pipeline in words.
+def own_order(params: Params) -> list[str]:
+    """The steps before the classifier, if the pipeline gives them an order; else none."""
+    return params.get(ORDER, "").split()
+
+
+def choices_of(params: Params) -> list[Choice]:
+    """The steps that a pipeline has."""
+    steps = dict.fromkeys([*own_order(params), *STEPS])
+    return [choice_of(params, step) for step in steps if params.get(step, "none") != "none"]
+
+
+def describe(params: Params, by_name: bool = False) -> str:
+    """The pipeline in words or, ``by_name``, as a search space spells its components.
 
     >>> describe({"selector": "lasso", "lasso.k": 8, "resampler": "smote", "classifier": "svm"})
     'Lasso (8) + SMOTE + SVM'
     """
     words = []
-    for choice in (choice_of(params, step) for step in STEPS):
-        if choice.name != "none":
-            size = ""
-            if choice.settings.get("k"):
-                size = f" ({choice.settings['k']})"
-            words.append(choice.component.title + size)
+    for choice in choices_of(params):
+        word = choice.name if by_name else choice.component.title
+        if choice.settings.get("k"):
+            word += f" ({choice.settings['k']})"
+        words.append(word)
     feature_set = params.get("feature_set", ALL_COLUMNS)
     return " + ".join(words) + ("" if feature_set == ALL_COLUMNS else f", on {feature_set}")

@@ -13,7 +13,7 @@ from cachetools import LRUCache
 from automed.data.samples import Samples
 from automed.steps.pipeline import Pipeline, fit_step, transformed
 from automed.steps.preparation import Columns, beside_forced, rows_to_select_on
-from automed.steps.recipe import ALL_COLUMNS, Choice, Params, make_importable
+from automed.steps.recipe import ALL_COLUMNS, Choice, Params, make_importable, own_order
 from automed.steps.resampling import balance
 from automed.tuning.problem import Problem
 
@@ -78,7 +78,7 @@ class FoldCache:
         """The rows as the pipeline's classifier would get them."""
         space = self.problem.space
         feature_set = params.get("feature_set", ALL_COLUMNS)
-        choices = [space.choice(params, step) for step in space.order]
+        choices = [space.choice(params, step) for step in own_order(params) or space.order]
 
         def after(choices: list[Choice]) -> Stage:
             key = (split, feature_set, *(choice.key for choice in choices))

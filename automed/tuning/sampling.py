@@ -1,7 +1,7 @@
 """Optuna's side of a search: samplers, what a trial asks for, and past trials as a study."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
@@ -18,14 +18,10 @@ from optuna.trial import FrozenTrial, TrialState
 from automed.outcomes.metric import Metric
 from automed.steps.recipe import ALL_COLUMNS
 from automed.steps.registry import META_LEARNERS, STEPS
-from automed.tuning.space import Range, Rule, Space
-from automed.tuning.stacks import evidence_weights
+from automed.tuning.space import Range, Rule, Space, tuned_settings
 from automed.tuning.trial import PIPELINE, STACK, Trial
 
 KIND = "kind"  # The parameter that says whether a trial is a pipeline or a stack.
-_KEPT = 0.75  # The chance that a guided trial keeps each of its parent's choices.
-_STEP = 0.2  # A number moves by about this share of its range.
-
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
@@ -53,72 +49,17 @@ class FrequencySampler(optuna.samplers.RandomSampler):
         return param_distribution.choices[bounds.searchsorted(self._random.random() * bounds[-1])]
 
 
-class AdaptiveSampler(FrequencySampler):
-    """Samples variations of good earlier trials, or else at random from the space.
+def tpe_sampler(seed: int) -> optuna.samplers.TPESampler:
+    """It needs no random start: the study's listed trials are its first evidence.
 
-    While the scores are within the noise of each other, nearly all draws come from the space. The
-    more trials the best ones rule out, the more draws are variations of those best ones.
+    References
+    ----------
+    Bergstra, Bardenet, Bengio and Kégl, "Algorithms for hyper-parameter optimization", NeurIPS
+    2011.
     """
-
-    def __init__(self, space: Space, seed: int, noise: float) -> None:
-        super().__init__(space, seed)
-        self._noise = noise
-        self._parents: dict[int, Mapping[str, Any]] = {}
-
-    def sample_independent(
-        self,
-        study: optuna.Study,
-        trial: FrozenTrial,
-        param_name: str,
-        param_distribution: BaseDistribution,
-    ) -> Any:
-        if trial.number not in self._parents:
-            self._parents[trial.number] = self._parent(study, trial)
-        parent = self._parents[trial.number]
-        if param_name in parent:
-            if isinstance(param_distribution, FloatDistribution | IntDistribution):
-                return self._near(parent[param_name], param_distribution)
-            if self._random.random() < _KEPT:
-                return parent[param_name]
-        return super().sample_independent(study, trial, param_name, param_distribution)
-
-    def _parent(self, study: optuna.Study, trial: FrozenTrial) -> Mapping[str, Any]:
-        """The parameters to vary; none for a draw from the space."""
-        finished = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
-        peers = [each for each in finished if each.params.get(KIND) == trial.params.get(KIND)]
-        if not peers:
-            return {}
-        scores = np.array([each.value for each in peers])
-        weights = evidence_weights(scores, self._noise)
-        if self._random.random() >= (1 - weights.mean()) ** 2:
-            return {}
-        return peers[self._random.choice(len(peers), p=weights / weights.sum())].params
-
-    def _near(self, value: float, within: FloatDistribution | IntDistribution) -> float:
-        there: Callable[[float], float] = float
-        back: Callable[[float], float] = float
-        if within.log:
-            there, back = math.log, math.exp
-        width = there(within.high) - there(within.low)
-        moved = back(there(value) + _STEP * width * self._random.normal())
-        moved = min(max(moved, within.low), within.high)
-        if isinstance(within, IntDistribution):
-            return round(moved)
-        return moved
-
-
-def make_sampler(
-    space: Space, seed: int, noise: float = math.inf, name: str | None = None
-) -> optuna.samplers.BaseSampler:
-    """The sampler of this ``name``, or else the space's own."""
-    name = name or space.sampler
-    if name == "tpe":
-        return optuna.samplers.TPESampler(
-            seed=seed, n_startup_trials=16, multivariate=False, constant_liar=True
-        )
-    if name == "adaptive" and math.isfinite(noise):
-        return AdaptiveSampler(space, seed, noise)
-    return FrequencySampler(space, seed)
+    return optuna.samplers.TPESampler(
+        seed=seed, n_startup_trials=1, multivariate=False, constant_liar=True
+    )
 
 
 def suggest(trial: optuna.Trial, space: Space, feature_sets: list[str]) -> dict[str, Any]:
@@ -128,20 +69,19 @@ def suggest(trial: optuna.Trial, space: Space, feature_sets: list[str]) -> dict[
         params["feature_set"] = _suggest(trial, "feature_set", [*feature_sets, ALL_COLUMNS])
     for step in STEPS:
         name = params[step] = _suggest(trial, step, list(space.choices(step)))
-        for key, setting in space.choices(step)[name].items():
-            if key not in ("frequency", "object"):
-                params[f"{name}.{key}"] = _suggest(trial, f"{name}.{key}", setting)
+        for key, setting in tuned_settings(name, space.choices(step)[name]).items():
+            params[key] = _suggest(trial, key, setting)
     return params
 
 
 def suggest_rule(trial: optuna.Trial, space: Space, listed: Rule | None) -> Rule:
     """A stack's meta-learner and members' rule. A ``listed`` one was enqueued for this trial."""
     settings = _rule_settings(space)
-    if listed:
-        names = listed.params
-    else:
-        names = settings
-    return Rule(**{name: _suggest(trial, name, settings[name]) for name in names})
+    if listed is None:
+        return Rule(**{name: _suggest(trial, name, each) for name, each in settings.items()})
+    for name in listed.params.keys() & settings.keys():  # So that Optuna learns from it.
+        _suggest(trial, name, settings[name])
+    return listed
 
 
 def distributions(space: Space, feature_sets: list[str]) -> dict[str, BaseDistribution]:
@@ -150,7 +90,7 @@ def distributions(space: Space, feature_sets: list[str]) -> dict[str, BaseDistri
     for step in STEPS:
         settings[step] = list(space.choices(step))
         for name, own in space.choices(step).items():
-            settings |= {f"{name}.{key}": setting for key, setting in own.items()}
+            settings |= tuned_settings(name, own)
     return {
         name: _distribution(setting)
         for name, setting in settings.items()
@@ -194,7 +134,7 @@ def optuna_study(trials: Iterable[Trial], space: Space, metric: Metric) -> optun
     known["meta"] = CategoricalDistribution(list(META_LEARNERS))
     study = optuna.create_study(
         direction="maximize" if metric.higher_is_better else "minimize",
-        sampler=make_sampler(space, seed=0),
+        sampler=tpe_sampler(seed=0),
     )
     for number in range(max(by_number) + 1):
         if number in by_number:

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -18,10 +18,9 @@ from pydantic import (
 from automed.errors import InputError
 from automed.outcomes import USUAL_KIND
 from automed.steps.pipeline import SamplesStep
-from automed.steps.recipe import Choice, Params, choice_of, make_importable, pickled_text
+from automed.steps.recipe import ORDER, Choice, Params, choice_of, make_importable, pickled_text
 from automed.steps.registry import COMPONENTS, META_LEARNERS, STEPS
 from automed.steps.trees import can_load
-from automed.tuning.trial import LISTED, SAMPLED, Trial
 
 
 class Strict(BaseModel):
@@ -51,6 +50,10 @@ class Range(Strict):
             raise ValueError("low must not exceed high, and must be above 0 with log")
         return self
 
+    @property
+    def is_whole(self) -> bool:
+        return isinstance(self.low, int) and isinstance(self.high, int)
+
 
 def _form(value: Any) -> str:
     if isinstance(value, dict | Range):
@@ -76,6 +79,12 @@ def extremes(setting: Any) -> list[Any]:
     if isinstance(setting, list):
         return setting
     return [setting]
+
+
+def tuned_settings(name: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """A component's settings under the keys that a trial has for them."""
+    own = {key: value for key, value in settings.items() if key not in ("frequency", "object")}
+    return {f"{name}.{key}": value for key, value in own.items()}
 
 
 def _by_name(choices: Any) -> Any:
@@ -118,7 +127,7 @@ def _in_full(entry: dict[str, Any]) -> dict[str, Any]:
     if "classifier" not in entry:
         return entry
     return {
-        key if key in STEPS or "." in key else f"{entry['classifier']}.{key}": value
+        key if key in (*STEPS, ORDER) or "." in key else f"{entry['classifier']}.{key}": value
         for key, value in entry.items()
     }
 
@@ -130,19 +139,27 @@ def _meta_learner(name: str) -> str:
 
 
 Choices = Annotated[dict[str, dict[str, Setting]], Field(min_length=1), BeforeValidator(_by_name)]
+Entry = Annotated[dict[str, Value], AfterValidator(_in_full)]  # A pipeline, or a part of one.
 
 
 class Rule(Strict):
     """A stack: the best ``share`` of the pipelines, at most ``per_family`` of each classifier.
 
     With a ``tolerance``, members are weighted by the evidence for them: a lower one favours
-    the best more sharply. With ``meta="best"`` the stack is the best pipeline alone.
+    the best more sharply. With ``meta="best"`` the stack is the best pipeline alone. With
+    ``classifiers``, names that spaces separate, it takes only pipelines that have one of those.
     """
 
     share: float = Field(default=0.5, gt=0, le=1)
     per_family: int = Field(default=8, ge=1)
     meta: Annotated[str, AfterValidator(_meta_learner)] = "mean"
     tolerance: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    classifiers: str | None = None
+
+    @property
+    def required(self) -> set[str]:
+        """The classifiers without which there is no such stack."""
+        return set((self.classifiers or "").split())
 
     @property
     def params(self) -> dict[str, Any]:
@@ -157,16 +174,22 @@ class Space(Strict):
 
     trials: int = Field(50, ge=1)
     folds: int = Field(5, ge=2)
-    sampler: Literal["adaptive", "tpe", "random"] = "adaptive"
+    sampler: str = "tpe"  # A stored search may name one that no longer exists.
+    sampled_share: float = Field(0, ge=0, lt=1)
     order: list[str] = list(STEPS)[:-1]
     fences: Choices = {"none": {}}
     selector: Choices = {"none": {}}
     scaler: Choices = {"standard": {}}
     resampler: Choices = {"none": {}}
     classifier: Choices
-    portfolio: list[Annotated[dict[str, Value], AfterValidator(_in_full)]] = []
+    portfolio: list[Entry] = []
+    fixed: dict[str, Value] = {}
+    named: dict[str, Entry] = {}
+    members: list[Entry] = []
     stacks: list[Rule] = Field([WEIGHTED_MEAN], min_length=1)
     drawn_stacks: int = Field(0, ge=0)
+    comparison: bool = True
+    with_resamplers: list[str] = []
     signature: bool = False
     folder: str | None = None
 
@@ -201,16 +224,6 @@ class Space(Strict):
     def needs_sites(self) -> bool:
         return any(step.needs_sites for step in self.samples_steps)
 
-    def origin(self, trial: Trial, first_stack: int) -> str:
-        """Listed trials come first: among the pipelines, and then among the stacks."""
-        if trial.is_stack:
-            is_listed = trial.number - first_stack < len(self.stacks)
-        else:
-            is_listed = trial.number < len(self.portfolio)
-        if is_listed:
-            return LISTED
-        return SAMPLED
-
     def with_most_features(self, most: int) -> Self:
         """The space with every selector keeping from 1 to ``most`` terms."""
         sizes = {"k": Range(low=1, high=most)}
@@ -241,15 +254,40 @@ class Space(Strict):
                     f"No {step} of this search space ({', '.join(choices)}) can run here on "
                     f"{n_rows:,} rows. Add another; docs/search-spaces.md lists their limits."
                 )
-        portfolio = [
-            {key: _within(kept["selector"], key, value) for key, value in entry.items()}
-            for entry in self.portfolio
-            if all(entry[step] in kept[step] for step in kept if step in entry)
+        return self.model_copy(update=kept)._without_lost_components(n_columns, outcome)
+
+    def _without_lost_components(self, n_columns: float, outcome: str) -> Self:
+        """The space with only those listed pipelines and stacks whose components it still has."""
+
+        def is_whole(entry: dict[str, Any]) -> bool:
+            return all(entry[step] in self.choices(step) for step in STEPS if step in entry)
+
+        def narrowed(entry: dict[str, Any], most: float = math.inf) -> dict[str, Any]:
+            return {key: _within(self.selector, key, value, most) for key, value in entry.items()}
+
+        members = [narrowed(entry) for entry in self.members if is_whole(entry)]
+        stacks = [
+            rule
+            for rule in self.stacks
+            if META_LEARNERS[rule.meta].learns(outcome) and rule.required <= set(self.classifier)
         ]
-        stacks = [rule for rule in self.stacks if META_LEARNERS[rule.meta].learns(outcome)]
-        if stacks != self.stacks:
-            kept["stacks"] = stacks or [WEIGHTED_MEAN]
-        return self.model_copy(update=kept | {"portfolio": portfolio})
+        named = {
+            name: narrowed(entry)
+            for name, entry in self.named.items()
+            if is_whole(entry) and ("meta" not in entry or len(members) == len(self.members))
+        }
+        changes = {
+            "portfolio": [narrowed(entry) for entry in self.portfolio if is_whole(entry)],
+            # Selectors that all kept every column could not be told apart.
+            "fixed": narrowed(self.fixed, most=(n_columns + 1) / 2),
+            "named": named,
+            "members": members,
+            "stacks": stacks or [WEIGHTED_MEAN],
+            "with_resamplers": [name for name in self.with_resamplers if name in self.classifier],
+        }
+        # A key that is set again would count as one that the user gave.
+        changed = {key: value for key, value in changes.items() if value != getattr(self, key)}
+        return self.model_copy(update=changed)
 
 
 def _check_any_learns(step: str, choices: dict[str, dict[str, Any]], outcome: str) -> None:
@@ -269,12 +307,12 @@ def _narrowed(settings: dict[str, Any], n_columns: float) -> dict[str, Any]:
     return settings | {"k": Range(low=low, high=n_columns, log=sizes.log)}
 
 
-def _within(selectors: dict[str, Any], key: str, value: Any) -> Any:
-    """A portfolio's value; a subset size is kept within its narrowed range."""
+def _within(selectors: dict[str, Any], key: str, value: Any, most: float) -> Any:
+    """A listed value. A subset size is kept within its narrowed range, and if it can, ``most``."""
     name, _, setting = key.partition(".")
     sizes = selectors.get(name, {}).get("k")
     if setting == "k" and isinstance(sizes, Range):
-        return min(value, sizes.high)
+        return int(max(sizes.low, min(value, sizes.high, most)))
     return value
 
 

@@ -11,8 +11,9 @@ from pydantic import ValidationError
 
 from automed.errors import InputError
 from automed.files import WORKING, write_bytes
+from automed.options.groups import SAMPLERS, sampler_mistake
 from automed.outcomes import USUAL_KIND
-from automed.steps.recipe import Choice, found_in, make_importable
+from automed.steps.recipe import ORDER, Choice, found_in, make_importable
 from automed.steps.registry import COMPONENTS, STEPS, parameters
 from automed.steps.trees import can_load
 from automed.tuning.space import Range, Space, extremes
@@ -74,8 +75,8 @@ def _checked(content: Any, source: object, folder: str | None = None) -> Space:
 
 
 def mistakes(space: Space) -> Iterator[tuple[str, str]]:
-    if sorted(space.order) != sorted(set(STEPS) - {"classifier"}):
-        yield "order", f"name each of {', '.join(list(STEPS)[:-1])} once"
+    if space.sampler not in SAMPLERS:
+        yield "sampler", sampler_mistake(space.sampler)
     every = [Choice(step, *each) for step in STEPS for each in space.choices(step).items()]
     for choice in every:
         key = f"{choice.step}.{choice.name}"
@@ -85,15 +86,8 @@ def mistakes(space: Space) -> Iterator[tuple[str, str]]:
         if choice.name != "none" and sum(each.name == choice.name for each in every) > 1:
             yield key, "two steps have this name; give each its own"
         yield from ((key + setting, mistake) for setting, mistake in _choice_mistakes(choice))
-    if space.order.index("resampler") < space.order.index("selector"):
-        for name, settings in space.selector.items():
-            cross_validates = name == "lasso" and not {"k", "alpha"} & set(settings)
-            if cross_validates or Choice("selector", name, settings).component.uses_groups:
-                yield "order", f"{name} holds out patients, so it cannot follow the resampler"
-    for number, entry in enumerate(space.portfolio):
-        for key, value in entry.items():
-            if not _is_in_space(space, key, value):
-                yield f"portfolio.{number}.{key}", f"{value!r} is not in this space"
+    yield from (("order", each) for each in _order_mistakes(space.order, space.selector))
+    yield from _listed_mistakes(space)
     if space.signature:
         linear = [name for name, each in COMPONENTS["classifier"].items() if each.has_formula]
         allowed = {"fences": ["none"], "scaler": ["standard"], "classifier": linear}
@@ -102,6 +96,43 @@ def mistakes(space: Space) -> Iterator[tuple[str, str]]:
                 yield step, f"a signature needs {' or '.join(names)} here, and nothing else"
         if [rule.meta for rule in space.stacks] != ["best"]:
             yield "stacks", "a signature is one pipeline, so write [{meta: best}]"
+
+
+def _order_mistakes(order: list[str], selectors: dict[str, dict[str, Any]]) -> Iterator[str]:
+    if sorted(order) != sorted(set(STEPS) - {"classifier"}):
+        yield f"name each of {', '.join(list(STEPS)[:-1])} once"
+    elif order.index("resampler") < order.index("selector"):
+        for name, settings in selectors.items():
+            cross_validates = name == "lasso" and not {"k", "alpha"} & set(settings)
+            if cross_validates or Choice("selector", name, settings).component.uses_groups:
+                yield f"{name} holds out patients, so it cannot follow the resampler"
+
+
+def _listed_mistakes(space: Space) -> Iterator[tuple[str, str]]:
+    """Whatever a space lists must be made of its own components and settings."""
+    entries = {f"portfolio.{number}": entry for number, entry in enumerate(space.portfolio)}
+    entries |= {f"members.{number}": entry for number, entry in enumerate(space.members)}
+    for name, entry in space.named.items():
+        if "meta" not in entry:
+            entries[f"named.{name}"] = entry
+        elif entry not in [{"meta": rule.meta} for rule in space.stacks]:
+            yield f"named.{name}", "a stack has only meta, which must be one of those in stacks"
+    for where, entry in (entries | {"fixed": space.fixed}).items():
+        for key, value in entry.items():
+            if key == ORDER and where != "fixed":
+                own = {n: s for n, s in space.selector.items() if n == entry.get("selector", n)}
+                for mistake in _order_mistakes(str(value).split(), own):
+                    yield f"{where}.{key}", mistake
+            elif not _is_in_space(space, key, value):
+                yield f"{where}.{key}", f"{value!r} is not in this space"
+    classifiers = {"with_resamplers": set(space.with_resamplers)}
+    for number, rule in enumerate(space.stacks):
+        classifiers[f"stacks.{number}.classifiers"] = rule.required
+    for where, names in classifiers.items():
+        for name in sorted(names - set(space.classifier)):
+            yield where, f"{name!r} is not a classifier of this space"
+    if space.stacks[0].required:
+        yield "stacks.0.classifiers", "the first stack must be able to take any pipeline"
 
 
 def _choice_mistakes(choice: Choice) -> Iterator[tuple[str, str]]:

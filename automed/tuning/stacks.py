@@ -57,6 +57,8 @@ def evidence_weights(scores: np.ndarray, noise: float, tolerance: float = 1.0) -
 
 def members(pipelines: Sequence[Trial], rule: Rule, without_part: int | None = None) -> list[Trial]:
     """The pipelines that the rule takes, best first, scored without one part's rows if given."""
+    if required := rule.required:
+        pipelines = [trial for trial in pipelines if trial.params["classifier"] in required]
     ranked = np.argsort(-_scores(pipelines, without_part), kind="stable")
     if rule.meta == "best":
         return [pipelines[ranked[0]]]

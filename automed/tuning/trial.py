@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from automed.outcomes.metric import Metric
-from automed.steps.recipe import describe
+from automed.steps.recipe import choice_of, describe
 from automed.steps.registry import META_LEARNERS
 
 # The kinds of trial. POLICY also names the study of augmentation policies.
@@ -63,6 +63,9 @@ class Trial:
             return describe(self.params)
         if self.params["meta"] == "best":
             return f"the {self.meta_title}"
+        if classifiers := self.params.get("classifiers"):
+            titles = (choice_of({"classifier": name}, "classifier") for name in classifiers.split())
+            return f"{self.meta_title} of {', '.join(each.component.title for each in titles)}"
         return f"{self.meta_title} of the best {100 * self.params['share']:.3g}%"
 
     @property

@@ -23,15 +23,16 @@ from automed.quiet import ignoring
 from automed.steps.models import Combiner, Ensemble, FinalModel, Signature
 from automed.steps.pipeline import Pipeline, SamplesStep, input_positions
 from automed.steps.preparation import Columns
-from automed.steps.recipe import choice_of
+from automed.steps.recipe import Params, choice_of
 from automed.tuning import stacks
-from automed.tuning.fold_cache import FoldCache
+from automed.tuning.fold_cache import Fitted, FoldCache
 from automed.tuning.problem import Problem, Scorer
 from automed.tuning.space import Rule
 from automed.tuning.stacks import score_noise
 from automed.tuning.trial import PIPELINE, STACK, Trial
 
 BASELINE_NUMBER = -1  # The outcome's plain pipeline is no trial of the study.
+_NO_ROWS = np.empty(0, dtype=int)
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class _OutOfTime(Exception):
 
 
 @contextmanager
-def _unchecked() -> Iterator[None]:
+def unchecked() -> Iterator[None]:
     """Skip input checks that the data already passed, and ignore convergence warnings."""
     with sklearn.config_context(assume_finite=True), ignoring(ConvergenceWarning):
         yield
@@ -130,22 +131,25 @@ class Workspace:
             trials.append(replace(trial, noise=noise if math.isfinite(noise) else None))
         return trials
 
+    def fit(self, study: str, params: Params, seed: int, unseen: np.ndarray = _NO_ROWS) -> Fitted:
+        """Fit a pipeline on all of a study's rows, and predict any ``unseen`` ones."""
+        split = study, "all", unseen.tobytes()
+        return self._cache.fit(split, self.problem.studies[study], unseen, params, seed)
+
     def refit(
         self, trial: Trial, members: Sequence[Trial], deadline: float = math.inf
     ) -> FittedTrial:
         """Refit a trial on all its study's rows. Members that miss the deadline are left out."""
         problem, study = self.problem, trial.study
-        rows = problem.studies[study]
         labels = problem.labels[self.validation(study).rows]
         pipelines = []
         kept = list[Trial]()
-        with _unchecked():
+        with unchecked():
             for member in members:
                 if kept and time.time() > deadline:
                     break
                 seed = problem.seed_for(study, member.number)
-                fitted = self._cache.fit((study, "all"), rows, rows[:0], member.params, seed)
-                pipelines.append(fitted.pipeline)
+                pipelines.append(self.fit(study, member.params, seed).pipeline)
                 kept.append(member)
             if trial.is_stack:
                 rule = Rule(**trial.params)
@@ -164,14 +168,14 @@ class Workspace:
         kept_columns = [
             pipeline.used_columns(problem.samples.X.shape[1])
             for pipeline in pipelines
-            if _selects_columns(pipeline)
+            if selects_columns(pipeline)
         ]
         return FittedTrial(trial, kept, model, problem.outcome, validation, kept_columns)
 
     def preparation(self, study: str) -> tuple[SamplesStep, ...]:
         """The fitted steps that a refit of this study on all columns begins with."""
         rows = self.problem.studies[study]
-        return self._cache.transform((study, "all"), rows, rows[:0], {}).transformers
+        return self._cache.transform((study, "all", b""), rows, _NO_ROWS, {}).transformers
 
     def winner(self, trials: Sequence[Trial], deadline: float = math.inf) -> FittedTrial:
         """Refit the best of a study's trials."""
@@ -188,7 +192,7 @@ class Workspace:
     ) -> Trial:
         started = time.perf_counter()
         try:
-            with _unchecked():
+            with unchecked():
                 predicted, note = predict()
             if not np.isfinite(predicted).all():
                 raise ValueError("The classifier gave probabilities that are not numbers.")
@@ -219,7 +223,7 @@ class Workspace:
         )
 
 
-def _selects_columns(pipeline: Pipeline) -> bool:
+def selects_columns(pipeline: Pipeline) -> bool:
     """Whether a selector chose among the table's columns. PCA, for one, only makes new ones."""
     for step in pipeline.transformers:
         if input_positions(step) is None:

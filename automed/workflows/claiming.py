@@ -22,7 +22,7 @@ from automed.workflows.refit import read_network, refit
 _OUTPUTS = (
     *("summary.json", "model.pkl", "report.html", "trials.csv", "predictions.csv"),
     *("test_predictions.csv", "failures.csv", "signature.csv", "split.csv"),
-    *("odds_ratios.csv", "hazard_ratios.csv", "harmonisation.csv"),
+    *("odds_ratios.csv", "hazard_ratios.csv", "harmonisation.csv", "comparison.csv"),
 )
 
 
@@ -94,6 +94,8 @@ def repair(folder: ResultsFolder) -> None:
         return
     if not (path := folder.path / "trials.csv").exists():
         write_csv(path, folder.trial_table())
+    if (methods := folder.summary.methods) and not folder.comparison_path.exists():
+        write_csv(folder.comparison_path, methods.table())
     for test in _parts(folder):
         if not (path := folder.path / PREDICTION_FILES[test]).exists():
             data = folder.inputs.data(test)

@@ -84,6 +84,9 @@ def record_search(
     )
     summary.repeats = by_repeat(nested.held_out[WINNER], folds)
     summary.leaders = final.leaders
+    summary.methods = nested.methods
+    if nested.methods:
+        write_csv(folder.comparison_path, nested.methods.table())
     summary.signature = _record_formula(folder.path, data, final)
     for view in settings.views:
         summary.views[view.name] = _record_view(folder, cohort, view, nested.views[view.name])

@@ -39,6 +39,9 @@ class SearchResult:
         The same for the external cohort, if there is one.
     trials : DataFrame
         Every trial with its selection score, as in ``trials.csv``.
+    comparison : DataFrame or None
+        Each crossing of methods with its held-out figure, as in ``comparison.csv``. None if the
+        space has no comparison.
     study : optuna.Study or None
         The final study's pipelines and stacks, for Optuna's plots. A fine-tuning has none.
     summary : Summary
@@ -92,6 +95,12 @@ class SearchResult:
     @property
     def trials(self) -> pd.DataFrame:
         return self.folder.trial_table()
+
+    @property
+    def comparison(self) -> pd.DataFrame | None:
+        if methods := self.summary.methods:
+            return methods.table()
+        return None
 
     @property
     def study(self) -> optuna.Study | None:

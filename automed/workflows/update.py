@@ -14,6 +14,7 @@ from automed.data.intake import find_target
 from automed.errors import InputError
 from automed.observer import Observer
 from automed.options import SearchOptions, UpdateOptions
+from automed.options.groups import SAMPLERS
 from automed.outcomes.labels import label_keys
 from automed.results.identity import Request, can_resume
 from automed.serving.generations import Decision, Generation
@@ -100,10 +101,12 @@ def _search(
     folder = history.folder(generation.number)
     cohort = merged_cohort(history, generation)
     check_enough_patients(cohort.train)
-    # Views and comparators are only compared with the model, and cases have no readings.
+    # Views, comparators and other methods are only compared, and cases have no readings.
     settings = header.settings.model_dump(exclude={"view", "comparator", "permutations", "outer"})
     options = SearchOptions.parse(settings | {"out": folder.path, "jobs": jobs})
-    space = history.root.inputs.space()
+    space = history.root.inputs.space().model_copy(update={"comparison": False})
+    if space.sampler not in SAMPLERS:
+        space = space.model_copy(update={"sampler": "tpe"})
     if folder.is_started and not (
         Request(cohort, options.search_settings, space).is_in(folder) and can_resume(folder)
     ):

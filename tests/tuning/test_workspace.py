@@ -12,7 +12,7 @@ from automed.steps.scaling import StandardScaler, TukeyFences
 from automed.tuning import stacks
 from automed.tuning.fold_cache import FoldCache
 from automed.tuning.problem import Problem, Scorer, Validation
-from automed.tuning.sampling import make_sampler, suggest
+from automed.tuning.sampling import FrequencySampler, suggest
 from automed.tuning.space import Rule
 from automed.tuning.space_files import load_space
 from automed.tuning.trial import Trial
@@ -33,7 +33,7 @@ def problem():
 
 @pytest.fixture(scope="module")
 def pipelines(problem):
-    study = optuna.create_study(sampler=make_sampler(problem.space, 0))
+    study = optuna.create_study(sampler=FrequencySampler(problem.space, 0))
     return [suggest(study.ask(), problem.space, []) for _ in range(50)]
 
 
