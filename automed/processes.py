@@ -32,6 +32,9 @@ _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
     "VECLIB_MAXIMUM_THREADS": "1",
+    # glibc would hand each freed matrix back to the system, and fault its pages in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
     # Otherwise loky would mistake a worker's cache for a memory leak, and replace the worker.
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
 }

@@ -13,7 +13,7 @@ Each row is predicted by the mean of other patients' rows, weighted by a Gaussia
 subset costs one pass over the pairs of rows.
 """
 
-from functools import cache, reduce
+from functools import reduce
 
 import numpy as np
 from numba import njit
@@ -79,6 +79,11 @@ def _enter(
     scale = penalty
     for row in range(n_rows):
         scale += feature[row] * pivot[0, row]
+    is_one_row_each = len(bounds) > n_rows
+    leverage = np.empty(n_rows)
+    if is_one_row_each:
+        for row in range(n_rows):
+            leverage[row] = pivot[1, row] ** 2 / (scale - pivot[1, row] * pivot[0, row])
     for column in range(len(state)):
         slope = 0.0
         for row in range(n_rows):
@@ -87,10 +92,9 @@ def _enter(
         for kind in range(2):
             for row in range(n_rows):
                 state[column, kind, row] -= slope * pivot[kind, row]
-        if len(bounds) > n_rows:  # One row a patient: the loop below, in a form that vectorises.
+        if is_one_row_each:  # The loop below, in a form that vectorises.
             for row in range(n_rows):
-                room = scale - pivot[1, row] * pivot[0, row]
-                state[column, 1, row] += pivot[1, row] ** 2 * state[column, 0, row] / room
+                state[column, 1, row] += leverage[row] * state[column, 0, row]
             continue
         for patient in range(len(bounds) - 1):
             overlap = 0.0
@@ -143,7 +147,6 @@ class NeighbourScorer:
         rarity = np.abs(targets).max(axis=1) * np.random.default_rng(0).random(len(X)) ** 0.5
         rows = np.sort(best_first(rarity)[:_MOST_ROWS])
         targets = standardised(targets[rows]) / np.sqrt(len(rows) * targets.shape[1])
-        self._X = X[rows]
         self._targets = np.ascontiguousarray(targets.T, dtype=np.float32)
         if groups is None:
             patients = rows
@@ -151,7 +154,9 @@ class NeighbourScorer:
             patients = groups[rows]
         self._start = (patients[:, None] != patients).astype(np.float32)
         self._current = self._start
-        self._weights = cache(self._weights_of)
+        self._places = np.zeros(X.shape[1], dtype=int)  # Of each candidate among the weights.
+        self._places[self.candidates] = np.arange(len(self.candidates))
+        self._weights = _weights_by_feature(X[np.ix_(rows, self.candidates)])
 
     def score(self, subset: np.ndarray) -> float:
         return self._score(self._start, subset)
@@ -161,20 +166,21 @@ class NeighbourScorer:
         return np.array([self._score(self._current, np.atleast_1d(each)) for each in candidates])
 
     def add(self, feature: int) -> None:
-        self._current = self._current * self._weights(feature)
+        self._current = self._current * self._weights[self._places[feature]]
 
-    def _score(self, weights: np.ndarray, features: np.ndarray) -> float:
-        for feature in features[:-1]:
-            weights = weights * self._weights(feature)
-        return -_error(weights, self._weights(features[-1]), self._targets)
+    def _score(self, start: np.ndarray, features: np.ndarray) -> float:
+        return -_error(start, self._weights, self._places[features], self._targets)
 
-    def _weights_of(self, feature: int) -> np.ndarray:
-        values = self._X[:, feature]
-        ordered = np.sort(self._X[:, feature])
+
+def _weights_by_feature(X: np.ndarray) -> np.ndarray:
+    """By feature, row and other row: how near the two are in that feature's normal scores."""
+    exponents = np.empty((X.shape[1], len(X), len(X)), np.float32)
+    for values, own in zip(X.T, exponents, strict=True):
+        ordered = np.sort(values)
         ranks = (ordered.searchsorted(values) + ordered.searchsorted(values, "right") + 1) / 2
-        normal = ndtri(ranks / (len(values) + 1)).astype(np.float32)
-        exponents = _exponents(normal)
-        return np.exp(exponents, out=exponents)
+        _fill_exponents(ndtri(ranks / (len(values) + 1)).astype(np.float32), own)
+        np.exp(own, out=own)
+    return exponents
 
 
 def _shortlist(Z: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -196,25 +202,31 @@ def _shortlist(Z: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 @njit(cache=True, fastmath=True)
-def _exponents(values: np.ndarray) -> np.ndarray:
-    exponents = np.empty((len(values), len(values)), np.float32)
+def _fill_exponents(values: np.ndarray, exponents: np.ndarray) -> None:
     for row in range(len(values)):
         for other in range(len(values)):
             # The floor keeps products of weights away from subnormal numbers, which are slow.
-            exponents[row, other] = max(-1.5 * (values[row] - values[other]) ** 2, -8)
-    return exponents
+            square = (values[row] - values[other]) * (values[row] - values[other])
+            exponents[row, other] = max(np.float32(-1.5) * square, np.float32(-8))
 
 
 @njit(cache=True, fastmath=True)
-def _error(weights: np.ndarray, factors: np.ndarray, targets: np.ndarray) -> float:
+def _error(
+    start: np.ndarray, weights: np.ndarray, subset: np.ndarray, targets: np.ndarray
+) -> float:
     error = 0.0
-    for target in targets:
-        for row in range(len(weights)):
+    products = np.empty(len(start), np.float32)  # One row at a time stays in the fastest cache.
+    for row in range(len(start)):
+        for other in range(len(start)):
+            products[other] = start[row, other] * weights[subset[0], row, other]
+        for feature in subset[1:]:
+            for other in range(len(start)):
+                products[other] *= weights[feature, row, other]
+        for at in range(len(targets)):
             total = np.float32(_PRIOR_ROWS)
             weighted = np.float32(0)
-            for other in range(len(weights)):
-                weight = weights[row, other] * factors[row, other]
-                total += weight
-                weighted += weight * target[other]
-            error += (target[row] - weighted / total) ** 2
+            for other in range(len(start)):
+                total += products[other]
+                weighted += products[other] * targets[at, other]
+            error += (targets[at, row] - weighted / total) ** 2
     return error

@@ -87,10 +87,10 @@ class Workspace:
 
         def predict() -> tuple[np.ndarray, str | None]:
             fits = []
+            seed = self.problem.seed_for(study, number)
             for fold, split in enumerate(self.validation(study).splits):
                 if time.time() > deadline:
                     raise _OutOfTime
-                seed = self.problem.seed_for(study, number)
                 fits.append(self._cache.fit((study, fold), *split, params, seed))
             note = next((fit.note for fit in fits if fit.note), None)
             return np.concatenate([fit.held_out for fit in fits]), note
