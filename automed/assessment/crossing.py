@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from automed.errors import brief
-from automed.facts.methods import CLASSIFIER, COMPARED_STEPS, META, RESAMPLER, SELECTOR
+from automed.facts.methods import CLASSIFIER, META, RESAMPLER, SELECTOR, STEP_TITLES
 from automed.facts.search import FINAL
 from automed.steps.models import Combiner
 from automed.steps.recipe import ALL_COLUMNS, Params, choices_of, describe
@@ -44,7 +44,7 @@ class PlannedCell:
         steps = {META: self.meta or "none"}
         for step in (SELECTOR, RESAMPLER, CLASSIFIER):
             steps[step] = "+".join(dict.fromkeys(params[step] for params in self.pipelines))
-        return {step: steps[step] for step in COMPARED_STEPS}
+        return {step: steps[step] for step in STEP_TITLES}
 
     @property
     def description(self) -> str:

@@ -1,17 +1,15 @@
 """What a search did, from its trial log and its fitted preparation steps."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from automed.data.dataset import Dataset
 from automed.data.samples import UNKNOWN_SITE, Samples
 from automed.facts.search import (
     FINAL,
-    ComponentScores,
     PreparationFacts,
     Reliability,
     SiteAdjustment,
@@ -27,8 +25,6 @@ from automed.steps.recipe import choice_of
 from automed.steps.registry import STEPS
 from automed.tuning.space import Space
 from automed.tuning.trial import LISTED, SAMPLED, Trial
-
-_QUANTILES = [0.1, 0.25, 0.5, 0.75, 1]
 
 Preparation = Sequence[SamplesStep]  # The fitted steps that a study's pipelines began with.
 
@@ -65,7 +61,6 @@ def trial_facts(
         components=components,
         notes=sorted(notes),
         meta_learners=sorted(meta_learners, key=str.casefold),
-        scores=_component_scores(pipelines if space.signature else trials, metric),
         progress=_progress(pipelines, metric),
     )
 
@@ -74,41 +69,6 @@ def _origin_before_format_3(pipeline: Trial, space: Space) -> str:
     if pipeline.number < len(space.portfolio):
         return LISTED
     return SAMPLED
-
-
-def _choices(trial: Trial) -> Iterator[tuple[str, str]]:
-    """Each kind of component that a trial has, and its choice."""
-    if trial.is_stack:
-        yield "Meta-learner", trial.meta_title
-        return
-    if "feature_set" in trial.params:
-        yield "Feature set", trial.params["feature_set"]
-    for step in ("selector", "resampler", "classifier"):
-        choice = choice_of(trial.params, step)
-        if choice.name == "none":
-            yield step.capitalize(), f"no {step}"
-        else:
-            yield step.capitalize(), choice.component.title
-
-
-def _component_scores(trials: list[Trial], metric: Metric) -> list[ComponentScores]:
-    """By kind, and within a kind by falling median."""
-    rows = [(kind, choice, trial.score) for trial in trials for kind, choice in _choices(trial)]
-    scores = pd.DataFrame(rows, columns=["kind", "choice", "score"]).replace(-np.inf, np.nan)
-    grouped = scores.groupby(["kind", "choice"], sort=False)["score"]
-    quantiles = metric.sign * grouped.quantile(_QUANTILES).unstack()
-    counts = grouped.size()
-    kinds = list(scores["kind"].unique())
-    ranked = grouped.median().sort_values(ascending=False).index
-    return [
-        ComponentScores(
-            kind=kind,
-            choice=choice,
-            trials=counts[kind, choice],
-            quantiles=quantiles.loc[kind, choice].to_numpy(),
-        )
-        for kind, choice in sorted(ranked, key=lambda row: kinds.index(row[0]))
-    ]
 
 
 def _progress(pipelines: list[Trial], metric: Metric) -> list[StudyProgress]:

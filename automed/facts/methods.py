@@ -6,7 +6,12 @@ from pydantic import BaseModel
 from automed.facts.estimates import Estimate, Interval
 
 SELECTOR, RESAMPLER, CLASSIFIER, META = "selector", "resampler", "classifier", "meta"
-COMPARED_STEPS = (SELECTOR, RESAMPLER, CLASSIFIER, META)
+STEP_TITLES = {
+    SELECTOR: "Selector",
+    RESAMPLER: "Resampler",
+    CLASSIFIER: "Classifier",
+    META: "Meta-learner",
+}
 
 
 class Cell(BaseModel):
@@ -45,11 +50,15 @@ class Ranking(BaseModel):
     standings: list[Standing]
 
     @property
+    def first(self) -> Standing:
+        return self.standings[0]
+
+    @property
     def winner(self) -> Standing | None:
         """The first, if no other is tied with it."""
         if any(each.tied for each in self.standings[1:]):
             return None
-        return self.standings[0]
+        return self.first
 
 
 class SelectedFeatures(BaseModel):

@@ -10,18 +10,6 @@ from automed.facts.performance import Array, Fact
 FINAL = "final"  # The study of all rows, whose winner is the model.
 
 
-class ComponentScores(Fact):
-    """The selection scores of the trials that had one ``choice`` of a ``kind`` of component.
-
-    ``quantiles`` runs from the worst tenth, through the quartiles, to the best trial.
-    """
-
-    kind: str
-    choice: str
-    trials: int
-    quantiles: Array
-
-
 class StudyProgress(Fact):
     """The best selection score so far, after each of the pipelines with these ``numbers``."""
 
@@ -56,7 +44,6 @@ class TrialFacts(Fact):
     components: dict[str, list[str]]
     notes: list[str]
     meta_learners: list[str]
-    scores: list[ComponentScores]
     progress: list[StudyProgress]
 
 

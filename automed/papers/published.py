@@ -45,6 +45,15 @@ class Published(BaseModel):
             return None
         return wilson(value, count)
 
+    @property
+    def method(self) -> str:
+        """The name without any authors in brackets, as a search space's ``named`` has it."""
+        return self.name.partition(" (")[0]
+
+    @property
+    def figures(self) -> dict[str, Interval | float]:
+        return {name: self.interval(name) or value for name, value in self.metrics.items()}
+
     def with_positive(self, positive: str) -> "Published":
         """The same figures for this positive class: sensitivity and specificity may swap."""
         if self.positive is None or self.positive.lower() == positive.lower():

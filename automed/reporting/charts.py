@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from automed.facts.estimates import Interval
 from automed.quiet import ignoring, raising
 
 # Okabe and Ito's colours, which are safe for colour-blind readers.
@@ -231,23 +232,19 @@ def spreads(values: Mapping[str, np.ndarray], x: str, **axes: Any) -> Chart:
     return Chart(draw, FULL, _height(len(values), 0.19))
 
 
-def ranges(
-    rows: Sequence[str], quantiles: Mapping[str, np.ndarray], x: str, shared_rows: bool = True
-) -> Chart:
-    """``quantiles`` has, for each series, five rising quantiles by row; NaN where it has none."""
-    count = 1
-    if shared_rows:
-        count = len(quantiles)
+def ranges(rows: Sequence[str], quantiles: Mapping[str, np.ndarray], x: str) -> Chart:
+    """``quantiles`` has, for each series, five rising quantiles by row."""
+    count = len(quantiles)
 
     def draw(ax: Any) -> None:
         handles = []
         for number, (lowest, low, middle, high, highest) in enumerate(quantiles.values()):
-            places = np.arange(len(rows)) + (number % count - (count - 1) / 2) * 0.75 / count
+            places = np.arange(len(rows)) + (number - (count - 1) / 2) * 0.75 / count
             ax.hlines(places, lowest, highest, colour(number), lw=0.7)
             handles.append(ax.hlines(places, low, high, colour(number), lw=3.5))
             ax.plot(middle, places, "o", ms=3.5, mfc="white", color=colour(number))
         name_rows(ax, rows, x)
-        for row in range(0, len(rows), 2) if shared_rows else []:
+        for row in range(0, len(rows), 2):
             ax.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", lw=0, zorder=0)
         ax.figure.legend(
             handles,
@@ -284,6 +281,42 @@ def matrix(counts: np.ndarray, names: Sequence[object]) -> Chart:
     if len(names) <= 8:
         return Chart(draw)
     return Chart(draw, FULL, 6)
+
+
+def heat_map(
+    figures: Sequence[Sequence[Interval | None]],
+    rows: Sequence[str],
+    columns: Sequence[str],
+    higher_is_better: bool,
+) -> Chart:
+    """The shades span at least a usual interval's width, so that noise does not look like more."""
+    cells = {
+        (row, column): figure
+        for row, line in enumerate(figures)
+        for column, figure in enumerate(line)
+        if figure
+    }
+    merits = np.full((len(rows), len(columns)), np.nan)
+    for place, figure in cells.items():
+        merits[place] = figure.value if higher_is_better else -figure.value
+    usual_width = np.median([figure.high - figure.low for figure in cells.values()])
+    shortfalls = np.nanmax(merits) - merits
+    shades = 1 - shortfalls / max(np.nanquantile(shortfalls, 0.9), usual_width, 1e-9)
+
+    def draw(ax: Any) -> None:
+        ax.pcolormesh(shades, cmap="Blues", vmin=0, vmax=1.3, edgecolors="white", lw=0.5)
+        for (row, column), figure in cells.items():
+            text = f"{figure.value:.3f}\n{figure.low:.3f}-{figure.high:.3f}"
+            ink = "white" if shades[row, column] > 0.8 else "black"
+            style = {"ha": "center", "va": "center", "size": 7, "color": ink, "in_layout": False}
+            ax.text(column + 0.5, row + 0.5, text, **style)
+        ax.set_xticks(np.arange(len(columns)) + 0.5, short_names(columns, 16))
+        ax.set_yticks(np.arange(len(rows)) + 0.5, short_names(rows))
+        ax.tick_params(length=0, labeltop=True, labelbottom=False)
+        ax.set(ylim=(len(rows), 0))
+        ax.spines[:].set_visible(False)
+
+    return Chart(draw, FULL, 0.35 + 0.3 * len(rows))
 
 
 def _wrapped(names: Sequence[object]) -> list[str]:

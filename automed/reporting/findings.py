@@ -23,6 +23,7 @@ from automed.facts.estimates import (
     p_text,
     split_key,
 )
+from automed.facts.methods import Ranking
 from automed.facts.performance import Performance
 from automed.outcomes.base import Outcome
 from automed.results.record import Summary
@@ -61,6 +62,14 @@ def figure_text(figure: Interval | float | None) -> str:
     if isinstance(figure, Interval):
         return str(figure)
     return f"{figure:.3f}"
+
+
+def step_finding(ranking: Ranking) -> str:
+    """Whether a step's first choice is shown to be the best."""
+    others = ranking.standings[1:]
+    if ranking.winner:
+        return f"yes, by {others[0].behind}"
+    return f"tied with {sum(each.tied for each in others)} of the other {len(others)}"
 
 
 def subgroup_sets(summary: Summary) -> dict[str, dict[str, Subgroups]]:

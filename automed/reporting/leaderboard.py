@@ -39,8 +39,7 @@ class Entry:
 
     @classmethod
     def of_published(cls, paper: Published) -> "Entry":
-        figures = {name: paper.interval(name) or value for name, value in paper.metrics.items()}
-        return cls("published", paper.name, paper.protocol, figures)
+        return cls("published", paper.name, paper.protocol, paper.figures)
 
     def value(self, metric: str) -> float | None:
         figure = self.figures.get(metric)
@@ -63,6 +62,12 @@ def search_entries(folder: ResultsFolder) -> list[Entry]:
         ),
     ]
     rows = [Entry.of(kind, name, summary.validation, each) for kind, name, each in own if each]
+    if summary.methods:
+        protocol = "the same folds, at fixed settings"
+        if summary.methods.rows < summary.rows:
+            protocol += f", on a sample of {summary.methods.rows:,} rows"
+        for cell in summary.methods.named:
+            rows.append(Entry.of("comparison", str(cell.name), protocol, cell.estimate))
     papers = published_on(folder.header)
     if papers and summary.test:  # Where a cohort has an official test set, papers report on that.
         rows.append(Entry.of("search", "automed", "test set", summary.test.estimate))

@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from automed.facts.estimates import Contrast, Subgroups, Uses, p_text
+from automed.facts.methods import STEP_TITLES, MethodComparison
 from automed.outcomes.class_metrics import TITLES
 from automed.papers.table import Reproduction
 from automed.reporting.findings import (
@@ -22,6 +23,7 @@ from automed.reporting.findings import (
     findings,
     headline,
     is_doubtful,
+    step_finding,
     subgroup_name,
     subgroup_sets,
     uses_text,
@@ -140,6 +142,8 @@ def _search_parts(folder: ResultsFolder) -> Iterator[RenderableType]:
         yield from ("", _cohorts(summary))
     for where, analyses in subgroup_sets(summary).items():
         yield from ("", _subgroups(summary, where, analyses))
+    if summary.methods:
+        yield from ("", _first_choices(summary.methods, folder.metric.title))
     if summary.leaders:
         yield from ("", _leaders(summary, folder.metric.title))
     yield Text(f"\nModel: {summary.winner}.")
@@ -196,6 +200,16 @@ def _subgroups(summary: Summary, where: str, analyses: dict[str, Subgroups]) -> 
                 test = p_text(analysis.p)
             name = Text(_shortened(subgroup_name(given, level), 34))
             table.add_row(name, f"{each.patients:,}", figure_text(each.estimate[headline]), test)
+    return table
+
+
+def _first_choices(comparison: MethodComparison, metric: str) -> Table:
+    table = plain_table("Step", "First", "Mean", "Is it the best?")
+    table.caption = f"Held-out {metric} at fixed settings; see comparison.csv."
+    for step, ranking in comparison.rankings.items():
+        figure = ranking.first.estimate[comparison.metric]
+        mean = figure_text(figure.value if figure else None)
+        table.add_row(STEP_TITLES[step], Text(ranking.first.title), mean, step_finding(ranking))
     return table
 
 

@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist
 
 from automed.selection.base import Selector, as_classes
 from automed.statistics.columns import best_first, f_statistic, standardised
+from automed.statistics.neighbours import smallest
 
 _MOST_LEVELS = 10  # A column with no more distinct values is compared by equality.
 _DISTANCES_AT_ONCE = 2_000_000
@@ -171,7 +172,7 @@ def _neighbours(
     for label in range(n_classes):
         members = np.flatnonzero(labels == label)
         count = min(n_neighbors, len(members))
-        nearest.append(members[np.argpartition(distances[:, members], count - 1)[:, :count]])
+        nearest.append(smallest(distances, members, count))
     neighbours = np.hstack(nearest)
     allowed = np.isfinite(np.take_along_axis(distances, neighbours, axis=1))
     classes = labels[neighbours[0]]

@@ -12,6 +12,7 @@ from sklearn.svm import SVC
 
 from automed.outcomes.class_models import from_scores
 from automed.statistics.columns import indicators, standardised
+from automed.statistics.neighbours import batches, squared_distances
 
 KERNELS = ("linear", "additive", "laplacian", "gaussian")
 _MOST_ROWS_TO_SOLVE_EXACTLY = 700
@@ -31,19 +32,6 @@ class Learner(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
-
-
-def squared_distances(some: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Squared Euclidean distances between rows, of shape (len(some), len(others))."""
-    distances = some @ (-2 * others.T)
-    distances += np.einsum("ij,ij->i", some, some)[:, None]
-    distances += np.einsum("ij,ij->i", others, others)
-    return distances.clip(min=0, out=distances)
-
-
-def batches(X: np.ndarray, n_others: int) -> list[np.ndarray]:
-    """Pieces of X whose distances to ``n_others`` rows take about 16 MB."""
-    return np.array_split(X, 1 + len(X) * n_others // 2_000_000)
 
 
 @dataclass

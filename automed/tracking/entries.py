@@ -1,7 +1,8 @@
 """What MLflow is told about a search, its trials and the published figures.
 
 Estimates and published figures share metric names, so that one column ranks them. A trial's
-metrics all contain ``selection_``, so that they never appear in that column.
+metrics all contain ``selection_`` and a compared method's begin with ``comparison_``, so that they
+never appear in that column.
 """
 
 import math
@@ -23,6 +24,7 @@ from automed.tuning.trial import Trial
 KEY = "automed.key"
 FOLDER = "automed.folder"
 PARENT = "mlflow.parentRunId"
+COMPARISON = "comparison"  # The kind of a compared method's run.
 
 
 @dataclass(frozen=True)
@@ -102,10 +104,11 @@ def trial_entry(trial: Trial, parent: str, view: str | None, sign: int = 1) -> R
         "origin": trial.origin,
         "cause": trial.error,
         "note": trial.note,
+        "description": trial.description,
     }
     return RunEntry(
         key=trial_key(parent, view, trial.study, trial.number),
-        name=f"{trial.study} #{trial.number}: {trial.description}"[:250],
+        name=f"{trial.study} #{trial.number}: {trial.as_in_params}"[:250],
         started=trial.finished - trial.seconds,
         ended=trial.finished,
         params={re.sub(r"[^\w.\- ]", "_", name): value for name, value in trial.params.items()},
@@ -114,6 +117,29 @@ def trial_entry(trial: Trial, parent: str, view: str | None, sign: int = 1) -> R
         tags={name: text[:2000] for name, text in tags.items() if text},
         status="FAILED" if trial.error else "FINISHED",
     )
+
+
+def comparison_entries(folder: ResultsFolder, parent: str) -> list[RunEntry]:
+    """A run for each cell of a finished search's comparison of methods."""
+    if folder.summary.methods is None:
+        return []
+    ended = search_entry(folder).ended
+    entries = []
+    for number, cell in enumerate(folder.summary.methods.cells):
+        name = cell.name or " + ".join(each for each in cell.steps.values() if each != "none")
+        tags = {PARENT: parent, "kind": COMPARISON, "description": cell.description[:2000]}
+        entries.append(
+            RunEntry(
+                key=f"{parent}/{COMPARISON}/{number}",
+                name=f"{COMPARISON}: {name}"[:250],
+                started=ended,
+                ended=ended,
+                params=dict(cell.steps),
+                metrics=_flat(cell.estimate, f"{COMPARISON}_"),
+                tags=tags,
+            )
+        )
+    return entries
 
 
 def reference_entry(published: Published) -> RunEntry:

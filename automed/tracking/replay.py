@@ -84,6 +84,7 @@ def _follow_trials(
             done += len(logged)
             progress(done, total)
         if finished:
+            list(store.log(experiment, entries.comparison_entries(folder, run_id), known))
             return
         time.sleep(0.25)
 

@@ -19,10 +19,11 @@ from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
 from automed.errors import InputError
+from automed.facts.methods import STEP_TITLES
 from automed.facts.search import FINAL
 from automed.results.folder import ResultsFolder
 from automed.results.working_folder import known_folders
-from automed.tracking.entries import FOLDER, KEY, PARENT
+from automed.tracking.entries import COMPARISON, FOLDER, KEY, PARENT
 from automed.tracking.location import Location, UnusableStore
 from automed.tracking.store import Store
 from automed.tuning.trial import POLICY
@@ -30,7 +31,6 @@ from automed.tuning.trial import POLICY
 _HOST = "127.0.0.1"
 
 _LARGEST = 1e15
-_STEPS = ("selector", "resampler", "classifier", "meta")
 
 
 @contextmanager
@@ -81,10 +81,20 @@ def searches_link(store: Store, folder: ResultsFolder, run: Run) -> str:
 def trials_link(store: Store, folder: ResultsFolder, run: Run) -> str:
     """The trials of a search's final study, which are those that can be exported, best first."""
     columns = ["tags.`result`", "metrics.`selection_score`"]
-    columns += [f"params.`{step}`" for step in _STEPS]
+    columns += [f"params.`{step}`" for step in STEP_TITLES]
     wanted = f'tags.fold = "{FINAL}" and tags.`{PARENT}` = "{run.info.run_id}"'
     ascending = not folder.metric.higher_is_better
     return _link(store, run, "trials", wanted, "selection_score", ascending, columns)
+
+
+def comparison_link(store: Store, folder: ResultsFolder, run: Run) -> str:
+    """The methods that a search compared at fixed settings, best first."""
+    metric = f"{COMPARISON}_{folder.header.settings.metric}"
+    columns = [f"metrics.`{metric}{end}`" for end in ("", "_low", "_high")]
+    columns += [f"params.`{step}`" for step in STEP_TITLES]
+    wanted = f'tags.kind = "{COMPARISON}" and tags.`{PARENT}` = "{run.info.run_id}"'
+    ascending = not folder.metric.higher_is_better
+    return _link(store, run, COMPARISON, wanted, metric, ascending, columns)
 
 
 def _link(
@@ -134,6 +144,11 @@ def find_run(run_id: str) -> tuple[ResultsFolder, int | None]:
         raise unknown from None
     if folder.header.search_id != search[KEY]:
         raise InputError(f"{folder.path} no longer holds the search of run {run_id}.")
+    if tags.get("kind") == COMPARISON:
+        raise InputError(
+            f"Run {run_id} is a compared method, which has no model to export. Choose a trial "
+            "from the second link of `automed ui`."
+        )
     if tags.get("fold") == POLICY:
         raise InputError(f"Run {run_id} is a policy, which has no model. Choose its parent run.")
     if PARENT in tags and (tags["fold"] != FINAL or "view" in tags):

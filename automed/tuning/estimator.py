@@ -4,7 +4,6 @@ import time
 from pathlib import Path
 from typing import Any, Self
 
-import imblearn.combine  # noqa: F401  # Now, and not in the middle of a time budget.
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike

@@ -69,6 +69,15 @@ class Trial:
         return f"{self.meta_title} of the best {100 * self.params['share']:.3g}%"
 
     @property
+    def as_in_params(self) -> str:
+        """A description with components spelled as in ``params``, which one can filter by."""
+        if self.kind == PIPELINE:
+            return describe(self.params, by_name=True)
+        if self.is_stack:
+            return f"stack by {self.params['meta']}"
+        return self.description
+
+    @property
     def meta_title(self) -> str:
         """What combines a stack's members."""
         title = META_LEARNERS[self.params["meta"]].title

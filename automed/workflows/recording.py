@@ -56,7 +56,7 @@ from automed.training.task import Trained, TrainingTask, linear_probe
 from automed.workflows.refit import network_decision, network_predictor, predictor_of
 
 _LIBRARIES = (
-    *("automed", "numpy", "scipy", "pandas", "numba", "scikit-learn", "imbalanced-learn"),
+    *("automed", "numpy", "scipy", "pandas", "numba", "scikit-learn"),
     *("optuna", "lightgbm", "xgboost", "xgboost-cpu"),
 )
 

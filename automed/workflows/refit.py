@@ -34,15 +34,21 @@ from automed.tuning.workspace import FittedTrial, Workspace, members_of
 
 
 def refit(folder: ResultsFolder, single: bool = False, number: int | None = None) -> Predictor:
-    """The winner, or else the best single pipeline, or the final study's trial of that number."""
+    """The winner, or else the best single pipeline, or the final study's trial of that number.
+
+    Only the first two have an estimate, also when they are asked for by number.
+    """
     if folder.header.training:
         if single or number:
             raise InputError(f"{folder.path} holds one network. Leave out --single and --trial.")
         return network_predictor(folder, folder.summary.estimate)
     folder.check_trial_logs()
     trials = {trial.number: trial for trial in folder.trials if trial.study == FINAL}
-    if number is None:
-        if single:
+    chosen: dict[int | None, str] = {
+        trial: model for model, trial in folder.chosen_trials().items()
+    }
+    if number is None or number in chosen:
+        if chosen.get(number) == BEST_SINGLE or single:
             recipe = folder.outputs.recipe(BEST_SINGLE)
             estimate = folder.summary.best_single
         else:

@@ -14,26 +14,24 @@ def ui(dataset: str | None, port: int | None, observer: Observer) -> None:
     """Print the links and, unless MLflow is already a server, serve them until Ctrl-C."""
     location = Location.current()
     folders = searches_of(dataset)
-    latest, links = _links(location, folders, observer)
+    links = _links(location, folders, observer)
     with suppress(KeyboardInterrupt), ExitStack() as running:
         address = str(location).rstrip("/")
         server = None
         if not location.is_server:
             address, server = running.enter_context(running_ui(location, port))
-        observer.say(f"Searches of {latest.header.data_key}:\n  {address}{links[0]}")
-        observer.say(f"Trials of {latest.path}:\n  {address}{links[1]}")
+        for title, link in links.items():
+            observer.say(f"{title}:\n  {address}{link}")
         if server:
             observer.say("Ctrl-C stops it.")
             server.wait()
 
 
-def _links(
-    location: Location, folders: list[ResultsFolder], observer: Observer
-) -> tuple[ResultsFolder, list[str]]:
-    """The links for the latest search, after logging what the store is missing."""
+def _links(location: Location, folders: list[ResultsFolder], observer: Observer) -> dict[str, str]:
+    """The links for the latest search by title, after logging what the store is missing."""
     from automed.tracking.replay import logged_run, replay
     from automed.tracking.store import Store
-    from automed.tracking.ui import searches_link, trials_link
+    from automed.tracking.ui import comparison_link, searches_link, trials_link
 
     try:
         store = Store(location)
@@ -58,4 +56,11 @@ def _links(
             shown = folder, run
     if shown is None:
         raise InputError(f"MLflow at {location} has none of these searches, or they were deleted.")
-    return shown[0], [searches_link(store, *shown), trials_link(store, *shown)]
+    latest = shown[0]
+    links = {
+        f"Searches of {latest.header.data_key}": searches_link(store, *shown),
+        f"Trials of {latest.path}": trials_link(store, *shown),
+    }
+    if latest.summary.methods:
+        links["Its comparison of methods"] = comparison_link(store, *shown)
+    return links

@@ -1,8 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from imblearn.combine import SMOTEENN, SMOTETomek
+from imblearn.over_sampling import ADASYN, SMOTE, BorderlineSMOTE, RandomOverSampler
+from imblearn.under_sampling import RandomUnderSampler
 from scipy.stats import norm, rankdata
 from sklearn import preprocessing
+from sklearn.datasets import make_classification
 
 from automed.data.samples import Encoder, Samples
 from automed.statistics.columns import quantiles
@@ -70,6 +74,31 @@ def test_resamplers_keep_every_class_however_small(name, minority):
     balanced = Resampler(name).balance(X, labels)
     assert np.bincount(balanced.y, minlength=2).min() >= min(3, minority)
     assert len(balanced.X) == len(balanced.y)
+
+
+REFERENCES = {
+    "over": RandomOverSampler,
+    "under": RandomUnderSampler,
+    "smote": SMOTE,
+    "borderline_smote": BorderlineSMOTE,
+    "adasyn": ADASYN,
+    "smote_tomek": SMOTETomek,
+    "smote_enn": SMOTEENN,
+}
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+@pytest.mark.parametrize("shares", [[0.8, 0.2], [0.3, 0.7], [0.2, 0.55, 0.25]])
+def test_resamplers_give_the_rows_of_imbalanced_learn(name, shares):
+    X, y = make_classification(
+        200, 8, n_informative=4, n_classes=len(shares), weights=shares, flip_y=0.1, random_state=1
+    )
+    rows, labels = REFERENCES[name](random_state=3).fit_resample(X, y)
+    balanced = Resampler(name, random_state=3).balance(X, y)
+    assert balanced.note is None
+    assert len(labels) != len(y)
+    np.testing.assert_array_equal(balanced.y, labels)
+    np.testing.assert_allclose(balanced.X, rows)
 
 
 def test_a_resampler_says_when_it_gave_way():

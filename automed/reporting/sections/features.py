@@ -1,4 +1,4 @@
-"""What mattered: among the features, and among the components of the search."""
+"""What mattered among the features, and how the search went."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from automed.facts.search import FINAL, ComponentScores, FeatureFacts, LassoPath, StudyProgress
+from automed.facts.search import FINAL, FeatureFacts, LassoPath, StudyProgress
 from automed.outcomes.metric import Metric
 from automed.reporting.blocks import Block, Callout, Figure, Table
 from automed.reporting.charts import (
@@ -182,7 +182,6 @@ def search(record: Record) -> Iterator[Block]:
         f"The final model is {summary.winner}. The scores in this section chose among pipelines, "
         "on training rows. They are optimistic: do not report them as performance."
     )
-    yield _components(facts.scores, record.metric)
     if any(number for study in facts.progress for number in study.numbers):
         yield _progress(facts.progress, record.metric)
     cells = pd.DataFrame(
@@ -193,22 +192,6 @@ def search(record: Record) -> Iterator[Block]:
         columns=["Trial", "Pipeline", "Selection score", "Ties with the first"],
     )
     yield Table("pipelines", "", cells, heading="The final study's best single pipelines")
-
-
-def _components(scores: list[ComponentScores], metric: Metric) -> Figure:
-    quantiles = np.array([each.quantiles for each in scores]).T
-    kinds = np.array([each.kind for each in scores])
-    chart = ranges(
-        [f"{each.choice} ({each.trials})" for each in scores],
-        {kind: np.where(kinds == kind, quantiles, np.nan) for kind in kinds.tolist()},
-        f"Selection score ({metric.title})",
-        shared_rows=False,
-    )
-    caption = (
-        "Scores by component (number of trials), over all studies: the median, the middle half, "
-        "and a line from the worst tenth to the best trial."
-    )
-    return Figure("components", caption, chart)
 
 
 def _progress(studies: list[StudyProgress], metric: Metric) -> Figure:

@@ -11,6 +11,7 @@ from automed.facts.estimates import (
     MOST_INFLATION,
     SIZE,
 )
+from automed.facts.methods import STEP_TITLES
 from automed.facts.search import TrialFacts
 from automed.outcomes.base import Outcome
 from automed.outcomes.metric import Pooling
@@ -23,11 +24,11 @@ from automed.results.record import Record, TrainingFacts
 from automed.tables.names import counted, listing
 
 _SAMPLERS = {
-    "adaptive": (
+    "adaptive": (  # In stored searches only.
         "in rounds of eight: at random while their scores differed only by noise, and more often "
         "as variations of the best once the scores clearly differed"
     ),
-    "tpe": "with its TPE sampler",
+    "tpe": "with its TPE sampler, which learned from the study's earlier trials",
     "random": "at random",
 }
 
@@ -39,6 +40,7 @@ def methods(record: Record) -> Iterator[Block]:
         paragraphs += [_training(record, details.training), _network_assessment(record)]
     else:
         paragraphs += [details.image_methods, _modelling(record), _assessment(record)]
+        paragraphs += [_method_comparison(record)]
     paragraphs += [
         _provenance(record),
         _description(record),
@@ -201,6 +203,32 @@ def _assessment(record: Record) -> Iterator[str]:
     yield from _sites(record)
     yield from _comparisons(record)
     yield from _external(record)
+
+
+def _method_comparison(record: Record) -> Iterator[str]:
+    comparison = record.summary.methods
+    if comparison is None:
+        return
+    compared = [
+        counted(len(ranking.standings), STEP_TITLES[step].lower())
+        for step, ranking in comparison.rankings.items()
+    ]
+    sample = ""
+    if comparison.rows < record.summary.rows:
+        sample = f", in a random sample of {comparison.rows:,} rows"
+    yield (
+        f"Apart from the search, we compared {_joined(compared)} at fixed settings, on the same "
+        f"held-out patients{sample} ({len(comparison.cells):,} methods in all)."
+    )
+    yield (
+        f"The choices for a step were ranked by their mean {record.metric.title} over the same "
+        "set of pipelines. Each was compared with the first by a paired bootstrap of patients, "
+        "with simultaneous 95% intervals (multiple comparisons with the best; Edwards and Hsu, "
+        "1983)."
+    )
+    if any(each.stability is not None for each in comparison.features.values()):
+        yield "The stability of each selector across folds followed Nogueira et al. (2018)."
+    yield "This comparison had no part in choosing the final model."
 
 
 def _pooling(outcome: Outcome) -> str:

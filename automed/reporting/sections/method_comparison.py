@@ -1,0 +1,192 @@
+"""Which method is best on these data: the components of the space, crossed at fixed settings."""
+
+from collections.abc import Iterator
+from statistics import median
+
+import pandas as pd
+
+from automed.facts.estimates import Interval
+from automed.facts.methods import (
+    CLASSIFIER,
+    META,
+    RESAMPLER,
+    SELECTOR,
+    STEP_TITLES,
+    MethodComparison,
+    Ranking,
+)
+from automed.papers.published import published_on
+from automed.reporting.blocks import Block, Callout, Figure, Table
+from automed.reporting.charts import heat_map, short_names
+from automed.reporting.findings import step_finding
+from automed.results.record import Record
+from automed.tables.names import counted, listing
+
+_FEATURES_NAMED = 5
+
+
+def which_method(record: Record) -> Iterator[Block]:
+    comparison = record.summary.methods
+    if comparison is None:
+        return
+    yield from _introduction(record, comparison)
+    yield _firsts(record, comparison)
+    yield from _heat_map(record, comparison)
+    for step, ranking in comparison.rankings.items():
+        yield _standings(record, step, ranking)
+    yield from _selected_features(comparison)
+    yield from _named(record, comparison)
+    yield _settings(comparison)
+
+
+def _introduction(record: Record, comparison: MethodComparison) -> Iterator[Block]:
+    cells = len(comparison.cells)
+    title = record.metric.title
+    yield (
+        f"Each of {cells:,} methods was fitted at fixed settings, and scored on the patients that "
+        "the search held out. comparison.csv has them all. At other settings, a method may do "
+        "better or worse."
+    )
+    if comparison.rows < record.summary.rows:
+        yield f"The table is large, so a random sample of {comparison.rows:,} rows took part."
+    for cause, count in comparison.left_out.items():
+        yield f"Left out: {counted(count, 'method')} ({cause.rstrip('.')})."
+    caution = (
+        f"The best of {cells:,} figures is partly luck, and will probably be worse in new "
+        "patients. Do not report it as a model's performance."
+    )
+    if nested := record.summary.estimate.get(comparison.metric):
+        caution += f" Report the nested estimate: {title} {nested}."
+    yield Callout(caution)
+
+
+def _firsts(record: Record, comparison: MethodComparison) -> Table:
+    title = f"Mean {record.metric.title}"
+    cells = pd.DataFrame(
+        {
+            "Step": STEP_TITLES[step],
+            "First": ranking.first.title,
+            title: ranking.first.estimate[comparison.metric],
+            "Is it the best?": step_finding(ranking),
+        }
+        for step, ranking in comparison.rankings.items()
+    )
+    caption = "A choice is called the best only if it is ahead of every other by more than noise."
+    return Table("best-methods", caption, cells, heading="The first choice of each step")
+
+
+def _heat_map(record: Record, comparison: MethodComparison) -> Iterator[Figure]:
+    """Rows and columns are in the order of their rankings."""
+    if not {SELECTOR, CLASSIFIER} <= comparison.rankings.keys():
+        return
+    selectors = comparison.rankings[SELECTOR].standings
+    classifiers = comparison.rankings[CLASSIFIER].standings
+    figures = {
+        (cell.steps[CLASSIFIER], cell.steps[SELECTOR]): cell.estimate[comparison.metric]
+        for cell in comparison.cells
+        if cell.crossing == SELECTOR
+    }
+    chart = heat_map(
+        [[figures[row.choice, column.choice] for column in selectors] for row in classifiers],
+        [each.title for each in classifiers],
+        [each.title for each in selectors],
+        record.metric.higher_is_better,
+    )
+    caption = (
+        f"Held-out {record.metric.title} of each classifier after each selector, with its 95% "
+        "interval. Darker is better."
+    )
+    yield Figure("methods-heat-map", caption, chart)
+
+
+def _standings(record: Record, step: str, ranking: Ranking) -> Table:
+    metrics = record.outcome.metrics
+    cells = pd.DataFrame(
+        {STEP_TITLES[step]: each.title}
+        | {metrics[name].title: figure for name, figure in each.estimate.items()}
+        | {"Behind the first by": each.behind, "Tied": "yes" if each.tied else "no"}
+        for each in ranking.standings
+    )
+    partners = listing(ranking.partners, len(ranking.partners))
+    caption = f"Each is a mean over the same partners: {partners}."
+    if step == META:
+        caption = f"Each combines the same members: {partners}."
+    caption += (
+        " The 95% intervals of the paired differences allow for the number of choices. A choice "
+        "is tied with the first if its interval includes zero."
+    )
+    if step == RESAMPLER:
+        caption += (
+            " Probabilities are as the classifiers gave them, without calibration, and the "
+            "predicted class is the most likely one. The search's own model is calibrated, and "
+            "has its own threshold."
+        )
+        # The figures that rank come first, so that they are in view on a narrow page.
+        cells = cells[list(dict.fromkeys([*cells.columns[:2], *cells.columns[-2:], *cells]))]
+    return Table(f"ranking-{step}", caption, cells, heading=f"{STEP_TITLES[step]}s, best first")
+
+
+def _selected_features(comparison: MethodComparison) -> Iterator[Table]:
+    if not comparison.features:
+        return
+    rows = []
+    for each in comparison.features.values():
+        leading = dict(list(each.folds_by_feature.items())[:_FEATURES_NAMED])
+        pairs = zip(short_names(list(leading)), leading.values(), strict=True)
+        rows.append(
+            {
+                "Selector": each.title,
+                "Kept, median": round(median(each.sizes)),
+                "Ever kept": len(each.folds_by_feature),
+                "Stability": each.stability,
+                "Most often kept (folds)": ", ".join(f"{name} ({folds})" for name, folds in pairs),
+            }
+        )
+    caption = (
+        f"In {counted(comparison.folds, 'outer fold')}. Stability is 1 if all folds keep the same "
+        "features, and 0 if they agree only by chance (Nogueira et al., 2018). The folds share "
+        "most of their patients, so new patients would change the choice more."
+    )
+    yield Table("selectors", caption, pd.DataFrame(rows), heading="What each selector kept")
+
+    by_selector = {each.title: each.folds_by_feature for each in comparison.features.values()}
+    folds = pd.DataFrame(by_selector).fillna(0).astype(int)
+    folds = folds.loc[folds.sum(axis=1).sort_values(ascending=False, kind="stable").index]
+    caption = f"In how many of the {comparison.folds} folds each selector kept each feature."
+    cells = folds.reset_index(names="Feature")
+    yield Table("features-by-selector", caption, cells, 10, heading="The features most often kept")
+
+
+def _named(record: Record, comparison: MethodComparison) -> Iterator[Table]:
+    if not comparison.named:
+        return
+    papers = published_on(record.header)
+    rows: list[tuple[str | None, str, dict[str, Interval | float | None]]] = []
+    for cell in comparison.named:
+        rows.append((cell.name, cell.description, dict(cell.estimate)))
+        for paper in papers:
+            if paper.method == cell.name:
+                rows.append((paper.name, f"As published: {paper.protocol}", dict(paper.figures)))
+    metrics = record.outcome.metrics
+    cells = pd.DataFrame(
+        {"Method": name, "How": how}
+        | {metrics[metric].title: figures.get(metric) for metric in record.outcome.board_metrics}
+        for name, how, figures in rows
+    )
+    caption = (
+        "At fixed settings, with every step inside the fold. The predicted class is the most "
+        "likely one. With 95% intervals."
+    )
+    yield Table("named-methods", caption, cells, heading="Methods from papers")
+
+
+def _settings(comparison: MethodComparison) -> Table:
+    cells = pd.DataFrame(
+        [
+            (title, ", ".join(f"{name} = {value}" for name, value in settings.items()))
+            for title, settings in comparison.settings.items()
+        ],
+        columns=["Component", "Settings"],
+    )
+    caption = f"Other settings are the defaults. The crossed pipelines had {comparison.scaler}."
+    return Table("fixed-settings", caption, cells, heading="The fixed settings")
