@@ -4,6 +4,7 @@ Everything that automed runs in another process runs in a :class:`WorkerProcess`
 measurements, the MLflow writer, uploads, retraining, and networks on a Mac.
 """
 
+import atexit
 import gc
 import math
 import os
@@ -40,6 +41,7 @@ _ENVIRONMENT = {
 }
 _MOST_EARLY = 2  # They hold memory while images are measured, and are wasted on bad input.
 _ATTEMPTS = 2  # A worker may die for a reason that is not its task.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _PAUSE = 0.2  # Seconds. Windows notices Ctrl-C only between waits.
 
 _early_pools: list[Any] = []
@@ -249,6 +251,12 @@ def started_early(count: int, module: str) -> Iterator[None]:
             _early_pools.pop().shutdown(kill_workers=True)
 
 
+def collect_garbage_rarely() -> None:
+    """For a process of automed's own: at the default rate, that is a tenth of its start-up."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # Or Python would walk all imported libraries as it exits.
+
+
 def _pool_of_one() -> Executor:
     # Unlike multiprocessing, loky does not rerun the user's script in each worker.
     return loky.ProcessPoolExecutor(
@@ -277,6 +285,7 @@ def _run(task: Task) -> Any:
 
 def _follow_parent(parent_id: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
+    collect_garbage_rarely()
     threading.Thread(target=_exit_after, args=(parent_id,), daemon=True).start()
 
 

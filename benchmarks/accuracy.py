@@ -69,7 +69,7 @@ def samplers() -> None:
     ledger = Ledger("samplers")
     for fold in range(6):
         for table in ("linear", "interaction", "steps"):
-            for sampler in ("adaptive", "tpe", "random"):
+            for sampler in ("tpe", "random"):
                 case = {"table": table, "fold": fold, "sampler": sampler}
                 ledger.once(fit_once, folder="planted-2", seed=fold, budget=None, **case)
 

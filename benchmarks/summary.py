@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks import tables
+from benchmarks import methods, tables
 from benchmarks.ledger import Ledger
 
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "accuracy-against-time.png"
@@ -99,7 +99,7 @@ def with_ratio(runs: pd.DataFrame) -> pd.DataFrame:
 
 def main() -> None:
     summaries = {"accuracy": accuracy, "samplers": samplers, "bias": bias, "coverage": coverage}
-    summaries |= {"selectors": with_ratio}
+    summaries |= {"selectors": with_ratio, "methods": methods.summary, "release": with_ratio}
     summaries |= dict.fromkeys(["ddti", "growth", "large", "command", "permutations"], pd.DataFrame)
     for name, summarise in summaries.items():
         if len(runs := Ledger(name).table()):

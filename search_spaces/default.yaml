@@ -1,6 +1,6 @@
 # The joint space. Frequencies and ranges were chosen on the tuning tables (docs/benchmarks.md).
-trials: 51
-sampled_share: 0.35
+trials: 44
+sampled_share: 0.333
 fences: {none: {frequency: 3}, tukey: {}}
 selector:
   none: {frequency: 9}
@@ -92,10 +92,6 @@ portfolio:
   - {<<: *plain, classifier: additive_kernel, selector: mrmr, mrmr.k: 16}
   - {<<: *plain, classifier: random_forest, resampler: class_weights, max_features: sqrt}
   - {<<: *plain, classifier: logistic, selector: lasso, lasso.k: 5, C: 1.0}
-  - {<<: *plain, classifier: logistic, C: 1.0}
-  - {<<: *plain, classifier: gbdt, learning_rate: 0.2, max_depth: 1, max_features: 30}
-  - {<<: *plain, classifier: additive_kernel, resampler: class_weights}
-  - {<<: *ranks, classifier: laplacian_kernel, selector: mrmr, mrmr.k: 30}
 
 # For the pipelines below and in the comparison. Other settings are the middle of their range.
 fixed:
@@ -115,7 +111,7 @@ members:
   - {<<: *fenced, classifier: knn}
   - {<<: *fenced, classifier: random_forest}
   - {<<: *fenced, classifier: xgboost}
-with_resamplers: [logistic, svm, random_forest, gbdt]
+with_resamplers: [logistic, knn, random_forest, gbdt]
 
 # The first wins unless another beats it by more than the noise.
 stacks:

@@ -1,5 +1,6 @@
 # A first look, and cheap enough for --permutations: kernel ridge on all features or a few.
-trials: 10
+trials: 12
+sampled_share: 0.333
 comparison: false
 selector:
   none: {frequency: 3}

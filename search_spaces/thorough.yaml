@@ -1,5 +1,6 @@
 # More trials, ten inner folds, wider ranges and larger forests.
 trials: 200
+sampled_share: 0.333
 folds: 10
 fences:
   none:
@@ -61,6 +62,25 @@ classifier:
     frequency: 1.5
   xgboost: *boosting
   lightgbm: *boosting
+
+# As in the default space.
+fixed:
+  {lasso.k: 10, sfs.k: 10, relief.k: 10, mrmr.k: 10, anova.k: 10, logistic.C: 1.0, svm.C: 1.0,
+   svm.gamma: 1.0, smote.neighbors: 5, linear_kernel.penalty: 1.0, adaboost.max_depth: 1}
+named:
+  SFS-SVM: {selector: sfs, classifier: svm}
+  SMOTE-Lasso-RF:
+    {order: fences scaler resampler selector, resampler: smote, selector: lasso,
+     classifier: random_forest}
+  BPSO-SVM: {selector: bpso, classifier: svm}
+  SVM-KNN-RF-XGBoost stack: {meta: random_forest}
+members:
+  - {<<: &fenced {fences: tukey, scaler: quantile}, classifier: svm}
+  - {<<: *fenced, classifier: knn}
+  - {<<: *fenced, classifier: random_forest}
+  - {<<: *fenced, classifier: xgboost}
+with_resamplers: [logistic, knn, random_forest, gbdt]
+
 stacks:
   - {meta: mean, share: 0.5, per_family: 8, tolerance: 1.0}
   - {meta: mean, share: 0.1, per_family: 5}
@@ -70,4 +90,5 @@ stacks:
   - {meta: random_forest, share: 0.5, per_family: 2}
   - {meta: svm, share: 0.5, per_family: 1}
   - {meta: tree, share: 0.5, per_family: 1}
+  - {meta: random_forest, share: 1.0, per_family: 1, classifiers: svm knn random_forest xgboost}
 drawn_stacks: 8

@@ -57,9 +57,11 @@ class Grower:
         With weighted class indicators as ``sums`` that is Gini's criterion; with gradients and
         second derivatives it is a Newton step.
         """
-        rows = weights.nonzero()[0]
+        rows = weights.nonzero()[0].astype(np.uint32)  # Unsigned, they index faster.
         arguments: tuple = (*self._columns, rows, sums, weights, ridge, *self._limits, seed)
-        return Trees(_ONE_ROOT, *_grow(*arguments))
+        if sums.shape[1] == 1:
+            return Trees(_ONE_ROOT, *_grow(*arguments, None))
+        return Trees(_ONE_ROOT, *_grow(*arguments, sums.shape[1]))
 
 
 _ONE_ROOT = np.zeros(1, dtype=np.int64)
@@ -104,16 +106,19 @@ def _grow(
     min_leaf: int,
     random_cuts: bool,
     seed: int,
+    several: int | None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     # One function, because handing arrays to a helper costs Numba more than a small node does.
-    n_outputs = sums.shape[1]
+    n_outputs = 1
+    if several is not None:  # Numba compiles None apart, without the loops over outputs.
+        n_outputs = several
     most = 2 * len(rows) + 1
     feature = np.empty(most, np.int32)
     left = np.zeros(most, np.int32)
     threshold = np.zeros(most)
     value = np.zeros((most, n_outputs))
-    start = np.zeros(most, np.int32)
-    stop = np.zeros(most, np.int32)
+    start = np.zeros(most, np.uint32)
+    stop = np.zeros(most, np.uint32)
     depth = np.zeros(most, np.int32)
     bin_rows = np.zeros(N_BINS, np.int32)
     bin_weights = np.zeros(N_BINS)

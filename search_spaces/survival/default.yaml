@@ -1,5 +1,6 @@
 # The joint space for a time to event. It was chosen on the tuning tables (docs/survival.md).
-trials: 32
+trials: 33
+sampled_share: 0.333
 fences: {none: {frequency: 3}, tukey: {}}
 selector:
   none: {frequency: 10}
@@ -67,6 +68,9 @@ portfolio:
   - {<<: *plain, classifier: extra_survival_trees, min_events_leaf: 3.0, early: 1}
   - {<<: *plain, classifier: xgboost_cox, max_depth: 2}
   - {<<: *ranks, classifier: elastic_cox, l1_ratio: 0.1}
+
+# For the comparison. Other settings are the middle of their range.
+fixed: {lasso.k: 16, lasso_cox.k: 16, sfs.k: 16, relief.k: 16, mrmr.k: 16, anova.k: 16}
 
 # The first wins unless another beats it by more than the noise.
 stacks:

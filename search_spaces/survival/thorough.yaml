@@ -46,6 +46,9 @@ classifier:
     max_depth: {low: 1, high: 3}
     frequency: 0.5
 
+# For the comparison. Other settings are the middle of their range.
+fixed: {lasso.k: 16, lasso_cox.k: 16, sfs.k: 16, relief.k: 16, mrmr.k: 16, anova.k: 16}
+
 # The first wins unless another beats it by more than the noise.
 stacks:
   - {meta: mean, share: 1.0, per_family: 8, tolerance: 2.5}

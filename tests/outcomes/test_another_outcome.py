@@ -123,6 +123,13 @@ def test_it_is_searched_by_its_own_metric_and_a_difference_may_exceed_one(result
     )
 
 
+def test_its_methods_are_ranked_with_the_least_error_first(result):
+    ranking = result.summary.methods.rankings["classifier"]
+    errors = [each.estimate["mae"].value for each in ranking.standings]
+    assert errors == sorted(errors)
+    assert ranking.standings[1].behind.value == pytest.approx(errors[1] - errors[0])
+
+
 def test_the_report_and_the_terminal_say_nothing_of_classes_or_chance(result):
     report(result.path, Observer())
     page = result.folder.report_path.read_text("utf-8")

@@ -69,6 +69,18 @@ def test_the_headline_is_harrells_c_within_each_fold(competing):
     assert np.ptp(result.predictions.query("event == 1").groupby("fold").size()) <= 1
 
 
+def test_the_default_space_compares_its_selectors_and_learners(search, table):
+    result = search(table, space="default")
+    rankings = result.summary.methods.rankings
+    assert {step: len(each.standings) for step, each in rankings.items()} == {
+        "selector": 8,
+        "classifier": 7,
+        "meta": 2,
+    }
+    assert set(result.comparison["metric"]) == {"c_index"}
+    assert result.comparison["value"].median() > 0.65
+
+
 def test_every_metric_has_an_interval_beside_ridge_cox_views_and_a_stage(result):
     summary = result.summary
     for estimate in (summary.estimate, summary.baseline, summary.test.estimate):

@@ -33,7 +33,7 @@ def outcome(problem, workers, log, on_trial=None):
     return trials, [model.model.predict(X).tolist() for model in models.values()]
 
 
-@pytest.mark.parametrize("sampler", ["adaptive", "tpe"])
+@pytest.mark.parametrize("sampler", ["random", "tpe"])
 def test_resuming_from_any_cut_of_the_log_gives_the_same_result(tmp_path, sampler):
     problem = problem_of(load_space("default").model_copy(update={"sampler": sampler}), ["a"])
     path = tmp_path / "trials.jsonl"

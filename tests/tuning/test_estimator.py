@@ -28,7 +28,7 @@ def test_text_columns_gaps_and_labels_need_no_preparing(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("sampler", ["adaptive", "random"])
+@pytest.mark.parametrize("sampler", ["tpe", "random"])
 def test_the_result_is_the_same_at_any_number_of_jobs(sampler):
     space = load_space("quick").model_copy(update={"sampler": sampler})
     one, two = (AutoMedClassifier(space, n_trials=26, n_jobs=n).fit(X, y) for n in (1, 2))

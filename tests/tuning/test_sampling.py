@@ -3,9 +3,12 @@ import optuna
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from automed import AutoMedClassifier
+from automed import AutoMedClassifier, InputError
 from automed.outcomes.class_metrics import METRICS
+from automed.steps.registry import STEPS
 from automed.tuning import stacks
+from automed.tuning.coordinator import MOST_TRIALS
+from automed.tuning.design import listed_pipelines
 from automed.tuning.sampling import optuna_study
 from automed.tuning.space import WEIGHTED_MEAN
 from automed.tuning.space_files import load_space
@@ -28,10 +31,46 @@ def share_like_the_winner(labels, sampler):
     return np.mean((later["selector"] == "sfs") & (later["classifier"] == "gaussian_kernel"))
 
 
-def test_the_sampler_concentrates_only_when_scores_can_be_told_apart():
-    assert share_like_the_winner(y[:150], "adaptive") > 0.2
-    assert share_like_the_winner(y[150:300], "adaptive") < 0.15  # Other rows' labels are noise.
+def test_tpe_learns_from_the_listed_trials():
+    assert share_like_the_winner(y[:150], "tpe") > 0.3
     assert share_like_the_winner(y[:150], "random") < 0.15
+
+
+@pytest.mark.parametrize("outcome", ["classes", "survival"])
+@pytest.mark.parametrize("name", ["default", "thorough"])
+def test_the_listed_trials_have_every_component_and_leave_optuna_a_third(name, outcome):
+    space = load_space(name, outcome)
+    listed = listed_pipelines(space, space.trials)
+    for step in STEPS:
+        assert {entry.get(step) for entry in listed} >= set(space.choices(step))
+    for n_trials in range(2, 300):
+        assert 1 <= len(listed_pipelines(space, n_trials)) <= n_trials * 2 / 3
+
+
+def test_a_short_search_begins_with_the_cheap_portfolio():
+    space = load_space("default")
+    assert listed_pipelines(space, 12) == space.portfolio[:8]
+    assert listed_pipelines(space, MOST_TRIALS)[: len(space.portfolio)] == space.portfolio
+
+
+def test_a_default_study_runs_the_papers_pipelines_and_its_sampled_trials_follow_the_labels():
+    trials, shuffled = (AutoMedClassifier().fit(X[:90], y[at : at + 90]).trials_ for at in (0, 90))
+    assert (trials["state"] == "complete").all()
+    assert set(trials["meta"].dropna()) == {"mean", "logistic", "random_forest", "svm", "tree"}
+    assert set(trials["description"].str.replace(r" \(\d+\)", "", regex=True)) >= {
+        "SFS + standard scaling + SVM",
+        "BPSO + standard scaling + SVM",
+        "standard scaling + SMOTE + Lasso + random forest",
+        "random-forest stack of SVM, KNN, random forest, XGBoost",
+    }
+    is_sampled = (trials["origin"] == "sampled") & (trials["kind"] == "pipeline")
+    assert is_sampled.sum() >= (trials["kind"] == "pipeline").sum() / 3
+    assert (trials["description"] != shuffled["description"])[is_sampled].mean() > 0.5
+
+
+def test_a_space_that_names_the_former_sampler_is_told_what_to_write():
+    with pytest.raises(InputError, match=r"sampler: .*adaptive.*tpe"):
+        load_space({"classifier": "lda", "sampler": "adaptive"})
 
 
 def test_the_default_search_finds_an_interaction_and_does_not_dilute_it():
