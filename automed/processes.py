@@ -266,6 +266,7 @@ def _pool_of_one() -> Executor:
 
 def _import(module: str) -> None:
     import_module(module)
+    gc.freeze()  # After its first task, loky collects all garbage.
 
 
 def _keep_state(make_state: Callable[[], Any] | None) -> None:

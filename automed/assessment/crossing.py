@@ -161,7 +161,7 @@ class FoldTask:
                 try:
                     fold.cells.predicted[at] = fold.predicted(cell)
                 except Exception as error:
-                    fold.cells.causes[at] = f"{type(error).__name__}: {brief(error)}"
+                    fold.cells.causes[at] = f"{type(error).__name__}: {brief(error)}".rstrip(".")
         return fold.cells
 
 
@@ -171,7 +171,7 @@ def fold_tasks(
     """A task for each outer fold. ``logged`` has the trials of the search."""
     members = next((cell.pipelines for cell in cells if cell.meta), ())
     reusable = [
-        replace(trial, params=params)
+        replace(trial, params=dict(params))
         for trial in logged
         for params in members
         if not trial.error and _without_all_columns(trial.params) == params

@@ -63,6 +63,9 @@ class Chart:
             figure = Figure((self.width, self.height), layout="constrained")
             file = io.BytesIO()
             self.draw(figure.add_subplot())
+            # Saving with a layout engine would draw everything twice.
+            figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+            figure.set_layout_engine(None)
             figure.savefig(file, format=format, dpi=300, metadata=metadata)
         return file.getvalue()
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,6 @@ from automed.data.schema import Schema
 from automed.errors import InputError
 from automed.facts.estimates import BEST_SINGLE, FORMAT, WINNER, Evaluation
 from automed.files import read_json, write_bytes, write_csv, write_json
-from automed.model.predictor import Predictor, load_model
 from automed.options import Presentation
 from automed.options.base import fields_of
 from automed.outcomes.base import HeldOut
@@ -43,8 +42,11 @@ from automed.results.storage import (
     write_model,
     write_parquet,
 )
-from automed.tuning.space import Space
 from automed.tuning.trial import trial_table
+
+if TYPE_CHECKING:  # They load scikit-learn, which MLflow's writer and the leaderboard do not need.
+    from automed.model.predictor import Predictor
+    from automed.tuning.space import Space
 
 Stored = TypeVar("Stored")
 PREDICTION_FILES = {False: "predictions.csv", True: "test_predictions.csv"}  # By ``test``.
@@ -57,7 +59,7 @@ class Inputs:
 
     record: Path
 
-    def write(self, cohort: Cohort, folds: np.ndarray, space: Space | None = None) -> None:
+    def write(self, cohort: Cohort, folds: np.ndarray, space: "Space | None" = None) -> None:
         if space:
             text = yaml.safe_dump(
                 space.model_dump(), sort_keys=False, default_flow_style=None, explicit_end=True
@@ -87,7 +89,9 @@ class Inputs:
         with reading(self.record / "folds.csv") as path:
             return pd.read_csv(path, dtype=int).loc[rows.index].to_numpy().T - 1
 
-    def space(self) -> Space:
+    def space(self) -> "Space":
+        from automed.tuning.space import Space
+
         header = read_model(self.record / "search.json", Header)
         path = self.record / "space.yaml"
         with reading(path):
@@ -241,7 +245,9 @@ class ResultsFolder:
             return {WINNER: 0}
         return {model: self.outputs.recipe(model).trial for model in (BEST_SINGLE, WINNER)}
 
-    def model(self) -> Predictor:
+    def model(self) -> "Predictor":
+        from automed.model.predictor import load_model
+
         return load_model(self.model_path)
 
     def trial_logs(self) -> dict[str | None, TrialFile]:

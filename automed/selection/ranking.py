@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from automed.selection.base import Selector, as_classes
 from automed.statistics.columns import best_first, f_statistic, standardised
-from automed.statistics.neighbours import smallest
+from automed.statistics.neighbours import city_block_distances, smallest
 
 _MOST_LEVELS = 10  # A column with no more distinct values is compared by equality.
 _DISTANCES_AT_ONCE = 2_000_000
@@ -154,7 +154,10 @@ class ReliefSelector(Selector):
         n_neighbors = round(self.n_neighbors * len(X) / (patients.max() + 1))
         scores = np.zeros(X.shape[1])
         for rows in np.array_split(np.arange(len(X)), 1 + len(X) ** 2 // _DISTANCES_AT_ONCE):
-            distances = _manhattan(continuous[rows], continuous)
+            some = continuous  # All rows at once take half the time, as distances are symmetric.
+            if len(rows) < len(X):
+                some = continuous[rows]
+            distances = city_block_distances(some, continuous)
             if discrete.any():
                 distances += cdist(levels[rows], levels, "hamming") * X.shape[1]
             distances[patients[rows, None] == patients] = np.inf
@@ -181,18 +184,6 @@ def _neighbours(
     n_hits, n_misses = (np.maximum(kind.sum(axis=1), 1)[:, None] for kind in (hits, misses))
     class_share = (misses @ np.eye(n_classes)[classes])[:, classes] / n_misses
     return neighbours, misses * class_share * (n_classes - 1) / n_misses - hits / n_hits
-
-
-@njit(cache=True, fastmath=True)
-def _manhattan(some: np.ndarray, every: np.ndarray) -> np.ndarray:
-    distances = np.empty((len(some), len(every)))
-    for row in range(len(some)):
-        for other in range(len(every)):
-            total = 0.0
-            for column in range(every.shape[1]):
-                total += abs(some[row, column] - every[other, column])
-            distances[row, other] = total
-    return distances
 
 
 @njit(cache=True)

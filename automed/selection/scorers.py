@@ -54,9 +54,7 @@ class RidgeScorer:
         self._current = self._start.copy()
 
     def score(self, subset: np.ndarray) -> float:
-        state = self._start[np.concatenate([subset, np.arange(-self._n_targets, 0)])]
-        _enter_all(self._features[subset], self._penalty, self._bounds, state)
-        return -float(np.sum(state[len(subset) :, 1] ** 2))
+        return -_error_of(self._features, self._start, subset, self._penalty, self._bounds)
 
     def scores_with(self, candidates: np.ndarray) -> np.ndarray:
         """The score of the features added so far together with each candidate."""
@@ -106,10 +104,28 @@ def _enter(
                 state[column, 1, row] += pivot[1, row] * overlap / room
 
 
-@njit(cache=True)
-def _enter_all(features: np.ndarray, penalty: float, bounds: np.ndarray, state: np.ndarray) -> None:
-    for at in range(len(features)):
-        _enter(features[at], state[at], penalty, bounds, state[at + 1 :])
+@njit(cache=True, fastmath=True)
+def _error_of(
+    features: np.ndarray, start: np.ndarray, subset: np.ndarray, penalty: float, bounds: np.ndarray
+) -> float:
+    columns = np.concatenate((subset, np.arange(len(features), len(start))))
+    state = np.empty((len(columns), 2, start.shape[2]))
+    for at, column in enumerate(columns):  # Numba's own indexing copies five times as slowly.
+        for kind in range(2):
+            for row in range(start.shape[2]):
+                state[at, kind, row] = start[column, kind, row]
+    for at, feature in enumerate(subset):
+        _enter(features[feature], state[at], penalty, bounds, state[at + 1 :])
+    return _held_out_error(state[len(subset) :])
+
+
+@njit(cache=True, fastmath=True)
+def _held_out_error(targets: np.ndarray) -> float:
+    error = 0.0
+    for target in range(len(targets)):
+        for row in range(targets.shape[2]):
+            error += targets[target, 1, row] ** 2
+    return error
 
 
 @njit(cache=True, fastmath=True)
@@ -125,11 +141,7 @@ def _errors_with(
     for at in range(len(candidates)):
         trial = targets.copy()
         _enter(features[candidates[at]], state[candidates[at]], penalty, bounds, trial)
-        error = 0.0
-        for target in range(len(trial)):
-            for row in range(trial.shape[2]):
-                error += trial[target, 1, row] ** 2
-        errors[at] = error
+        errors[at] = _held_out_error(trial)
     return errors
 
 

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numba import njit
 from scipy.linalg import cho_factor, cho_solve
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.svm import SVC
 
 from automed.outcomes.class_models import from_scores
 from automed.statistics.columns import indicators, standardised
-from automed.statistics.neighbours import batches, squared_distances
+from automed.statistics.neighbours import batches, city_block_distances, squared_distances
 
 KERNELS = ("linear", "additive", "laplacian", "gaussian")
 _MOST_ROWS_TO_SOLVE_EXACTLY = 700
+_RIDGE_THAT_HIDES_ROUNDING = 0.01
 _LANDMARKS = 300
 
 
@@ -246,9 +246,14 @@ class KernelRegression(BaseEstimator):
 
     def _fit_exactly(self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
         self.rows_ = X  # Not a copy, so that a stack's members store their rows once.
-        gram = self._similarities(None, X * self.stretch_)
-        means, variance = _centre(gram, weights / weights.sum())
-        self.coefficients_ = _solve(gram, self.penalty * variance / weights, targets)
+        rows = (X - X.mean(axis=0)) * self.stretch_
+        for precision in (np.float32, np.float64):  # The first takes two thirds of the time.
+            gram = self._similarities(None, rows.astype(precision))
+            means, variance = _centre(gram, (weights / weights.sum()).astype(precision))
+            ridge = self.penalty * variance / weights
+            if ridge.min() >= _RIDGE_THAT_HIDES_ROUNDING:
+                break
+        self.coefficients_ = _solve(gram, ridge, targets.astype(precision)).astype(float)
         self.intercepts_ -= means @ self.coefficients_
 
     def _fit_on_landmarks(self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
@@ -283,8 +288,7 @@ class KernelRegression(BaseEstimator):
             distances = squared_distances(some, rows)
             distances *= -self.gamma / 2
         else:
-            columns = np.ascontiguousarray(rows.T)
-            distances = _city_block(np.ascontiguousarray(some), columns, X is None)
+            distances = city_block_distances(some, rows)
             distances *= -self.gamma
         if self.kernel == "additive":
             return distances
@@ -330,27 +334,3 @@ def _solve(matrix: np.ndarray, ridge: float | np.ndarray, right: np.ndarray) -> 
     # The transpose is the same matrix in the order that LAPACK takes without a copy.
     factor = cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
     return cho_solve(factor, right, check_finite=False)
-
-
-@njit(cache=True)
-def _city_block(some: np.ndarray, columns: np.ndarray, symmetric: bool) -> np.ndarray:
-    """Distances from ``some`` to other rows, which come by column. SciPy's is five times slower."""
-    distances = np.zeros((len(some), columns.shape[1]))
-    for first in range(0, len(some), 8):  # Eight rows share each pass over the columns.
-        last = min(first + 8, len(some))
-        if symmetric:
-            width = last
-        else:
-            width = columns.shape[1]
-        for column in range(len(columns)):
-            others = columns[column]
-            for row in range(first, last):
-                value = some[row, column]
-                totals = distances[row]
-                for other in range(width):
-                    totals[other] += abs(value - others[other])
-    if symmetric:
-        for row in range(len(some)):
-            for other in range(row):
-                distances[other, row] = distances[row, other]
-    return distances

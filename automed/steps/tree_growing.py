@@ -58,10 +58,9 @@ class Grower:
         second derivatives it is a Newton step.
         """
         rows = weights.nonzero()[0].astype(np.uint32)  # Unsigned, they index faster.
-        arguments: tuple = (*self._columns, rows, sums, weights, ridge, *self._limits, seed)
-        if sums.shape[1] == 1:
-            return Trees(_ONE_ROOT, *_grow(*arguments, None))
-        return Trees(_ONE_ROOT, *_grow(*arguments, sums.shape[1]))
+        several = sums.shape[1] if sums.shape[1] > 1 else None
+        given: tuple = (*self._columns, rows, sums, weights, ridge, *self._limits, seed, several)
+        return Trees(_ONE_ROOT, *_grow(*given))
 
 
 _ONE_ROOT = np.zeros(1, dtype=np.int64)

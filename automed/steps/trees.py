@@ -214,7 +214,10 @@ class LightGBM(BoosterSettings, Learner):
         if y.max() > 1:
             settings |= {"objective": "multiclass", "num_class": y.max() + 1}
         rows = lightgbm.Dataset(X, y, weight=sample_weight)
-        self.booster_ = lightgbm.train(settings, rows, self.n_estimators)
+        # Or it would write the model as text and read it again, which takes a third longer.
+        self.booster_ = lightgbm.train(
+            settings, rows, self.n_estimators, keep_training_booster=True
+        )
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
@@ -232,7 +235,9 @@ class XGBoost(BoosterSettings, Learner):
         if y.max() > 1:
             settings |= {"objective": "multi:softprob", "num_class": y.max() + 1}
         rows = xgboost.DMatrix(X, y, weight=sample_weight, nthread=1)
-        self.booster_ = xgboost.train(settings, rows, self.n_estimators)
+        self.booster_ = xgboost.Booster(settings, [rows])
+        for number in range(self.n_estimators):  # With its callbacks, train takes a quarter longer.
+            self.booster_.update(rows, number)
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:

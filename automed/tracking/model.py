@@ -7,7 +7,6 @@ import mlflow
 import pandas as pd
 from mlflow.entities import LoggedModelOutput, Metric, Run
 
-from automed.model.predictor import library_versions, load_model
 from automed.results.folder import ResultsFolder
 from automed.tracking.entries import search_entry
 
@@ -16,6 +15,8 @@ MODEL_ID = "automed.model"  # A search's run gets this tag once its files are al
 
 class _Loaded:
     def __init__(self, path: Path) -> None:
+        from automed.model.predictor import load_model  # Logging needs no scikit-learn.
+
         self._predictor = load_model(path)
 
     def predict(self, model_input: pd.DataFrame, params: dict | None = None) -> pd.DataFrame:
@@ -38,7 +39,7 @@ def log_model(client: mlflow.MlflowClient, run: Run, folder: ResultsFolder) -> N
     else:
         model = client.create_logged_model(experiment, "model", run_id, {}, params)
     # automed is not on PyPI, so naming it here would have pip fetch whatever has that name.
-    requirements = [f"{n}=={v}" for n, v in library_versions().items() if n != "automed"]
+    requirements = [f"{n}=={v}" for n, v in summary.versions.items() if n != "automed"]
     with tempfile.TemporaryDirectory() as temporary:
         saved = Path(temporary) / "model"
         mlflow.pyfunc.save_model(

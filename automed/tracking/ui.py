@@ -31,6 +31,9 @@ from automed.tuning.trial import POLICY
 _HOST = "127.0.0.1"
 
 _LARGEST = 1e15
+# Pixels. A window that is 1280 wide has so much room beside the runs' names and dates.
+_ROOM, _NARROW = 610, 95
+_STEP_COLUMNS = {f"params.`{step}`": (_ROOM - 2 * _NARROW) // 4 for step in STEP_TITLES}
 
 
 @contextmanager
@@ -70,9 +73,13 @@ def searches_link(store: Store, folder: ResultsFolder, run: Run) -> str:
     outcome = folder.summary.outcome
     headline = outcome.headline
     ascending = not outcome.metrics[outcome.headline].higher_is_better
-    ends = f"{headline}_low", f"{headline}_high"
-    metrics = dict.fromkeys([headline, *ends, *outcome.board_metrics, *outcome.key_metrics[:3]])
-    columns = ["tags.`kind`", *(f"metrics.`{name}`" for name in metrics), "tags.`protocol`"]
+    metrics = dict.fromkeys(
+        [headline, f"{headline}_low", f"{headline}_high", *outcome.board_metrics]
+    )
+    columns = {f"metrics.`{name}`": _NARROW for name in metrics}
+    columns["tags.`protocol`"] = _ROOM - _NARROW * len(metrics)
+    beyond = ["tags.`kind`", *(f"metrics.`{name}`" for name in outcome.key_metrics[:3])]
+    columns |= {name: _NARROW for name in beyond if name not in columns}
     least = max(outcome.headline_metric.bounds[0], -_LARGEST)
     wanted = f"metrics.{headline} >= {least:.0f}"  # Only the runs that have it.
     return _link(store, run, "leaderboard", wanted, headline, ascending, columns)
@@ -80,8 +87,8 @@ def searches_link(store: Store, folder: ResultsFolder, run: Run) -> str:
 
 def trials_link(store: Store, folder: ResultsFolder, run: Run) -> str:
     """The trials of a search's final study, which are those that can be exported, best first."""
-    columns = ["tags.`result`", "metrics.`selection_score`"]
-    columns += [f"params.`{step}`" for step in STEP_TITLES]
+    columns = {"tags.`result`": _NARROW, "metrics.`selection_score`": _NARROW}
+    columns |= _STEP_COLUMNS
     wanted = f'tags.fold = "{FINAL}" and tags.`{PARENT}` = "{run.info.run_id}"'
     ascending = not folder.metric.higher_is_better
     return _link(store, run, "trials", wanted, "selection_score", ascending, columns)
@@ -90,23 +97,29 @@ def trials_link(store: Store, folder: ResultsFolder, run: Run) -> str:
 def comparison_link(store: Store, folder: ResultsFolder, run: Run) -> str:
     """The methods that a search compared at fixed settings, best first."""
     metric = f"{COMPARISON}_{folder.header.settings.metric}"
-    columns = [f"metrics.`{metric}{end}`" for end in ("", "_low", "_high")]
-    columns += [f"params.`{step}`" for step in STEP_TITLES]
+    columns = {f"metrics.`{metric}`": 2 * _NARROW} | _STEP_COLUMNS
+    columns |= {f"metrics.`{metric}_{end}`": 2 * _NARROW for end in ("low", "high")}
     wanted = f'tags.kind = "{COMPARISON}" and tags.`{PARENT}` = "{run.info.run_id}"'
     ascending = not folder.metric.higher_is_better
     return _link(store, run, COMPARISON, wanted, metric, ascending, columns)
 
 
 def _link(
-    store: Store, run: Run, name: str, wanted: str, order: str, ascending: bool, columns: list[str]
+    store: Store,
+    run: Run,
+    name: str,
+    wanted: str,
+    order: str,
+    ascending: bool,
+    columns: dict[str, int],
 ) -> str:
     view = {
         "searchFilter": wanted,
         "orderByKey": f"metrics.`{order}`",
         "orderByAsc": ascending,
-        "selectedColumns": columns,
-        "columnOrder": columns,
-        "columnWidths": dict.fromkeys(columns, 140),
+        "selectedColumns": list(columns),
+        "columnOrder": list(columns),
+        "columnWidths": columns,
     }
     experiment = run.info.experiment_id
     store.client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{name}", json.dumps(view))

@@ -13,14 +13,17 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 from automed.errors import InputError
-from automed.papers.table import Reproduction
 from automed.processes import WorkerProcess, waiting_for
 from automed.results.folder import ResultsFolder, locked
 from automed.results.working_folder import known_folders
 from automed.tracking.location import Location, UnusableStore
 from automed.tuning.trial import TrialLog
+
+if TYPE_CHECKING:  # The writer's process would load scikit-learn and Optuna for it.
+    from automed.papers.table import Reproduction
 
 _PROGRESS = ".part-logged"  # A file in the record, through which the writer reports progress.
 
@@ -93,7 +96,7 @@ def _postponed(location: Location, error: BaseException) -> str:
 
 
 def track_reproduction(
-    folder: ResultsFolder, reproduction: Reproduction, trials: TrialLog, upload: bool
+    folder: ResultsFolder, reproduction: "Reproduction", trials: TrialLog, upload: bool
 ) -> None:
     location = Location.current()
     try:
@@ -111,7 +114,7 @@ def track_reproduction(
 def _log(
     location: Location,
     folder: ResultsFolder,
-    reproduction: Reproduction,
+    reproduction: "Reproduction",
     trials: TrialLog,
     upload: bool,
 ) -> None:
@@ -145,7 +148,7 @@ def _log(
     store.complete(run, entry)
 
 
-def table_metrics(reproduction: Reproduction) -> dict[str, float]:
+def table_metrics(reproduction: "Reproduction") -> dict[str, float]:
     own = "papers_protocol"
     if reproduction.leaky:
         own = "leaky_protocol"
@@ -166,7 +169,7 @@ def table_metrics(reproduction: Reproduction) -> dict[str, float]:
     return metrics
 
 
-def markdown(reproduction: Reproduction) -> str:
+def markdown(reproduction: "Reproduction") -> str:
     table = reproduction.table()
     rows = [list(table.columns), ["---"] * table.shape[1], *table.to_numpy().tolist()]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -6,6 +6,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.special import ellipe, erf
 
 from automed.imaging.radiomics.shape import (
+    _POINTS,
     mesh_features,
     outline_features,
     pose_features,
@@ -125,3 +126,10 @@ def test_the_margin_does_not_depend_on_gain_or_pixel_size():
 def test_tissue_outside_the_image_is_missing_not_zero():
     features = surroundings_features(Region.of(np.abs(PLANE)[:200], DISC[:200]))
     assert np.isnan(features["posterior_to_lesion"]) and np.isfinite(features["margin_step"])
+
+
+def test_a_round_outline_has_no_rounding_errors_to_learn_from():
+    for start in range(5):
+        circle = 7.3 * np.exp(1j * (start + np.linspace(0, 2 * np.pi, _POINTS, False)))
+        assert pose_features(circle)["tilt"] == 0
+        assert outline_features(circle)["concavity"] == 0

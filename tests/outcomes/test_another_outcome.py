@@ -105,7 +105,8 @@ def result(in_process, tmp_path_factory):
     with in_process(tmp_path_factory.mktemp("amount")), pytest.MonkeyPatch.context() as patch:
         patch.setitem(OUTCOMES, "amount", f"{__name__}:Amount")
         stays(40, 1).to_csv("later.csv", index=False)
-        space = {"selector": ["none", "anova"], "classifier": ["svm", Ridge()]}
+        space = {"selector": ["none", "anova"], "classifier": ["svm", Ridge(), Ridge(30)]}
+        space["portfolio"] = [{"selector": "none", "classifier": "Ridge_3"}]
         options = {"trials": 4, "folds": 3, "view": "size=size", "subgroup": "sex"}
         yield automed.search(stays(90, 0), target="days", space=space, test="later.csv", **options)
 

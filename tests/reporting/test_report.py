@@ -203,7 +203,11 @@ def test_lost_details_are_made_again_and_give_the_same_report(result, content):
     assert result.folder.details is not None
 
 
-def test_methods_say_that_no_pipeline_was_sampled_if_all_were_listed(result):
-    assert set(result.trials["origin"]) == {"listed"}
-    assert "all came from the fixed list" in page_of(result)
-    assert "Optuna drew" not in page_of(result)
+def test_methods_say_how_many_pipelines_optuna_drew(result, search, table):
+    assert "2 came from the fixed list of the search space. Optuna drew the other 2" in page_of(
+        result
+    )
+    listed = search(table.drop(columns="hospital"), trials=1)
+    assert set(listed.trials["origin"]) == {"listed"}
+    assert "all came from the fixed list" in page_of(listed)
+    assert "Optuna drew" not in page_of(listed)

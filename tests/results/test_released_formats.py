@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from automed import InputError
+from automed import InputError, SearchResult
 from automed.assessment.searching import view_columns
 from automed.files import read_json, write_json
 from automed.observer import Observer
@@ -142,7 +142,9 @@ def test_format_2_predicts_exports_and_reports(format_2, name, sections, monkeyp
     folder, new = ResultsFolder.open(Path(search["folder"])), pd.read_csv(search["new"])
     before = {path: path.read_bytes() for path in folder.path.rglob("*.*")}
     stored = pickle.loads(folder.model_path.read_bytes())
-    np.testing.assert_allclose(stored.predict_proba(new), search["expected"], rtol=1e-6)
+    # The lesions are discs, whose tilt and concavity 0.2.0 measured as rounding errors.
+    allowed = 0.01 if name == "images" else 0
+    np.testing.assert_allclose(stored.predict_proba(new), search["expected"], 1e-6, allowed)
     refit = export(search["folder"], Path("refit.pkl"))
     np.testing.assert_allclose(refit.predict_proba(new), search["expected"], atol=0.02)
 
@@ -155,14 +157,23 @@ def test_format_2_predicts_exports_and_reports(format_2, name, sections, monkeyp
     assert all(path.read_bytes() == content for path, content in before.items())
 
 
-def test_format_2_is_found_by_its_command_and_an_unfinished_search_resumes(format_2, run):
+def test_format_2_is_found_by_its_command_and_an_unfinished_search_is_kept(format_2, run):
     again = run(Path(), "search", *format_2["sites"]["arguments"], "--jobs", 1)
     assert "has already finished" in again.stdout
     search = format_2["unfinished"]
-    assert "Resuming after" in run(Path(), "search", *search["arguments"], "--jobs", 1).stdout
-    model = ResultsFolder.open(Path(search["folder"])).model()
-    risks = model.predict_proba(pd.read_csv(search["new"]))
-    np.testing.assert_allclose(risks, search["expected"], atol=1e-5)
+    log = Path(search["folder"], "record", "trials.jsonl")
+    before = log.read_bytes()
+    assert (
+        "that version can finish it" in run(Path(), "search", *search["arguments"], status=2).stderr
+    )
+    assert log.read_bytes() == before
+
+
+def test_a_stored_search_with_the_former_sampler_opens(format_2):
+    result = SearchResult(format_2["signature"]["folder"])
+    assert result.folder.inputs.space().sampler == "adaptive"
+    assert result.study.best_value > 0.5
+    assert result.comparison is None
 
 
 @pytest.mark.filterwarnings("ignore:This model was made with")

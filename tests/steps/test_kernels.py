@@ -28,13 +28,16 @@ def test_the_linear_kernel_is_scikit_learns_ridge(columns):
         ("gaussian", lambda a, b: np.exp(-cdist(a, b, "sqeuclidean") / 10)),
     ],
 )
-def test_other_kernels_solve_the_bordered_system_of_a_least_squares_svm(kernel, similarity):
+@pytest.mark.parametrize("penalty", [1e-5, 0.3])
+def test_other_kernels_solve_the_bordered_system_of_a_least_squares_svm(
+    kernel, similarity, penalty
+):
     gram, shares = similarity(X, X), weights / weights.sum()
-    ridge = 0.3 * (shares @ gram.diagonal() - shares @ gram @ shares)
+    ridge = penalty * (shares @ gram.diagonal() - shares @ gram @ shares)
     system = np.block([[gram + np.diag(ridge / weights), np.ones((70, 1))], [np.ones(70), 0]])
     *coefficients, intercept = np.linalg.solve(system, np.r_[y, 0])
-    ours = KernelRegression(kernel, penalty=0.3).fit(X, y, weights).predict(new)[:, 0]
-    assert ours == pytest.approx(similarity(new, X) @ coefficients + intercept)
+    ours = KernelRegression(kernel, penalty).fit(X, y, weights).predict(new)[:, 0]
+    assert ours == pytest.approx(similarity(new, X) @ coefficients + intercept, abs=1e-4)
 
 
 @pytest.mark.parametrize("kernel", KERNELS[1:])

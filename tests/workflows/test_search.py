@@ -94,11 +94,12 @@ def test_predict_does_not_write_over_the_held_out_predictions(result):
 def test_a_single_pipeline_has_its_estimate_and_a_picked_trial_has_none(result, external, tmp_path):
     single = export(str(result.path), tmp_path / "single.pkl", single=True)
     assert single.estimate["roc_auc"] == result.summary.best_single["roc_auc"].model_dump()
-    picked = export(
-        str(result.path), tmp_path / "picked.pkl", trial=result.summary.leaders[0].trial
+    best, second = (
+        export(str(result.path), tmp_path / "picked.pkl", trial=leader.trial)
+        for leader in result.summary.leaders[:2]
     )
-    assert picked.estimate is None
-    np.testing.assert_array_equal(single.predict_proba(external), picked.predict_proba(external))
+    assert (best.estimate, second.estimate) == (single.estimate, None)
+    np.testing.assert_array_equal(single.predict_proba(external), best.predict_proba(external))
     with pytest.raises(automed.InputError, match="no successful trial 99"):
         export(str(result.path), tmp_path / "none.pkl", trial=99)
     with pytest.raises(automed.InputError, match="belongs to the search"):

@@ -16,6 +16,8 @@ _ONE, _THREE, _DIAGONAL = [1, 2, 4, 8], [7, 11, 13, 14], [6, 9]
 _ROW, _COLUMN, _FULL = [3, 12], [5, 10], [15]
 
 _POINTS = 128
+# Where a feature is 0 in theory, a model would learn from one processor's rounding errors.
+_DIGITS = 12
 
 
 def mesh_features(mask: np.ndarray, spacing: tuple[float, ...]) -> Features:
@@ -161,7 +163,7 @@ def outline_features(points: np.ndarray) -> Features:
         "compactness": perimeter**2 / (4 * np.pi * area),
         "circularity": area / (np.pi * np.abs(points).max() ** 2),
         "smoothness": np.abs(radius - neighbours).mean() / radius.mean(),
-        "concavity": 1 - area / hull.volume,
+        "concavity": round(1 - area / hull.volume, _DIGITS),
         "irregularity": elliptic.std() / elliptic.mean(),
         "temperature": 1 / np.log2(2 / excess),
         "curvature_entropy": entropy(np.histogram(bends, 21, (-10.5, 10.5))[0] / _POINTS),
@@ -173,9 +175,10 @@ def pose_features(points: np.ndarray) -> Features:
     """How the lesion lies in the image, and how much of its edge is lobed or spiculated."""
     elliptic = _elliptic_radius(points)
     waves = np.abs(np.fft.rfft(elliptic)) / elliptic.sum()
+    axis = np.round(points @ points / np.vdot(points, points), _DIGITS) + 0  # 0 if it is round.
     return {
         "height_to_width": np.ptp(points.imag) / np.ptp(points.real),
-        "tilt": np.degrees(np.abs(np.angle(points @ points)) / 2),
+        "tilt": np.degrees(np.abs(np.angle(axis)) / 2),
         "concave_share": np.mean(_turns(points) < -np.pi / _POINTS),
         "lobulation": np.linalg.norm(waves[3:8]),
         "spiculation": np.linalg.norm(waves[8:33]),

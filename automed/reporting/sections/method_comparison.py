@@ -20,7 +20,7 @@ from automed.reporting.blocks import Block, Callout, Figure, Table
 from automed.reporting.charts import heat_map, short_names
 from automed.reporting.findings import step_finding
 from automed.results.record import Record
-from automed.tables.names import counted, listing
+from automed.tables.names import counted
 
 _FEATURES_NAMED = 5
 
@@ -33,7 +33,7 @@ def which_method(record: Record) -> Iterator[Block]:
     yield _firsts(record, comparison)
     yield from _heat_map(record, comparison)
     for step, ranking in comparison.rankings.items():
-        yield _standings(record, step, ranking)
+        yield from _standings(record, step, ranking)
     yield from _selected_features(comparison)
     yield from _named(record, comparison)
     yield _settings(comparison)
@@ -50,7 +50,7 @@ def _introduction(record: Record, comparison: MethodComparison) -> Iterator[Bloc
     if comparison.rows < record.summary.rows:
         yield f"The table is large, so a random sample of {comparison.rows:,} rows took part."
     for cause, count in comparison.left_out.items():
-        yield f"Left out: {counted(count, 'method')} ({cause.rstrip('.')})."
+        yield f"Left out: {counted(count, 'method')} ({cause})."
     caution = (
         f"The best of {cells:,} figures is partly luck, and will probably be worse in new "
         "patients. Do not report it as a model's performance."
@@ -99,15 +99,16 @@ def _heat_map(record: Record, comparison: MethodComparison) -> Iterator[Figure]:
     yield Figure("methods-heat-map", caption, chart)
 
 
-def _standings(record: Record, step: str, ranking: Ranking) -> Table:
+def _standings(record: Record, step: str, ranking: Ranking) -> Iterator[Table]:
     metrics = record.outcome.metrics
+    title = STEP_TITLES[step]
     cells = pd.DataFrame(
-        {STEP_TITLES[step]: each.title}
+        {title: each.title}
         | {metrics[name].title: figure for name, figure in each.estimate.items()}
         | {"Behind the first by": each.behind, "Tied": "yes" if each.tied else "no"}
         for each in ranking.standings
     )
-    partners = listing(ranking.partners, len(ranking.partners))
+    partners = ", ".join(ranking.partners)
     caption = f"Each is a mean over the same partners: {partners}."
     if step == META:
         caption = f"Each combines the same members: {partners}."
@@ -115,15 +116,17 @@ def _standings(record: Record, step: str, ranking: Ranking) -> Table:
         " The 95% intervals of the paired differences allow for the number of choices. A choice "
         "is tied with the first if its interval includes zero."
     )
-    if step == RESAMPLER:
-        caption += (
-            " Probabilities are as the classifiers gave them, without calibration, and the "
-            "predicted class is the most likely one. The search's own model is calibrated, and "
-            "has its own threshold."
+    ranked = cells[[title, record.metric.title, "Behind the first by", "Tied"]]
+    yield Table(f"ranking-{step}", caption, ranked, heading=f"{title}s, best first")
+
+    if step == RESAMPLER and record.outcome.balance_metrics:
+        caption = (
+            "Means over the same classifiers, with 95% intervals. Probabilities are as the "
+            "classifiers gave them, and the predicted class is the most likely one. The search's "
+            "own model is calibrated afterwards."
         )
-        # The figures that rank come first, so that they are in view on a narrow page.
-        cells = cells[list(dict.fromkeys([*cells.columns[:2], *cells.columns[-2:], *cells]))]
-    return Table(f"ranking-{step}", caption, cells, heading=f"{STEP_TITLES[step]}s, best first")
+        effects = cells[[title, *(metrics[name].title for name in record.outcome.balance_metrics)]]
+        yield Table("resampler-effects", caption, effects, heading="What the resamplers change")
 
 
 def _selected_features(comparison: MethodComparison) -> Iterator[Table]:
