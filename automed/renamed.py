@@ -27,10 +27,11 @@ RENAMED: dict[str, str] = {
     "automed.steps.boosters": "automed.steps.trees",
     "automed.steps.calibration": "automed.outcomes.class_models",
     "automed.steps.calibration:CalibratedColumns": "automed.steps.models:CalibratedColumns",
-    "automed.steps.kernels": "automed.steps.classifiers",
+    "automed.steps.classifiers:KernelRidge": "automed.steps.kernels:KernelRidge",
     "automed.steps.pipeline:Classifier": "automed.outcomes.class_models:Classifier",
     "automed.steps.preparation:Encoder": "automed.data.samples:Encoder",
-    "automed.steps.preparation:Preparation": "automed.steps.preparation:Imputation",
+    "automed.steps.preparation:Imputation": "automed.steps.imputation:Imputation",
+    "automed.steps.preparation:Preparation": "automed.steps.imputation:Imputation",
     "automed.steps.stacking": "automed.steps.models",
 }
 

@@ -1,6 +1,8 @@
 # The joint space. Frequencies and ranges were chosen on the tuning tables (docs/benchmarks.md).
 trials: 44
+row_free: true
 sampled_share: 0.333
+imputer: [median, regression]
 fences: {none: {frequency: 3}, tukey: {}}
 selector:
   none: {frequency: 9}

@@ -1,5 +1,6 @@
 # A first look, and cheap enough for --permutations: kernel ridge on all features or a few.
 trials: 12
+row_free: true
 sampled_share: 0.333
 comparison: false
 selector:

@@ -1,7 +1,9 @@
 # More trials, ten inner folds, wider ranges and larger forests.
 trials: 200
+row_free: true
 sampled_share: 0.333
 folds: 10
+imputer: [median, regression]
 fences:
   none:
   tukey: {width: [1.5, 3.0]}

@@ -15,7 +15,7 @@ from automed.errors import brief
 from automed.facts.methods import CLASSIFIER, META, RESAMPLER, SELECTOR, STEP_TITLES
 from automed.facts.search import FINAL
 from automed.steps.models import Combiner
-from automed.steps.recipe import ALL_COLUMNS, Params, choices_of, describe
+from automed.steps.recipe import ALL_COLUMNS, IMPUTER, MEDIAN, Params, choices_of, describe
 from automed.steps.registry import META_LEARNERS, STEPS
 from automed.tuning import stacks
 from automed.tuning.design import at_fixed_settings
@@ -174,7 +174,7 @@ def fold_tasks(
         replace(trial, params=dict(params))
         for trial in logged
         for params in members
-        if not trial.error and _without_all_columns(trial.params) == params
+        if not trial.error and _without_defaults(trial.params) == params
     ]
     unproven = unproven_steps(problem.space, logged)
     return [
@@ -184,8 +184,9 @@ def fold_tasks(
     ]
 
 
-def _without_all_columns(params: Params) -> Params:
-    return {key: value for key, value in params.items() if value != ALL_COLUMNS}
+def _without_defaults(params: Params) -> Params:
+    defaults = {"feature_set": ALL_COLUMNS, IMPUTER: MEDIAN}.items()
+    return dict(pair for pair in params.items() if pair not in defaults)
 
 
 class _Fold:

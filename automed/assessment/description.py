@@ -27,7 +27,7 @@ from automed.statistics.agreement import standardised_difference
 from automed.statistics.columns import best_first, indicators, standardised
 from automed.statistics.regression import lasso_path_start
 from automed.statistics.splits import count_patients
-from automed.steps.preparation import Imputation
+from automed.steps.imputation import Imputation
 from automed.tables.cells import TEXT, spelling_key
 from automed.tables.names import expand, words
 from automed.tables.numbers import parse

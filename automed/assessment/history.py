@@ -21,7 +21,7 @@ from automed.statistics.agreement import explained_by_site
 from automed.steps.harmonisation import ComBat
 from automed.steps.pipeline import SamplesStep
 from automed.steps.preparation import ICCFilter
-from automed.steps.recipe import choice_of
+from automed.steps.recipe import IMPUTER, REGRESSION, choice_of, holds_rows
 from automed.steps.registry import STEPS
 from automed.tuning.space import Space
 from automed.tuning.trial import LISTED, SAMPLED, Trial
@@ -61,6 +61,8 @@ def trial_facts(
         components=components,
         notes=sorted(notes),
         meta_learners=sorted(meta_learners, key=str.casefold),
+        regresses_gaps=any(trial.params.get(IMPUTER) == REGRESSION for trial in pipelines),
+        is_row_free=space.row_free and any(holds_rows(trial.params) for trial in pipelines),
         progress=_progress(pipelines, metric),
     )
 

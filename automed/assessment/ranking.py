@@ -104,11 +104,15 @@ def compare_methods(
         observer.warn("The methods were not compared: a worker died twice. Try fewer --jobs.")
         return None
     causes = {at: cause for fold in folds for at, cause in fold.causes.items()}
-    left_out = Counter(causes.values())
+    left_out: dict[str, list[str]] = {}
+    for at, cause in sorted(causes.items()):
+        left_out.setdefault(cause, []).append(plan[at].description)
     rankings = dict(_rankings(problem, cells))
     if not rankings:
         if left_out:
-            observer.warn(f"The methods were not compared: {left_out.most_common(1)[0][0]}.")
+            observer.warn(
+                f"The methods were not compared: {Counter(causes.values()).most_common(1)[0][0]}."
+            )
         return None
     return MethodComparison(
         metric=problem.metric_name,
@@ -209,7 +213,9 @@ def _rankings(problem: Problem, cells: list[_Measured]) -> Iterator[tuple[str, R
         if len(choices) > 1:
             by_choice = {name: [crossed[name, other] for other in partners] for name in choices}
             titles = [_title(partner, name) for each in partners for name in each.split("+")]
-            yield step, Ranking(partners=titles, standings=_standings(problem, step, by_choice))
+            unranked = sorted({_title(step, name) for name, _ in crossed if name not in choices})
+            standings = _standings(problem, step, by_choice)
+            yield step, Ranking(partners=titles, unranked=unranked, standings=standings)
 
 
 def balanced(pairs: list[tuple[str, str]]) -> tuple[list[str], list[str]]:
@@ -284,7 +290,7 @@ def _selected_features(
     is_free = ~np.isin(np.arange(len(columns)), problem.samples.forced or ())
     is_free &= columns != data.site_column
     for name in problem.space.selector:
-        if all(name in fold.kept_columns for fold in folds):
+        if is_free.any() and all(name in fold.kept_columns for fold in folds):
             kept = [np.isin(np.arange(len(columns)), fold.kept_columns[name]) for fold in folds]
             selected = np.array(kept)[:, is_free]
             counts = pd.Series(selected.sum(axis=0), columns[is_free])

@@ -18,6 +18,7 @@ from automed.data.extracted import REGION_SIZE
 from automed.facts.estimates import (
     BASELINE,
     COMPARATOR,
+    FEWEST_TO_COMPARE,
     SIZE,
     VIEW,
     WINNER,
@@ -35,9 +36,11 @@ from automed.outcomes.estimation import by_delong, calibration_checks, differenc
 from automed.outcomes.threshold import ThresholdRule
 from automed.statistics.calibration import LOESS_SPAN, Events, calibration_curve, net_benefit
 from automed.statistics.splits import count_patients, equal_shares
+from automed.steps.preparation import MOST_MISSING
 from automed.steps.recipe import choice_of
 from automed.tables import numbers
 
+_FEW_GAPS = 0.05  # The share of rows with gaps, up to which complete cases are not reported.
 _HISTOGRAM_BINS = 20
 _THRESHOLDS = 96
 _HIGHEST_THRESHOLD = 0.95  # Near 1, the odds make net benefit swing wildly.
@@ -91,6 +94,26 @@ def by_site(data: Dataset, models: Mapping[str, HeldOut]) -> dict[str, Subset]:
         scores[site] = _subset(at(site, models[WINNER]))
         scores[site].baseline = estimate(at(site, models[BASELINE]))
     return scores
+
+
+def complete_cases(data: Dataset, winner: HeldOut) -> Subset | None:
+    """The same predictions, in the rows without a gap. None if nearly all rows are such.
+
+    A column that is mostly missing is no feature, so its gaps do not count.
+    """
+    missing = data.features[data.predictors].isna()
+    has_gaps = missing.loc[:, missing.mean() <= MOST_MISSING].any(axis=1).to_numpy()
+    if has_gaps.mean() <= _FEW_GAPS:
+        return None
+    complete = winner.take(~has_gaps[winner.rows])
+    patients = count_patients(complete.groups)
+    if (
+        not patients
+        or data.outcome.count_comparable(complete.labels, complete.groups) < FEWEST_TO_COMPARE
+    ):
+        rows = len(np.unique(complete.rows))
+        return Subset(rows=rows, groups=patients, estimate=dict.fromkeys(data.outcome.metrics))
+    return _subset(complete)
 
 
 def _subset(winner: HeldOut) -> Subset:

@@ -35,6 +35,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
         commands.export,
         commands.predict,
         commands.evaluate,
+        commands.recalibrate,
         commands.serve,
         commands.update,
         commands.rollback,

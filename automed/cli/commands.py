@@ -27,6 +27,11 @@ Only = Annotated[str | None, Option("--dataset", help="Only the searches of this
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="A finished search's results folder.")]
 
+Trusted = Annotated[
+    Path, Argument(help="A model.pkl or results folder that you trust: a pickle runs code.")
+]
+Labelled = Annotated[Path, Argument(help="New rows with their outcomes, or such a manifest.")]
+
 _PAPERS = "sfs-svm, smote-lasso-rf, bpso-svm, skull-stacking or resnet-autoaugment."
 
 
@@ -134,24 +139,26 @@ def ui(
 
 def export(
     source: Annotated[str, Argument(metavar="DIR|RUN_ID", help="A results folder or MLflow run.")],
-    out: Annotated[Path, Option(help="The pickle to write.")] = Path("model.pkl"),
+    out: Annotated[
+        Path, Option(help="The pickle to write, or an .html page that calculates a signature.")
+    ] = Path("model.pkl"),
     single: Annotated[bool, Option("--single", help="The best single pipeline.")] = False,
     trial: Annotated[int | None, Option(help="Any trial of the final study.")] = None,
     view: Annotated[str | None, Option(metavar="NAME", help="The model of one --view.")] = None,
+    refit: Annotated[
+        bool, Option("--refit", help="Fit it again with this version, even if it opens.")
+    ] = False,
 ) -> None:
-    """Fit a search's model again from its recipe, and write it."""
+    """Write a search's model, or a calculator of its signature."""
+    from automed.cli.display import Display
     from automed.workflows.export import export
 
-    model = export(source, out, single, trial, view)
-    print(f"Wrote {model.description} to {out}.")
-    if model.estimate is None:
-        print("It has no estimate: a trial picked by hand has only its selection score.")
+    with Display() as display:
+        export(source, out, single, trial, view, refit, display)
 
 
 def predict(
-    model: Annotated[
-        Path, Argument(help="A model.pkl or results folder that you trust: a pickle runs code.")
-    ],
+    model: Trusted,
     table: Annotated[Path, Argument(help="New rows, or a manifest of new images.")],
     options: "PredictOptions",
     out: Annotated[Path, Option(help="The CSV file to write.")] = Path("predictions.csv"),
@@ -165,19 +172,52 @@ def predict(
 
 
 def evaluate(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A results folder that you trust.")],
-    table: Annotated[Path, Argument(help="New rows with their outcomes, or such a manifest.")],
+    model: Trusted,
+    table: Labelled,
     options: "EvaluateOptions",
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="For a model.pkl: the folder of its report.")
+    ] = None,
 ) -> None:
-    """Score a search's model on a later cohort, and add that to its report."""
+    """Score a finished model on another cohort, and report on it."""
     from automed.cli.display import Display, console
     from automed.reporting.terminal import evaluation_screen
-    from automed.workflows.evaluate import evaluate
+    from automed.reporting.validation import validation_screen
+    from automed.results.record import REPORT
+    from automed.workflows.evaluate import evaluate, evaluate_file
+
+    if model.is_dir() and out:
+        raise InputError(
+            f"With a folder, the cohort goes into its own report. Leave out --out, or give "
+            f"{model / 'model.pkl'}."
+        )
+    with Display() as display:
+        if model.is_dir():
+            results, name = evaluate(model, table, options, display)
+            screen, out = evaluation_screen(results, name), results.path
+        else:
+            screen = validation_screen(evaluate_file(model, table, out, options, display))
+    console.print(screen)
+    console.print(f"Report: {Path(str(out), REPORT)}", soft_wrap=True)
+
+
+def recalibrate(
+    model: Trusted,
+    table: Labelled,
+    options: "EvaluateOptions",
+    out: Annotated[Path, Option(help="The pickle to write.")] = Path("recalibrated.pkl"),
+    slope: Annotated[
+        bool, Option("--slope", help="Update the slope too, and not only the intercept.")
+    ] = False,
+) -> None:
+    """Update a model's risks for another cohort."""
+    from automed.cli.display import Display, console
+    from automed.reporting.terminal import figures_table
+    from automed.workflows.recalibrate import recalibrate
 
     with Display() as display:
-        results, name = evaluate(folder, table, options, display)
-    console.print(evaluation_screen(results, name))
-    console.print(f"Report: {results.report_path}", soft_wrap=True)
+        new, before, after = recalibrate(model, table, out, slope, options, display)
+    console.print(figures_table(new.outcome, {"Before": before, "After, cross-validated": after}))
 
 
 def serve(

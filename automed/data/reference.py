@@ -216,3 +216,52 @@ class Reference:
             feature_sets=extracted.columns_by_set(self.columns.sets, self.columns.used),
             carried=table[carried].astype(TEXT).reset_index(drop=True),
         )
+
+
+def without_reference(
+    table: pd.DataFrame,
+    name: str,
+    source: str,
+    schema: Schema,
+    needed: list[str],
+    outcome: Outcome,
+    options: TableOptions,
+    intake: Intake,
+) -> tuple[Dataset, pd.DataFrame]:
+    """As :meth:`Reference.external`, where only a model's ``schema`` is left of its training table.
+
+    The patients are found as in a training table.
+    """
+    features = schema.conform(table, source, needed)
+    has_features = intake.rows_with_features(features[needed], source)
+    table = table[has_features]
+    features = features[has_features].reset_index(drop=True)
+    if extracted.EXTRACTION not in table:
+        _check_no_new_codes(
+            features[needed].drop(columns=options.keep, errors="ignore"), schema, source
+        )
+
+    target = find_target(table, options.target, source)
+    group = options.group and find_column(options.group, table.columns, "--group", source)
+    used = match_names([*schema.columns, target, *outcome.own_columns], table.columns).values()
+    others = table.drop(columns=[*used, options.site, *extracted.METADATA], errors="ignore")
+    codes = roles.codes_among(others) | {each: roles.ID for each in (options.id, group) if each}
+    left_out = dict.fromkeys(others.columns, "not in the model")
+    columns = ColumnRoles(Features(features), left_out, codes, set(), [], [], options.id, group)
+    own = Reference(table, source, target, options.site, outcome, columns, options)
+    finder = own._patient_finder(table, source, features[needed], codes)
+    patients = finder.find(options, group, options.id)
+    data = own._dataset(table, name, source, features, patients)
+    if data.n_groups == len(data):
+        intake.notes.append("No patient was found in several rows. If there are any, use --group.")
+    return data, table
+
+
+def _check_no_new_codes(features: pd.DataFrame, schema: Schema, source: str) -> None:
+    """Only a column that leaves its training range can hold a code that training did not have."""
+    ranges = {name: ends for name, ends in schema.ranges.items() if name in features}
+    beyond = [
+        name for name, ends in ranges.items() if not features[name].dropna().between(*ends).all()
+    ]
+    if beyond:
+        check_no_codes(features[beyond], source)

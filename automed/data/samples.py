@@ -35,6 +35,8 @@ class Samples:
         The column that holds the site, if a step needs it at prediction.
     adjusted, preserved : tuple of int
         For harmonising: the columns to adjust, and those whose effect to keep.
+    completions : ndarray of int, shape (n_rows,)
+        In a finished model: which of its completions fills each row's gaps.
     """
 
     X: np.ndarray
@@ -48,6 +50,7 @@ class Samples:
     site_column: int | None = None
     adjusted: tuple[int, ...] = ()
     preserved: tuple[int, ...] = ()
+    completions: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.X)
@@ -67,7 +70,7 @@ class Samples:
 
     def unlabelled(self) -> "Samples":
         """What is known of these rows when they are predicted."""
-        return Samples(self.X, sites=self.sites)
+        return Samples(self.X, sites=self.sites, completions=self.completions)
 
     def only(self, columns: tuple[int, ...]) -> Self:
         """The same rows with the columns at these positions, which include any site's."""

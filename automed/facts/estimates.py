@@ -6,7 +6,7 @@ from datetime import datetime
 from pydantic import BaseModel
 
 Label = str | int
-FORMAT = 3  # Of results folders and exported models.
+FORMAT = 3  # Of results folders.
 
 # The three models that every search yields.
 WINNER = "automed"

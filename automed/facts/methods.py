@@ -44,9 +44,13 @@ class Standing(BaseModel):
 
 
 class Ranking(BaseModel):
-    """A step's choices, best first. Every one was tried with each of the same ``partners``."""
+    """A step's choices, best first. Every one was tried with each of the same ``partners``.
+
+    ``unranked`` has the choices that lack some of those cells.
+    """
 
     partners: list[str]
+    unranked: list[str]
     standings: list[Standing]
 
     @property
@@ -91,7 +95,7 @@ class MethodComparison(BaseModel):
     scaler
         The title of the scaling in every cell of a crossing.
     left_out
-        By cause, how many cells are missing.
+        By cause, the descriptions of the cells that are missing.
     """
 
     metric: str
@@ -101,12 +105,16 @@ class MethodComparison(BaseModel):
     features: dict[str, SelectedFeatures]
     settings: dict[str, dict[str, bool | int | float | str | None]]
     scaler: str
-    left_out: dict[str, int]
+    left_out: dict[str, list[str]]
     cells: list[Cell]
 
     @property
     def named(self) -> list[Cell]:
         return [cell for cell in self.cells if cell.name]
+
+    @property
+    def n_left_out(self) -> int:
+        return sum(map(len, self.left_out.values()))
 
     def table(self) -> pd.DataFrame:
         """``comparison.csv``: a row for each cell, with its other metrics in the last columns."""

@@ -33,6 +33,9 @@ class TrialFacts(Fact):
         By the title of each step, those of the components that filled it.
     notes
         Where a component differs from the method that its title names.
+    regresses_gaps, is_row_free
+        Whether any pipeline had regression imputation, and whether those that hold rows were kept
+        out of the winner.
     """
 
     fewest_pipelines: int
@@ -44,6 +47,8 @@ class TrialFacts(Fact):
     components: dict[str, list[str]]
     notes: list[str]
     meta_learners: list[str]
+    regresses_gaps: bool = False
+    is_row_free: bool = False
     progress: list[StudyProgress]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from automed.facts.estimates import Interval
+from automed.facts.estimates import Estimate, Interval
 from automed.facts.performance import Array, Fact
 
 RAD_SCORE = "Rad-score"
@@ -64,6 +64,10 @@ class Formula(BaseModel):
     def risk_titles(self, class_titles: list[str]) -> list[str]:
         """A title for each array of :meth:`sums_at`."""
         return [f"Risk of {class_titles[-1]}"]
+
+    def output_titles(self, class_titles: list[str]) -> list[str]:
+        """A title for each risk that it gives."""
+        return [f"Risk of {title}" for title in class_titles[-len(self.classes) :]]
 
     def table(self) -> pd.DataFrame:
         """At full precision."""
@@ -133,6 +137,10 @@ class CoxFormula(BaseModel):
     def risk_titles(self, class_titles: list[str]) -> list[str]:
         """A title for each array of :meth:`sums_at`."""
         return [f"Risk at {time}" for time, hazard in self.hazards.items() if hazard > 0]
+
+    def output_titles(self, class_titles: list[str]) -> list[str]:
+        """A title for each risk that it gives."""
+        return [f"Risk of {class_titles[-1]} by {time}" for time in self.hazards]
 
     def _ratios(self) -> pd.DataFrame:
         with np.errstate(over="ignore"):  # A column in tiny units.
@@ -224,6 +232,43 @@ class SignatureFacts(Fact):
                 row[f"{name}_high"] = interval and interval.high
             rows.append(row)
         return pd.DataFrame(rows)
+
+
+class CalculatorField(Fact):
+    """A column that a signature needs. ``missing`` has the numbers that stand for a gap."""
+
+    name: str
+    kind: str
+    categories: list[str] = []
+    range: list[float] = []
+    missing: list[float] = []
+
+
+class Covariate(Fact):
+    """A term whose effect harmonising preserves."""
+
+    column: str
+    level: str | None
+    if_missing: float
+
+
+class Adjustment(Fact):
+    """One column's harmonising at one site: a slope, an offset, and a factor for each covariate."""
+
+    site: str
+    column: str
+    numbers: list[float]
+
+
+class Calculator(Fact):
+    """A signature with all that a page needs to calculate it. ``site`` is a column's name."""
+
+    fields: list[CalculatorField]
+    formula: AnyFormula
+    estimate: Estimate | None
+    site: str | None = None
+    covariates: list[Covariate] = []
+    adjustments: list[Adjustment] = []
 
 
 def round_ticks(values: np.ndarray, most: int = 8) -> list[float]:

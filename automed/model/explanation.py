@@ -17,7 +17,7 @@ from automed.statistics.shapley import (
     influence,
     leading_columns,
 )
-from automed.steps.models import FinalModel
+from automed.steps.models import FinalModel, Signature
 
 _MOST_TRAINING_ROWS = 2000
 _ROWS_AT_ONCE = 20  # Between two reports of progress.
@@ -55,18 +55,23 @@ class DriverFinder:
     """Explains ``score`` with correlated features together, as a reader thinks of them."""
 
     def __init__(
-        self, score: Score, encode: Callable[[pd.DataFrame], np.ndarray], training: Dataset
+        self,
+        score: Score,
+        encode: Callable[[pd.DataFrame], np.ndarray],
+        training: Dataset,
+        is_linear: bool,
     ) -> None:
         self._encode = encode
         self._training = training
         X = encode(training.features)
         categorical = list(Encoder.of(training.features).levels)
         self._groups = correlated_groups(influence(score, X), X, categorical)
-        self._explainer = Explainer(score, X, categorical, self._groups)
+        self._explainer = Explainer(score, X, categorical, self._groups, is_linear)
+        self._means = score(X).mean(axis=0)  # That of the few reference rows is only near it.
 
     def of(self, features: pd.DataFrame) -> Drivers:
         """The largest effects on the highest score of the one row of ``features``."""
-        values, _, base, scores = self._explainer.explain(self._encode(features))
+        values, _, _, scores = self._explainer.explain(self._encode(features))
         at = scores[0].argmax()
         effects = values[0, :, at]
         drivers = [
@@ -74,8 +79,8 @@ class DriverFinder:
             for each in np.argsort(-abs(effects), kind="stable")[:_SHOWN]
             if abs(effects[each]) >= _SMALLEST_EFFECT
         ]
-        rest = scores[0, at] - base[0, at] - sum(each.effect for each in drivers)
-        return Drivers(base=base[0, at], drivers=drivers, other_effects=rest)
+        rest = scores[0, at] - self._means[at] - sum(each.effect for each in drivers)
+        return Drivers(base=self._means[at], drivers=drivers, other_effects=rest)
 
     def _described(self, group: np.ndarray, effect: float, features: pd.DataFrame) -> Driver:
         is_unknown = features.iloc[0, group].isna().to_numpy()
@@ -132,7 +137,9 @@ def explain_rows(
     places: list[np.ndarray] = []
     explained = []
     for (fold, model, _), rows in zip(models, references, strict=True):
-        explainer = Explainer(score_of(model), rows, list(encoder.levels), groups)
+        explainer = Explainer(
+            score_of(model), rows, list(encoder.levels), groups, isinstance(model, Signature)
+        )
         own = np.flatnonzero(folds == fold)
         for batch in np.array_split(own, 1 + len(own) // _ROWS_AT_ONCE):
             progress(sum(map(len, places)), len(data))

@@ -11,10 +11,15 @@ import pandas as pd
 
 from automed.data.dataset import Dataset
 from automed.data.samples import Encoder
+from automed.data.schema import Schema
 from automed.facts.estimates import Interval
 from automed.facts.signature import (
     RAD_SCORE,
+    Adjustment,
     AnyFormula,
+    Calculator,
+    CalculatorField,
+    Covariate,
     Nomogram,
     Ratio,
     Scale,
@@ -22,9 +27,11 @@ from automed.facts.signature import (
     Term,
     round_ticks,
 )
-from automed.outcomes.base import LinearForm
+from automed.model.predictor import Predictor
+from automed.outcomes.base import LinearForm, Outcome
 from automed.steps.harmonisation import ComBat
 from automed.steps.models import FinalModel, Signature
+from automed.tables.names import match_names
 
 _FEWEST_ROWS = 5  # A rarer category gets no refitted ratio, as its interval is too wide.
 # A nomogram's ticks of risk, in the order in which they are labelled while there is room.
@@ -35,23 +42,75 @@ def formula_of(model: FinalModel, data: Dataset, threshold: float | None) -> Any
     """``None`` unless the model is a signature."""
     if not isinstance(model, Signature):
         return None
-    levels = Encoder.of(data.features).levels
+    names = data.features.columns.tolist()
+    return _formula(model, names, Encoder.of(data.features), data.outcome, threshold)
+
+
+def _formula(
+    model: Signature, names: list[str], encoder: Encoder, outcome: Outcome, threshold: float | None
+) -> AnyFormula:
     terms = []
     for at, (column, code) in enumerate(zip(model.columns, model.levels, strict=True)):
         term = Term(
-            column=data.features.columns[column],
-            level=None,
+            column=names[column],
+            level=_level(encoder, column, code),
             if_missing=model.fills[at],
             mean=model.means[at],
             deviation=model.deviations[at],
             coefficients=model.coefficients[at].tolist(),
             harmonised=model.harmoniser is not None and column in model.harmoniser.columns_,
         )
-        if not np.isnan(code):
-            term.level = levels[column][int(code)]
         terms.append(term)
     form = LinearForm(model.coefficients, model.intercepts, model.link)
-    return data.outcome.formula(terms, form, threshold)
+    return outcome.formula(terms, form, threshold)
+
+
+def _level(encoder: Encoder, column: int, code: float) -> str | None:
+    if np.isnan(code):
+        return None
+    return encoder.levels[column][int(code)]
+
+
+def calculator_of(predictor: Predictor, model: Signature) -> Calculator:
+    """All that a page needs to give the risks of this model, whose learner is ``model``."""
+    schema, encoder = predictor.schema, predictor.encoder
+    names = schema.columns
+    calculator = Calculator(
+        fields=[_field(name, schema) for name in predictor.needed],
+        formula=_formula(model, names, encoder, predictor.outcome, predictor.threshold),
+        estimate=predictor.estimate,
+    )
+    combat = model.harmoniser
+    if combat is None:
+        return calculator
+    calculator.site = names[combat.site_column_]
+    if design := combat.covariates_:
+        for column, code, fill in zip(
+            design.sources_, design.term_levels, design.fills_, strict=True
+        ):
+            level = _level(encoder, column, code)
+            calculator.covariates.append(
+                Covariate(column=names[column], level=level, if_missing=fill)
+            )
+    used = {term.column for term in calculator.formula.terms}
+    for site, column, *numbers in _adjustments(combat, names, encoder).itertuples(index=False):
+        if column in used:
+            calculator.adjustments.append(Adjustment(site=site, column=column, numbers=numbers))
+    return calculator
+
+
+def _field(name: str, schema: Schema) -> CalculatorField:
+    pairs = (code.rpartition("=") for code in schema.missing)
+    codes = [
+        value for column, _, value in pairs if not column or match_names([column.strip()], [name])
+    ]
+    if name in schema.categories:
+        return CalculatorField(name=name, kind="category", categories=schema.categories[name])
+    kind = "date" if schema.styles.get(name) == "date" else "number"
+    numbers = pd.to_numeric(pd.Series(codes, dtype=str).str.replace(",", "."), errors="coerce")
+    return CalculatorField(
+        name=name, kind=kind, range=schema.ranges[name], missing=numbers.dropna().tolist()
+    )
 
 
 def standardised_terms(terms: list[Term], table: pd.DataFrame) -> np.ndarray:
@@ -204,8 +263,11 @@ def harmonised(data: Dataset, combat: ComBat | None) -> Dataset:
 
 def adjustments(combat: ComBat, data: Dataset) -> pd.DataFrame:
     """A harmonised value is ``value * slope + offset``, plus each covariate times its column."""
-    names = data.features.columns
-    levels = Encoder.of(data.features).levels
+    return _adjustments(combat, data.features.columns.tolist(), Encoder.of(data.features))
+
+
+def _adjustments(combat: ComBat, names: list[str], encoder: Encoder) -> pd.DataFrame:
+    levels = encoder.levels
     sites = np.array(levels[combat.site_column_], dtype=object)[combat.sites_.astype(int)]
     pull = 1 - 1 / combat.scales_
     numbers = {"slope": 1 - pull, "offset": combat.means_ * pull - combat.shifts_ / combat.scales_}
@@ -216,5 +278,6 @@ def adjustments(combat: ComBat, data: Dataset) -> pd.DataFrame:
             if not np.isnan(level):
                 name += f" is {levels[column][int(level)]}"
             numbers[f"times [{name}]"] = slopes * pull
-    index = pd.MultiIndex.from_product([sites, names[combat.columns_]], names=["site", "column"])
+    adjusted = [names[column] for column in combat.columns_]
+    index = pd.MultiIndex.from_product([sites, adjusted], names=["site", "column"])
     return pd.DataFrame({name: each.ravel() for name, each in numbers.items()}, index).reset_index()

@@ -9,7 +9,6 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 
@@ -17,11 +16,12 @@ from automed.data import extracted
 from automed.data.samples import Encoder
 from automed.data.schema import Schema
 from automed.errors import InputError
-from automed.facts.estimates import FORMAT, Estimate, Label
+from automed.facts.estimates import Estimate, Label
 from automed.files import write_bytes
 from automed.imaging.extraction import extract
 from automed.imaging.extractor import Extractor
 from automed.imaging.manifest import Manifest
+from automed.model.stored import from_bytes, to_bytes
 from automed.outcomes import stored_outcome
 from automed.outcomes.base import Outcome
 from automed.outcomes.class_models import Logistic
@@ -31,6 +31,8 @@ from automed.steps.models import Ensemble, FinalModel, Signature
 from automed.tables.names import listing
 
 _LIBRARIES = ("automed", "numpy", "scikit-learn", "lightgbm", "xgboost", "xgboost-cpu")
+MODEL_FORMAT = 4  # Before it, all fields were pickled.
+_ANEW = "`automed export RESULTS --refit` fits it again from the search's results folder."
 _REFIT = "`automed export RESULTS --out model.pkl` makes it again from the search's results folder."
 
 
@@ -63,6 +65,8 @@ class Predictor:
     estimate : dict or None
         For each metric, its held-out ``value``, ``low`` and ``high``. None for a trial that was
         picked by hand.
+    rows_held : int
+        How many training rows it holds. It is 0 for the winner of a built-in general space.
     needed : list of str
         The columns that a table must have.
     estimator : FittedClassifier or FittedSurvival
@@ -91,6 +95,9 @@ class Predictor:
     extractor: Extractor | None = None
     versions: dict[str, str] = field(default_factory=library_versions, repr=False)
     outcome_settings: dict[str, Any] = field(default_factory=dict, repr=False)
+    rows_held: int = 0
+    roles: dict[str, str] = field(default_factory=dict, repr=False)  # Columns, by their option.
+    has_fixed_threshold: bool = field(default=False, repr=False)
 
     @property
     def outcome(self) -> Outcome:
@@ -228,9 +235,9 @@ class Predictor:
         )
 
     def __reduce__(self) -> tuple:
-        # The fields are pickled separately with a hash, which is checked before loading them.
-        fields = cloudpickle.dumps(vars(self))
-        return restore, (FORMAT, self.versions, hashlib.sha256(fields).hexdigest(), fields)
+        # The hash is checked before the fields are read.
+        fields = to_bytes(vars(self))
+        return restore, (MODEL_FORMAT, self.versions, hashlib.sha256(fields).hexdigest(), fields)
 
 
 def _measured(table: pd.DataFrame, extractor: Extractor, source: str) -> pd.DataFrame:
@@ -248,7 +255,7 @@ def plain_estimate(estimate: Estimate | None) -> dict[str, Any] | None:
 
 def restore(format: int, versions: dict[str, str], digest: str, fields: bytes) -> Predictor:
     """Called by ``pickle.load``."""
-    if format > FORMAT:
+    if format > MODEL_FORMAT:
         raise InputError(f"This model needs automed {versions.get('automed')} or later. Upgrade.")
     if hashlib.sha256(fields).hexdigest() != digest:
         raise InputError(f"This model file is damaged. Copy it again, or {_REFIT}")
@@ -259,17 +266,28 @@ def restore(format: int, versions: dict[str, str], digest: str, fields: bytes) -
         if here.get(name, then) != then and name != "automed"  # It opens its earlier models.
     )
     try:
-        predictor = Predictor(**unpickled(fields))
-        if format < 3:
-            _upgrade_learner(predictor.learner)
+        predictor, has_pickles = _opened(format, fields)
     except Exception as error:
         made_with = ""
         if changed:
             made_with = f", having been made with {changed}"
         raise InputError(f"This model does not open here{made_with}: {error}. {_REFIT}") from error
-    if changed:
-        warnings.warn(f"This model was made with {changed}. To be safe, {_REFIT}", stacklevel=2)
+    if changed and has_pickles:
+        warnings.warn(f"This model was made with {changed}. To be safe, {_ANEW}", stacklevel=2)
     return predictor
+
+
+def _opened(format: int, fields: bytes) -> tuple[Predictor, bool]:
+    """The model, and whether any part of it is a pickle, which other libraries may misread."""
+    if format >= MODEL_FORMAT:
+        stored, has_pickles = from_bytes(fields)
+        return Predictor(**stored), has_pickles
+    from automed.model.rows import rows_held  # It loads every learner.
+
+    stored = unpickled(fields)
+    if format < 3:
+        _upgrade_learner(stored["learner"])
+    return Predictor(**stored, rows_held=rows_held(stored["learner"])), True
 
 
 def load_model(path: Path) -> Predictor:

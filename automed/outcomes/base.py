@@ -41,6 +41,18 @@ class Calibrator(Protocol):
     def apply(self, predicted: np.ndarray, /) -> np.ndarray: ...
 
 
+class Update(Protocol):
+    """Takes a finished model's predictions to those for another cohort. As text, it says how."""
+
+    @property
+    def slope(self) -> float: ...
+
+    def apply(self, predicted: np.ndarray, /) -> np.ndarray: ...
+
+    def moved(self, threshold: float, /) -> float:
+        """The threshold that gives the same decisions afterwards."""
+
+
 class StackingScale(Protocol):
     """The scale on which a stack averages its members. Arrays are by member, row and column."""
 
@@ -211,6 +223,10 @@ class Outcome(Wording, ABC):
     @abstractmethod
     def calibrate(self, predicted: np.ndarray, labels: np.ndarray) -> Calibrator:
         """Learn, from held-out rows, how a learner's predictions become final ones."""
+
+    def recalibrate(self, predicted: np.ndarray, labels: np.ndarray, with_slope: bool) -> Update:
+        """Learn, from a new cohort, how a finished model's predictions must change."""
+        raise InputError(f"A model of the outcome '{self.kind}' cannot be recalibrated.")
 
     @abstractmethod
     def prior(self, labels: np.ndarray) -> np.ndarray:

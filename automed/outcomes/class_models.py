@@ -8,6 +8,8 @@ import numpy as np
 from scipy.special import expit, log_softmax, softmax
 
 _FLOOR = 1e-4
+_TINY = 1e-15
+_LEAST_SLOPE, _MOST_SLOPE = 0.05, 5.0
 
 
 def from_shares(shares: np.ndarray) -> np.ndarray:
@@ -90,6 +92,17 @@ class Classifier:
 
 
 @dataclass(frozen=True)
+class LinearClassifier:
+    """What a stored model keeps of scikit-learn's logistic regression."""
+
+    coef_: np.ndarray
+    intercept_: np.ndarray
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return from_scores(X @ self.coef_.T + self.intercept_)
+
+
+@dataclass(frozen=True)
 class Calibration:
     """Platt's sigmoid, or its softmax form. It always rises, so it never reverses a ranking.
 
@@ -107,26 +120,14 @@ class Calibration:
 
     @classmethod
     def fit(cls, probabilities: np.ndarray, labels: np.ndarray) -> Self:
-        from scipy.optimize import minimize  # Slow to import, and needed only in a worker.
-
-        scores = log_scores(probabilities, _FLOOR)
         n_classes = probabilities.shape[1]
         # Platt's softened labels keep the slope finite when the classes separate perfectly.
         doubt = 1 / (np.bincount(labels)[labels, None] + n_classes)
         targets = np.eye(n_classes)[labels] * (1 - n_classes * doubt) + doubt
-
-        def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
-            logarithms = log_softmax(values[0] * scores + values[1:], axis=1)
-            errors = np.exp(logarithms) - targets
-            return -np.sum(targets * logarithms), np.r_[np.sum(errors * scores), errors.sum(axis=0)]
-
         # With free offsets, a class that is absent from these rows could never be predicted.
-        offset: tuple[float | None, float | None] = (0, 0)
-        if len(np.unique(labels)) == n_classes:
-            offset = (None, None)
-        bounds = [(0.05, None), *[offset] * n_classes]
-        best = minimize(loss, np.r_[1, np.zeros(n_classes)], jac=True, bounds=bounds).x
-        return cls(float(best[0]), best[1:])
+        has_offsets = len(np.unique(labels)) == n_classes
+        scores = log_scores(probabilities, _FLOOR)
+        return cls(*_slope_and_offsets(scores, targets, (_LEAST_SLOPE, None), has_offsets))
 
     @property
     def n_columns(self) -> int:
@@ -134,6 +135,61 @@ class Calibration:
 
     def apply(self, probabilities: np.ndarray) -> np.ndarray:
         return softmax(self.slope * log_scores(probabilities, _FLOOR) + self.offsets, axis=1)
+
+
+def _slope_and_offsets(
+    scores: np.ndarray, targets: np.ndarray, slopes: tuple[float, float | None], has_offsets: bool
+) -> tuple[float, np.ndarray]:
+    """The maximum likelihood fit of ``softmax(slope * scores + offsets)``, within ``slopes``."""
+    from scipy.optimize import minimize  # Slow to import, and needed only in a worker.
+
+    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
+        logarithms = log_softmax(values[0] * scores + values[1:], axis=1)
+        errors = np.exp(logarithms) - targets
+        return -np.sum(targets * logarithms), np.r_[np.sum(errors * scores), errors.sum(axis=0)]
+
+    offset: tuple[float | None, float | None] = (0, 0)
+    if has_offsets:
+        offset = (None, None)
+    n_classes = scores.shape[1]
+    bounds = [slopes, *[offset] * n_classes]
+    best = minimize(loss, np.r_[1, np.zeros(n_classes)], jac=True, bounds=bounds).x
+    return float(best[0]), best[1:]
+
+
+@dataclass(frozen=True)
+class OddsUpdate:
+    """Logistic recalibration of a finished model: a new intercept and, if asked, a new slope.
+
+    References
+    ----------
+    Steyerberg et al., "Validation and updating of predictive logistic regression models", Stat Med
+    23:2567-2586, 2004.
+    """
+
+    slope: float
+    offsets: np.ndarray
+
+    @classmethod
+    def fit(cls, probabilities: np.ndarray, labels: np.ndarray, with_slope: bool) -> Self:
+        slopes = (1.0, 1.0)
+        if with_slope:
+            slopes = (_LEAST_SLOPE, _MOST_SLOPE)
+        targets = np.eye(probabilities.shape[1])[labels]
+        return cls(*_slope_and_offsets(log_scores(probabilities, _TINY), targets, slopes, True))
+
+    def apply(self, probabilities: np.ndarray) -> np.ndarray:
+        return softmax(self.slope * log_scores(probabilities, _TINY) + self.offsets, axis=1)
+
+    def moved(self, threshold: float) -> float:
+        return float(self.apply(from_shares(np.array([[threshold]])))[0, 1])
+
+    def __str__(self) -> str:
+        if len(self.offsets) == 2:
+            shift = self.offsets[1] - self.offsets[0]
+            return f"new log-odds = {shift:.4f} + {self.slope:.4f} * old log-odds"
+        shifts = ", ".join(f"{each:.4f}" for each in self.offsets - self.offsets[0])
+        return f"each class's log-risk times {self.slope:.4f}, plus in turn {shifts}"
 
 
 @dataclass(frozen=True)

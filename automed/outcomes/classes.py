@@ -18,7 +18,14 @@ from automed.facts.signature import Formula, Term
 from automed.options import TableOptions
 from automed.outcomes.base import HeldOut, LinearForm, Outcome, Regression
 from automed.outcomes.class_metrics import METRICS, scored_classes
-from automed.outcomes.class_models import LOG_ODDS, Calibration, Classifier, Logistic, from_shares
+from automed.outcomes.class_models import (
+    LOG_ODDS,
+    Calibration,
+    Classifier,
+    Logistic,
+    OddsUpdate,
+    from_shares,
+)
 from automed.outcomes.class_wording import ClassWording
 from automed.outcomes.estimation import estimate
 from automed.outcomes.labels import check_count, clearly_positive, label_keys
@@ -169,6 +176,11 @@ class Classes(ClassWording, Outcome):
 
     def calibrate(self, predicted: np.ndarray, labels: np.ndarray) -> Calibration:
         return Calibration.fit(predicted, labels)
+
+    def recalibrate(
+        self, predicted: np.ndarray, labels: np.ndarray, with_slope: bool
+    ) -> OddsUpdate:
+        return OddsUpdate.fit(predicted, labels, with_slope)
 
     def prior(self, labels: np.ndarray) -> np.ndarray:
         return np.bincount(labels, minlength=len(self.names)) / len(labels)

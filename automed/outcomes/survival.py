@@ -17,7 +17,7 @@ from automed.outcomes.base import HeldOut, LinearForm, Outcome, Regression
 from automed.outcomes.labels import Coding, label_keys, read_times
 from automed.outcomes.metric import Metric, Predictions
 from automed.outcomes.survival_metrics import horizons_of, risk_groups, survival_metrics
-from automed.outcomes.survival_models import LOG_HAZARDS, AbsoluteRisks, RiskScorer
+from automed.outcomes.survival_models import LOG_HAZARDS, AbsoluteRisks, HazardUpdate, RiskScorer
 from automed.outcomes.survival_wording import RISK_GROUPS, SurvivalWording
 from automed.outcomes.threshold import ThresholdRule
 from automed.statistics.calibration import Events
@@ -205,6 +205,17 @@ class Survival(SurvivalWording, Outcome):
 
     def calibrate(self, predicted: np.ndarray, labels: np.ndarray) -> AbsoluteRisks:
         return AbsoluteRisks.fit(predicted, labels, self.horizons)
+
+    def recalibrate(
+        self, predicted: np.ndarray, labels: np.ndarray, with_slope: bool
+    ) -> HazardUpdate:
+        for horizon in self.horizons:
+            if not (horizon < labels["time"].max() and is_case(labels, horizon).any()):
+                raise InputError(
+                    f"The model predicts the risk at {time_text(horizon)}, but this cohort has no "
+                    f"event by then, or no longer follow-up. Check the unit of '{self.duration}'."
+                )
+        return HazardUpdate.fit(predicted, labels, self.horizons, with_slope)
 
     def check_threshold(self, rule: ThresholdRule) -> None:
         if rule != ThresholdRule():

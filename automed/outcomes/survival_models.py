@@ -91,3 +91,43 @@ class AbsoluteRisks:
         scores = self.slope * (predicted[:, :1].astype(float) - self.centre)
         relative = np.exp(np.minimum(self.power * scores, 50))
         return np.hstack([scores, -np.expm1(-self.hazards * relative)])
+
+
+@dataclass(frozen=True)
+class HazardUpdate:
+    """Recalibration of a finished model: a new baseline hazard and, if asked, a new slope.
+
+    References
+    ----------
+    van Houwelingen, "Validation, calibration, revision and combination of prognostic survival
+    models", Stat Med 19:3401-3415, 2000.
+    """
+
+    slope: float
+    hazards: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, predicted: np.ndarray, labels: np.ndarray, horizons: Sequence[float], with_slope: bool
+    ) -> Self:
+        scores = _log_hazards(predicted)
+        subdistribution = Subdistribution(labels)
+        slope = 1.0
+        if with_slope:
+            slope = positive_slope(lambda value: subdistribution.likelihood(value * scores))
+        return cls(slope, subdistribution.hazard(slope * scores).at(horizons))
+
+    def apply(self, predicted: np.ndarray) -> np.ndarray:
+        relative = np.exp(self.slope * _log_hazards(predicted))[:, None]
+        return np.hstack([self.slope * predicted[:, :1], -np.expm1(-self.hazards * relative)])
+
+    def moved(self, threshold: float) -> float:
+        return self.slope * threshold
+
+    def __str__(self) -> str:
+        return f"a new baseline hazard, and the risk score times {self.slope:.4f}"
+
+
+def _log_hazards(predicted: np.ndarray) -> np.ndarray:
+    """The logarithm of the cumulative hazard by the last horizon."""
+    return np.log(-np.log1p(-predicted[:, -1].clip(1e-15, 1 - 1e-15)))

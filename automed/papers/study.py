@@ -77,7 +77,7 @@ def candidates(paper: Paper, model: PaperModel, problem: Problem) -> list[dict[s
         update={kind: {name: space.choices(kind)[name]} for kind, name in model.steps.items()}
     )
     study = optuna.create_study(sampler=FrequencySampler(space, problem.seed_for("grid")))
-    drawn = [suggest(study.ask(), space, []) | paper.settings for _ in range(paper.grid)]
+    drawn = [suggest(study.ask(), space, [], []) | paper.settings for _ in range(paper.grid)]
     return [params for at, params in enumerate(drawn) if params not in drawn[:at]]
 
 
@@ -162,7 +162,7 @@ class PaperStudy:
             return self._on_folds(stack)
         ensemble = self._workspace.refit(stack, members_of(stack, pipelines)).model
         assert isinstance(ensemble, Ensemble)
-        by_member = predict_each(ensemble.pipelines, self._problem.samples.X[self._test])
+        by_member = predict_each(ensemble.pipelines, Samples(self._problem.samples.X[self._test]))
         return self._held_out(self._test, ensemble.combiner.predict(by_member))
 
     def _log(self, trial: Trial, scoring: Scoring) -> Trial:

@@ -69,6 +69,8 @@ def step_finding(ranking: Ranking) -> str:
     others = ranking.standings[1:]
     if ranking.winner:
         return f"yes, by {others[0].behind}"
+    if all(each.tied for each in others):
+        return "tied with every other"
     return f"tied with {sum(each.tied for each in others)} of the other {len(others)}"
 
 
@@ -129,6 +131,8 @@ def findings(summary: Summary) -> Iterator[str]:
     if summary.command == "finetune":
         plain = f"{outcome.baseline_title} on the frozen network"
     yield from _sites(summary.site_effect, outcome)
+    if summary.complete_cases:
+        yield _complete_cases(summary, summary.complete_cases)
     if summary.permutations:
         yield permutation_text(summary.permutations, outcome)
     yield from (_against(each, summary.rows, plain, outcome) for each in summary.comparisons)
@@ -142,7 +146,7 @@ def findings(summary: Summary) -> Iterator[str]:
         yield from _sites(test.site_effect, outcome)
         for each in test.comparisons:
             yield _against(each, test.rows, plain, outcome, "There, it")
-    yield from (cohort_finding(summary, name) for name in summary.named_cohorts)
+    yield from (cohort_finding(outcome, *each) for each in summary.named_cohorts.items())
     for where, analyses in subgroup_sets(summary).items():
         for given, analysis in analyses.items():
             if analysis.p is not None and analysis.p < _SIGNIFICANT:
@@ -155,9 +159,22 @@ def findings(summary: Summary) -> Iterator[str]:
         )
 
 
-def cohort_finding(summary: Summary, name: str) -> str:
-    cohort = summary.cohorts[name]
-    outcome = summary.outcome
+def _complete_cases(summary: Summary, complete: Subset) -> str:
+    gaps = f"{1 - complete.rows / summary.rows:.0%} of the rows have missing values"
+    if complete.estimate[summary.outcome.headline] is None:
+        return f"{gaps}, and the {complete.rows:,} others are too few for an estimate of their own."
+    figure = _headline_figure(complete, summary.outcome)
+    return f"{gaps}. In the {complete.rows:,} complete ones, it had {figure}."
+
+
+def rows_text(count: int) -> str:
+    return (
+        f"This model holds {counted(count, 'training row')}. Share it only where you could share "
+        "the data."
+    )
+
+
+def cohort_finding(outcome: Outcome, name: str, cohort: ExternalCohort) -> str:
     figure = _headline_figure(cohort, outcome)
     if cohort.estimate[outcome.headline] is None:
         figure = f"no {outcome.headline_metric.title}, as the cohort has too few {outcome.scarce}"
@@ -174,7 +191,7 @@ def cohort_finding(summary: Summary, name: str) -> str:
 
 def cohort_cautions(summary: Summary, name: str) -> Iterator[str]:
     cohort = summary.cohorts[name]
-    yield from calibration_faults(summary, cohort, f"on {name}")
+    yield from calibration_faults(summary.outcome, cohort, f"on {name}")
     if cohort.evaluation and (count := cohort.evaluation.searches) > 1:
         yield (
             f"{count:,} searches have been scored on the rows of {name}. Report that number: the "
@@ -220,16 +237,16 @@ def cautions(summary: Summary, uses: Uses) -> Iterator[str]:
     if summary.unstable:
         yield f"Unstable: there are fewer than {STABLE_PATIENTS} held-out {summary.outcome.scarce}."
     if not is_doubtful(summary):
-        yield from calibration_faults(summary, summary, "in the held-out rows")
+        yield from calibration_faults(summary.outcome, summary, "in the held-out rows")
     if summary.test and all(each.evaluation for each in summary.named_cohorts.values()):
-        yield from calibration_faults(summary, summary.test, "on the external test")
+        yield from calibration_faults(summary.outcome, summary.test, "on the external test")
     for name in summary.named_cohorts:
         yield from cohort_cautions(summary, name)
     if max(uses.rows, uses.test) > 1:
         yield f"{uses_text(uses)} Report that number: the best of several is too optimistic."
 
 
-def calibration_faults(summary: Summary, results: Summary | Subset, where: str) -> Iterator[str]:
+def calibration_faults(outcome: Outcome, results: Summary | Subset, where: str) -> Iterator[str]:
     for name, check in results.calibration.items():
         faults = []
         slope = check.estimate["calibration_slope"]
@@ -251,8 +268,9 @@ def calibration_faults(summary: Summary, results: Summary | Subset, where: str) 
             )
         if faults:
             yield (
-                f"Calibration fails {where}. The {summary.outcome.risks_title(name)} were "
-                f"{'; and '.join(faults)}. Do not quote them to patients without recalibrating."
+                f"Calibration fails {where}. The {outcome.risks_title(name)} were "
+                f"{'; and '.join(faults)}. Do not quote them to patients without recalibrating "
+                "(automed recalibrate)."
             )
 
 

@@ -66,6 +66,11 @@ def search_entries(folder: ResultsFolder) -> list[Entry]:
         protocol = "the same folds, at fixed settings"
         if summary.methods.rows < summary.rows:
             protocol += f", on a sample of {summary.methods.rows:,} rows"
+        outcome = summary.outcome
+        if summary.threshold and any(
+            outcome.metrics[n].needs_threshold for n in outcome.board_metrics
+        ):
+            protocol += "; positive from a risk of 0.5, unlike automed"
         for cell in summary.methods.named:
             rows.append(Entry.of("comparison", str(cell.name), protocol, cell.estimate))
     papers = published_on(folder.header)

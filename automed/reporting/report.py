@@ -49,8 +49,12 @@ SECTIONS: dict[str, Section] = {
     "Cohort": cohort.cohort,
     "Methods": methods.methods,
 }
+_FOR_A_MANUSCRIPT = (
+    "For a manuscript, automed report FOLDER saves each figure as SVG and 300 dpi PNG, and each "
+    "table as CSV, and adds SHAP values and the reporting checklists."
+)
 _IN_A_NOTEBOOK = ("Verdict", "The signature", "Performance")
-_TEMPLATES = Environment(
+TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent / "templates"),
     autoescape=True,
     undefined=StrictUndefined,
@@ -69,15 +73,23 @@ def written_sections(record: Record) -> dict[str, list[Block]]:
 def write_report(record: Record) -> list[Block]:
     """Write the page, and return its blocks."""
     sections = written_sections(record)
-    page = _TEMPLATES.get_template("report.html").render(
-        summary=record.summary,
-        started=record.header.started,
-        sections=sections,
-        half=HALF,
-        disclaimer=DISCLAIMER,
-    )
-    write_bytes(record.path / REPORT, page.encode("utf-8"))
+    summary = record.summary
+    size = f"{summary.rows:,} rows, {summary.features:,} features"
+    if summary.command == "finetune":
+        size = f"{summary.rows:,} images"
+    started = record.header.started
+    about = f"{summary.groups:,} patients, {size}; {summary.validation}; {started:%Y-%m-%d}."
+    write_page(record.path / REPORT, summary.dataset, about, sections, _FOR_A_MANUSCRIPT)
     return [block for blocks in sections.values() for block in blocks]
+
+
+def write_page(
+    path: Path, title: str, about: str, sections: dict[str, list[Block]], footer: str
+) -> None:
+    page = TEMPLATES.get_template("report.html").render(
+        title=title, about=f"{about} {DISCLAIMER}", sections=sections, footer=footer, half=HALF
+    )
+    write_bytes(path, page.encode("utf-8"))
 
 
 def write_blocks(blocks: Iterable[Block], figures: Path, tables: Path) -> list[str]:
@@ -102,4 +114,4 @@ def notebook_summary(record: Record) -> str:
     every = (block for title in _IN_A_NOTEBOOK for block in SECTIONS[title](record))
     blocks: list[Block] = [block for block in every if not isinstance(block, Figure)]
     blocks += [f"The report is {record.path / REPORT}.", DISCLAIMER]
-    return _TEMPLATES.get_template("blocks.html").render(blocks=blocks)
+    return TEMPLATES.get_template("blocks.html").render(blocks=blocks)

@@ -10,8 +10,9 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from automed.facts.estimates import Contrast, Subgroups, Uses, p_text
+from automed.facts.estimates import Contrast, Estimate, Subgroups, Uses, p_text
 from automed.facts.methods import STEP_TITLES, MethodComparison
+from automed.outcomes.base import Outcome
 from automed.outcomes.class_metrics import TITLES
 from automed.papers.table import Reproduction
 from automed.reporting.findings import (
@@ -23,6 +24,7 @@ from automed.reporting.findings import (
     findings,
     headline,
     is_doubtful,
+    rows_text,
     step_finding,
     subgroup_name,
     subgroup_sets,
@@ -45,15 +47,22 @@ def search_screen(folder: ResultsFolder) -> RenderableType:
 def evaluation_screen(folder: ResultsFolder, name: str) -> RenderableType:
     summary = folder.summary
     cohort = summary.cohorts[name]
-    table = plain_table("Metric", _shortened(name, 24), "Training, held out")
-    for metric, figure in cohort.estimate.items():
-        figures = figure_text(figure), figure_text(summary.estimate.get(metric))
-        table.add_row(summary.outcome.metrics[metric].title, *figures)
+    columns = {name: cohort.estimate, "Training, held out": summary.estimate}
+    table = figures_table(summary.outcome, columns)
     parts: list[RenderableType] = [*map(Text, evaluation_notes(cohort)), "", table]
     if cohort.subgroups:
         parts += ["", _subgroups(summary, f"on {name}", cohort.subgroups)]
-    parts += ["", Text(cohort_finding(summary, name))]
+    parts += ["", Text(cohort_finding(summary.outcome, name, cohort))]
     return Group(*parts, *(Text(line, "yellow") for line in cohort_cautions(summary, name)))
+
+
+def figures_table(outcome: Outcome, columns: dict[str, Estimate]) -> Table:
+    """A row for each metric of the first column."""
+    table = plain_table("Metric", *(_shortened(heading, 24) for heading in columns))
+    for metric in next(iter(columns.values())):
+        figures = (figure_text(each.get(metric)) for each in columns.values())
+        table.add_row(outcome.metrics[metric].title, *figures)
+    return table
 
 
 def ranking(title: str, rows: list[Entry]) -> RenderableType:
@@ -147,6 +156,8 @@ def _search_parts(folder: ResultsFolder) -> Iterator[RenderableType]:
     if summary.leaders:
         yield from ("", _leaders(summary, folder.metric.title))
     yield Text(f"\nModel: {summary.winner}.")
+    if summary.rows_held:
+        yield Text(rows_text(summary.rows_held), "yellow")
     yield from map(Text, summary.signature.lines() if summary.signature else [])
     if is_doubtful(summary):
         yield Text(headline(summary, header.audit.target), "yellow")
@@ -206,6 +217,11 @@ def _subgroups(summary: Summary, where: str, analyses: dict[str, Subgroups]) -> 
 def _first_choices(comparison: MethodComparison, metric: str) -> Table:
     table = plain_table("Step", "First", "Mean", "Is it the best?")
     table.caption = f"Held-out {metric} at fixed settings; see comparison.csv."
+    if comparison.left_out:
+        planned = comparison.n_left_out + len(comparison.cells)
+        cause = max(comparison.left_out, key=lambda each: len(comparison.left_out[each]))
+        table.caption += f" Left out: {comparison.n_left_out} of {planned} methods ({cause})."
+    table.caption = Text(str(table.caption), "italic")
     for step, ranking in comparison.rankings.items():
         figure = ranking.first.estimate[comparison.metric]
         mean = figure_text(figure.value if figure else None)

@@ -29,6 +29,7 @@ from automed.tuning.space_files import BUILT_IN_SPACES
 
 # Raise this in a release that changes a default, a built-in space, or which trials a search runs.
 ENGINE = 4
+FIRST_ROW_FREE_ENGINE = 4
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import pandas as pd
 from pydantic import BaseModel
@@ -21,6 +21,7 @@ from automed.facts.estimates import (
     CalibrationCheck,
     Comparison,
     Estimate,
+    Evaluation,
     ExternalCohort,
     Label,
     Leader,
@@ -136,6 +137,8 @@ class Summary(BaseModel):
     seconds: float
     versions: dict[str, str]
     methods: MethodComparison | None = None
+    rows_held: int | None = None  # By the model. It is unknown in formats 1 and 2.
+    complete_cases: Subset | None = None
 
     @property
     def outcome(self) -> Outcome:
@@ -249,6 +252,13 @@ class Record:
         return Names.of(self.presentation, self.summary.classes, self.header.audit.target)
 
     @property
+    def threshold_text(self) -> str:
+        threshold, rule = self.summary.threshold, self.header.settings.threshold
+        if threshold is None:
+            return ""
+        return f"The final model's threshold ({rule}) is a risk of {threshold:.3f}."
+
+    @property
     def metric(self) -> Metric:
         """The metric that ranked the trials."""
         return self.outcome.metrics[self.header.settings.metric]
@@ -257,3 +267,58 @@ class Record:
     def patients(self) -> CohortFacts:
         assert self.details.patients is not None
         return self.details.patients
+
+
+class ValidationSummary(ExternalCohort):
+    """``summary.json`` of ``automed evaluate`` on a model file: its results on one cohort.
+
+    ``model`` is the file's name and ``model_digest`` its hash. ``earlier_estimate`` came with it.
+    """
+
+    format: int = FORMAT
+    command: Literal["evaluate"] = "evaluate"
+    model: str
+    model_digest: str
+    description: str
+    target: str
+    classes: list[Label]
+    outcome_settings: dict[str, Any]
+    threshold: float | None
+    earlier_estimate: Estimate | None
+    evaluation: Evaluation
+
+
+class Subject(Protocol):
+    """What the figures of a model's performance need to know about that model."""
+
+    @property
+    def outcome(self) -> Outcome: ...
+
+    @property
+    def names(self) -> Names: ...
+
+    @property
+    def threshold_text(self) -> str:
+        """A sentence; empty if there is no threshold."""
+
+
+@dataclass(frozen=True)
+class Validation:
+    """All that the report of a model file on a cohort is made from."""
+
+    summary: ValidationSummary
+    performance: Performance
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        return stored_outcome(self.summary.classes, self.summary.outcome_settings)
+
+    @cached_property
+    def names(self) -> Names:
+        return Names.of(Presentation(), self.summary.classes, self.summary.target)
+
+    @property
+    def threshold_text(self) -> str:
+        if self.summary.threshold is None:
+            return ""
+        return f"The model's threshold is a risk of {self.summary.threshold:.3f}."

@@ -13,6 +13,7 @@ from automed.results.folder import ResultsFolder
 from automed.serving.cases import Prediction
 from automed.statistics.columns import Distance
 from automed.statistics.splits import assign_folds, splits_of
+from automed.steps.models import Signature
 from automed.tables.numbers import parse
 
 _USUAL_SHARE = 0.99
@@ -142,6 +143,7 @@ class ServedModel:
             lambda X: outcome.page_scores(model.learner.predict(X)),
             lambda table: model.learner.site_free(model.encoder.transform(table)),
             self._training,
+            isinstance(model.learner, Signature),
         )
 
     @cached_property

@@ -12,8 +12,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from automed.statistics.columns import quantiles
-
 Score = Callable[[np.ndarray], np.ndarray]  # From rows to a column for each score of the model.
 
 _EVALUATIONS = 640  # About this many rows are scored for each row that is explained.
@@ -65,6 +63,9 @@ class Explainer:
         The columns whose numbers stand for categories.
     groups : sequence of ndarray
         The columns that change together. The columns that remain form one more group.
+    is_linear : bool, default=False
+        Whether the score is linear, with a category's shares for its gap. Otherwise a gap stands
+        for any of the column's values, so it takes each reference row's and has little effect.
 
     Examples
     --------
@@ -80,19 +81,28 @@ class Explainer:
         training: np.ndarray,
         categorical: Sequence[int],
         groups: Sequence[np.ndarray],
+        is_linear: bool = False,
     ) -> None:
         self._score = score
+        self._is_linear = is_linear
         self._n_groups = len(groups)
         group_of = np.full(training.shape[1], len(groups))
         for number, group in enumerate(groups):
             group_of[group] = number
+        self._group_of = group_of
         n_steps = group_of.max() + 1
         count = int(np.clip(_EVALUATIONS // (2 * n_steps), _FEWEST_REFERENCES, _MOST_REFERENCES))
         random = np.random.default_rng(0)
         # Of several draws, keep the one whose mean score is nearest to that of the training rows.
         draws = reference_rows(training, categorical, (_DRAWS, count), random)
+        if is_linear:
+            draws[..., list(categorical)] = np.nan
         starts = score(np.concatenate(draws)).reshape(_DRAWS, count, -1)
-        best = abs(starts.mean(axis=1) - score(training).mean(axis=0)).sum(axis=1).argmin()
+        best = (
+            abs(starts.mean(axis=1) - score(_without_gaps(training)).mean(axis=0))
+            .sum(axis=1)
+            .argmin()
+        )
         forwards = random.permuted(np.tile(np.arange(n_steps), (count, 1)), axis=1)
         self._turns = np.vstack([forwards, n_steps - 1 - forwards])  # By order and group.
         # By order, step and column. The first and last steps are the reference and the row itself.
@@ -111,15 +121,27 @@ class Explainer:
         return Explanation(values[:, : self._n_groups], others, base, scores)
 
     def _mean_steps(self, X: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        mixed = np.where(self._is_changed, X[:, None, None], self._references)
+        is_changed = self._is_changed
+        if not self._is_linear:
+            is_changed = is_changed & ~np.isnan(X)[:, None, None]
+        mixed = np.where(is_changed, X[:, None, None], self._references)
         path = np.empty((*mixed.shape[:2], mixed.shape[2] + 2, scores.shape[1]))
         path[:, :, 0] = self._starts
         path[:, :, -1] = scores[:, None]
         if mixed.size:
             between = self._score(mixed.reshape(-1, X.shape[1]))
             path[:, :, 1:-1] = between.reshape(*mixed.shape[:3], -1)
+        gaps = np.isnan(X) & ~np.isnan(self._references[0]) & (not self._is_linear)
+        rows = np.flatnonzero(gaps.any(axis=1))
+        if len(rows):
+            ends = np.where(gaps[rows, None], self._references[:, 0], X[rows, None])
+            path[rows, :, -1] = self._score(np.concatenate(ends)).reshape(*ends.shape[:2], -1)
         steps = np.take_along_axis(np.diff(path, axis=2), self._turns[None, :, :, None], axis=2)
-        return steps.mean(axis=1)
+        values = steps.mean(axis=1)
+        for row in rows:  # What the model's own completions add goes to the columns that they fill.
+            groups = np.unique(self._group_of[gaps[row]])
+            values[row, groups] += (scores[row] - path[row, :, -1].mean(axis=0)) / len(groups)
+        return values
 
 
 def reference_rows(
@@ -132,23 +154,31 @@ def reference_rows(
 
     ``shape`` is the number of sets and of rows in each. Each column is cut into that many equal
     parts by value. The parts' means go to the rows in the order that randomly drawn patients have
-    in that column. A category is left missing, which a model reads as each level's share.
+    in that column. Categories come about as often as in training.
 
     >>> training = np.array([[1.0, 80], [3, 60], [5, 40], [7, 20]])
     >>> sorted(reference_rows(training, [], (1, 2), np.random.default_rng(0))[0].tolist())
     [[2.0, 70.0], [6.0, 30.0]]
     """
-    filled = np.where(np.isnan(training), quantiles(training, np.array([0.5])), training)
+    filled = _without_gaps(training)
     count = shape[1]
     edges = np.linspace(0, len(filled), count + 1)
     shares = np.diff(np.clip(edges[:, None] - np.arange(len(filled)), 0, 1), axis=0)
     means = shares @ np.sort(filled, axis=0) * count / len(filled)
+    for column in categorical:
+        if len(known := np.sort(training[~np.isnan(training[:, column]), column])):
+            means[:, column] = known[((np.arange(count) + 0.5) / count * len(known)).astype(int)]
     drawn = filled[[np.resize(random.permutation(len(filled)), count) for _ in range(shape[0])]]
     # Ties are broken at random, or columns of few values would all rise together.
     order = np.lexsort((random.random(drawn.shape), drawn), axis=1).argsort(axis=1)
-    rows = np.take_along_axis(means[None], order, axis=1)
-    rows[..., list(categorical)] = np.nan
-    return rows
+    return np.take_along_axis(means[None], order, axis=1)
+
+
+def _without_gaps(training: np.ndarray) -> np.ndarray:
+    """With each column's middle value in its gaps, since a model is slow to average over them."""
+    known = np.count_nonzero(~np.isnan(training), axis=0)
+    middles = np.sort(training, axis=0)[known // 2, np.arange(training.shape[1])]
+    return np.where(np.isnan(training), middles, training)
 
 
 def influence(score: Score, training: np.ndarray) -> np.ndarray:
@@ -164,6 +194,7 @@ def influence(score: Score, training: np.ndarray) -> np.ndarray:
     second = np.where(random.random(shape) < _CHANGED_SHARE, other, first)
     columns = np.arange(n_columns)
     ranks = _standard_ranks(training)
+    training = _without_gaps(training)
     change = score(training[second, columns]) - score(training[first, columns])
     moved = ranks[second, columns] - ranks[first, columns]
     return np.maximum(abs(_correlations(moved, change)), _correlations(moved**2, change**2)).max(1)

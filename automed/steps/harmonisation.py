@@ -8,8 +8,9 @@ import numpy as np
 
 from automed.data.samples import Samples
 from automed.statistics.columns import count_distinct
+from automed.steps.imputation import Imputation
 from automed.steps.pipeline import SAME_COLUMNS
-from automed.steps.preparation import BuiltInStep, Imputation
+from automed.steps.preparation import BuiltInStep
 from automed.tables.names import listing
 
 FEWEST_ROWS = 3  # Of a site, to estimate its effect.

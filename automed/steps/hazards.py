@@ -11,7 +11,7 @@ import numpy as np
 
 from automed.statistics import cox
 from automed.statistics.survival import RiskSets, observed_and_expected
-from automed.steps.classifiers import KernelRegression
+from automed.steps.kernels import KernelRegression
 from automed.steps.tree_growing import Grower, Trees
 from automed.steps.trees import BoosterSettings
 

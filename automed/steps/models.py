@@ -12,11 +12,12 @@ from sklearn.linear_model import LogisticRegression
 
 from automed.data.samples import Samples
 from automed.errors import InputError
-from automed.outcomes.base import Calibrator, FittedLearner, Outcome, StackingScale
+from automed.outcomes.base import Calibrator, FittedLearner, Outcome, StackingScale, Update
 from automed.outcomes.class_models import LOG_ODDS
 from automed.steps.harmonisation import ComBat, combat_among
+from automed.steps.imputation import N_COMPLETIONS, Imputation
 from automed.steps.pipeline import Pipeline, predict_each, term_sources
-from automed.steps.preparation import Columns, Imputation
+from automed.steps.preparation import Columns
 from automed.steps.registry import META_LEARNERS
 
 _CELLS_AT_ONCE = 4_000_000
@@ -103,27 +104,43 @@ class FinalModel(ABC):
 
 @dataclass(frozen=True)
 class Ensemble(FinalModel):
-    """A study's model: one or more pipelines, combined and calibrated."""
+    """A study's model: one or more pipelines, combined and calibrated.
+
+    With ``averages_gaps``, a row with gaps gets the mean prediction over their completions.
+    """
 
     pipelines: list[Pipeline]
     combiner: Combiner
     calibration: Calibrator
+    averages_gaps: bool = False
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        if not len(X):
-            return np.empty((0, self.calibration.n_columns))
-        n_batches = min(len(X), 1 + len(X) * max(X.shape[1], 1000) // _CELLS_AT_ONCE)
-        combined = [
-            self.combiner.predict(predict_each(self.pipelines, X[rows]))
-            for rows in np.array_split(np.arange(len(X)), n_batches)
-        ]
-        return self.calibration.apply(np.vstack(combined))
+        predicted = np.empty((len(X), self.calibration.n_columns))
+        has_gaps = np.zeros(len(X), dtype=bool)
+        if self.averages_gaps and np.isnan(X).any():
+            used = [pipeline.used_columns(X.shape[1]) for pipeline in self.pipelines]
+            has_gaps = np.isnan(X[:, np.unique(np.concatenate(used))]).any(axis=1)
+        at_once = max(1, _CELLS_AT_ONCE // max(X.shape[1], 1000))
+        for rows in _pieces(np.flatnonzero(~has_gaps), at_once):
+            predicted[rows] = self._predict(Samples(X[rows]))
+        for rows in _pieces(np.flatnonzero(has_gaps), 1 + at_once // N_COMPLETIONS):
+            completions = np.tile(np.arange(N_COMPLETIONS), len(rows))
+            each = self._predict(Samples(X[rows.repeat(N_COMPLETIONS)], completions=completions))
+            predicted[rows] = each.reshape(len(rows), N_COMPLETIONS, -1).mean(axis=1)
+        return predicted
+
+    def _predict(self, samples: Samples) -> np.ndarray:
+        return self.calibration.apply(self.combiner.predict(predict_each(self.pipelines, samples)))
 
     def combat(self) -> ComBat | None:
         steps = [step for pipeline in self.pipelines for step in pipeline.transformers]
         if any(getattr(step, "needs_sites", False) for step in steps):
             return None
         return combat_among(steps)  # It is equal in all pipelines.
+
+
+def _pieces(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
 @dataclass(frozen=True)
@@ -193,3 +210,17 @@ class CalibratedColumns(FinalModel):
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.calibration.apply(X[:, : self.calibration.n_columns])
+
+
+@dataclass(frozen=True)
+class Recalibrated(FinalModel):
+    """A finished model, with its predictions updated for another cohort."""
+
+    model: FinalModel
+    update: Update
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.update.apply(self.model.predict(X))
+
+    def needed_columns(self, n_columns: int) -> np.ndarray:
+        return self.model.needed_columns(n_columns)

@@ -132,7 +132,7 @@ class Pipeline:
         return np.unique(term_sources(self.transformers, n_columns))
 
 
-def predict_each(pipelines: Sequence[Pipeline], X: np.ndarray) -> np.ndarray:
+def predict_each(pipelines: Sequence[Pipeline], samples: Samples) -> np.ndarray:
     """Predictions by pipeline, row and column. A step that pipelines share runs once."""
     predictions: dict[int, np.ndarray] = {}
 
@@ -147,5 +147,5 @@ def predict_each(pipelines: Sequence[Pipeline], X: np.ndarray) -> np.ndarray:
         for branch in branches.values():
             descend(branch, depth + 1, transformed(pipelines[branch[0]].transformers[depth], rows))
 
-    descend(list(range(len(pipelines))), 0, Samples(X))
+    descend(list(range(len(pipelines))), 0, samples)
     return np.stack([predictions[member] for member in range(len(pipelines))])

@@ -15,12 +15,10 @@ from automed.data.samples import UNKNOWN_SITE, Samples
 from automed.outcomes.base import Outcome
 from automed.selection.ranking import AnovaSelector
 from automed.statistics.agreement import icc
-from automed.statistics.columns import best_first, quantiles
 from automed.steps.pipeline import SAME_COLUMNS, SamplesStep, transformed
 from automed.tables.names import listing
 
 MOST_MISSING = 0.5  # The share of a fold's training rows that a column may lack.
-_MOST_LEVELS = 30  # Of a text column. Rarer ones are 0 in all of its columns.
 _MOST_ROWS_TO_SELECT_ON = 3000
 
 
@@ -122,68 +120,6 @@ class ICCFilter(ColumnFilter):
             f"features with an intraclass correlation ({kind}) below {self.min_icc:g} in the "
             "training rows were dropped."
         )
-
-
-class Imputation(BuiltInStep):
-    """Fills gaps with medians, gives each category a 0/1 column, and drops constant columns.
-
-    Missingness is not a feature: which tests were ordered depends on the diagnosis and differs
-    between hospitals.
-
-    Attributes
-    ----------
-    sources_ : ndarray of int
-        The input column of each output column, or *term*. Numbers come first.
-    levels_ : ndarray
-        The category of each of the later terms.
-    fills_ : ndarray
-        Each term's value where its column is missing: a median, or the category's share.
-    """
-
-    def fit(self, samples: Samples) -> Self:
-        X = samples.X
-        candidates = samples.candidate_columns
-        varies = np.fmax.reduce(X, axis=0) > np.fmin.reduce(X, axis=0)
-        varies[list(samples.categorical)] = False
-        numeric = candidates[varies[candidates]]
-        sources = [numeric]
-        levels = [np.empty(0)]
-        fills = [quantiles(X[:, numeric], np.array([0.5]))[0]]
-        for column in np.intersect1d(candidates, samples.categorical).astype(int):
-            seen, counts = np.unique(X[~np.isnan(X[:, column]), column], return_counts=True)
-            kept = best_first(counts)[:_MOST_LEVELS]
-            if len(kept) <= 2:
-                kept = kept[1:]  # The commoner of two is the reference.
-            sources.append(np.full(len(kept), column))
-            levels.append(seen[kept])
-            fills.append(counts[kept] / counts.sum())
-        self.sources_ = np.concatenate(sources)
-        self.levels_ = np.concatenate(levels)
-        self.fills_ = np.concatenate(fills)
-        if not len(self.sources_):
-            raise ValueError("Every feature is constant or missing in the training rows.")
-        self.had_gaps_ = bool(np.isnan(X).any(axis=0)[self.sources_].any())
-        return self
-
-    @property
-    def term_levels(self) -> np.ndarray:
-        """The category of every term, with NaN for a number."""
-        return np.r_[np.full(len(self.sources_) - len(self.levels_), np.nan), self.levels_]
-
-    def transform(self, samples: Samples) -> np.ndarray:
-        terms = samples.X[:, self.sources_]
-        missing = np.isnan(terms)
-        first_level = len(self.sources_) - len(self.levels_)
-        terms[:, first_level:] = terms[:, first_level:] == self.levels_
-        return np.where(missing, self.fills_, terms)
-
-    def input_positions(self) -> np.ndarray:
-        return self.sources_
-
-    def methods(self, names: Sequence[str]) -> str:
-        if not self.had_gaps_:
-            return ""
-        return "Missing values were filled with the training rows' median, or category shares."
 
 
 class Columns(BuiltInStep):

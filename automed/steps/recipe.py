@@ -19,6 +19,7 @@ from automed.steps.registry import COMPONENTS, PREPARATION, PREPARATIONS, STEPS,
 # Flat, as Optuna and MLflow hold it: {"classifier": "svm", "svm.C": 2.0, "selector": "none"}.
 Params = Mapping[str, Any]
 ALL_COLUMNS = "all columns"
+IMPUTER, MEDIAN, REGRESSION = "imputer", "median", "regression"  # Only in a table with gaps.
 ORDER = "order"  # A pipeline may name the steps before its classifier in an order of its own.
 
 
@@ -131,6 +132,12 @@ def choices_of(params: Params) -> list[Choice]:
     return [choice_of(params, step) for step in steps if params.get(step, "none") != "none"]
 
 
+def holds_rows(params: Params) -> bool:
+    """Whether the pipeline's classifier is a built-in one that holds training rows."""
+    known = COMPONENTS["classifier"].get(params["classifier"])
+    return known is not None and known.holds_rows
+
+
 def describe(params: Params, by_name: bool = False) -> str:
     """The pipeline in words or, ``by_name``, as a search space spells its components.
 
@@ -138,6 +145,8 @@ def describe(params: Params, by_name: bool = False) -> str:
     'Lasso (8) + SMOTE + SVM'
     """
     words = []
+    if params.get(IMPUTER) == REGRESSION:
+        words.append(REGRESSION if by_name else PREPARATIONS[REGRESSION].title)
     for choice in choices_of(params):
         word = choice.name if by_name else choice.component.title
         if choice.settings.get("k"):

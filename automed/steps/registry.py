@@ -39,6 +39,8 @@ class Component:
         Whether it holds out patients, which it cannot do after a resampler has added rows.
     has_formula
         Whether it is the linear learner of a signature.
+    holds_rows
+        Whether, once fitted, it holds training rows or something else for single patients.
     note
         A sentence for Methods, where it differs from the method that its title names.
     """
@@ -53,6 +55,7 @@ class Component:
     library: str | None = None
     uses_groups: bool = False
     has_formula: bool = False
+    holds_rows: bool = False
     note: str | None = None
 
     def learns(self, outcome: str) -> bool:
@@ -97,15 +100,15 @@ def _kernel_ridge(kernel: str) -> Component:
     name = f"{kernel.lower()}_kernel"
     title = f"{kernel} kernel ridge"
     fixed = {"kernel": kernel.lower()}
-    return _classifier(name, title, "classifiers:KernelRidge", fixed=fixed, note=_KERNEL_NOTE)
+    return _classifier(name, title, "kernels:KernelRidge", fixed=fixed, note=_KERNEL_NOTE)
 
 
 def _hazards(name: str, title: str, class_name: str, **facts: Any) -> Component:
     return _classifier(name, title, f"hazards:{class_name}", outcomes=("survival",), **facts)
 
 
-def _meta(name: str, title: str, path: str, max_rows: float = math.inf, **fixed: Any) -> Component:
-    return Component("meta", name, title, f"automed.steps.{path}", fixed, max_rows=max_rows)
+def _meta(name: str, title: str, path: str, **fixed: Any) -> Component:
+    return Component("meta", name, title, f"automed.steps.{path}", fixed)
 
 
 _KNN_NOTE = (
@@ -114,13 +117,10 @@ _KNN_NOTE = (
 )
 _KERNEL_NOTE = (
     "Kernel ridge regressed the outcome by least squares, with features weighted evenly, by their "
-    "correlation with it, or against their redundancy; above 700 rows it used 300 landmark rows."
+    "correlation with it, or against their redundancy."
 )
 _LASSO_COX = "automed.selection.lasso:LassoCoxSelector"
-_HAZARDS_NOTE = (
-    "Kernel ridge regressed the martingale residuals by weighted least squares; above 700 rows it "
-    "used 300 landmark rows."
-)
+_HAZARDS_NOTE = "Kernel ridge regressed the martingale residuals by weighted least squares."
 _FOREST_NOTE = (
     "Forests were of relative-risk trees, whose leaves hold observed over expected events."
 )
@@ -134,7 +134,8 @@ _REGISTERED = [
     _preparation("missing", "missing-value filter", "preparation:MissingFilter"),
     _preparation("icc", "ICC filter", "preparation:ICCFilter"),
     _preparation("combat", "ComBat", "harmonisation:ComBat"),
-    _preparation("imputation", "imputation", "preparation:Imputation"),
+    _preparation("imputation", "imputation", "imputation:Imputation"),
+    _preparation("regression", "regression imputation", "imputation:RegressionImputation"),
     _preparation("screen", "ANOVA screen", "preparation:AnovaScreen"),
     _scaling("fences", "tukey", "Tukey fences", "TukeyFences"),
     _selector("lasso", "Lasso", "LassoSelector"),
@@ -168,8 +169,15 @@ _REGISTERED = [
     _kernel_ridge("additive"),
     _kernel_ridge("Laplacian"),
     _kernel_ridge("Gaussian"),
-    _classifier("svm", "SVM", "classifiers:SupportVectors", max_rows=3000),
-    _classifier("knn", "KNN", "classifiers:NearestNeighbours", max_rows=6000, note=_KNN_NOTE),
+    _classifier("svm", "SVM", "classifiers:SupportVectors", max_rows=3000, holds_rows=True),
+    _classifier(
+        "knn",
+        "KNN",
+        "classifiers:NearestNeighbours",
+        max_rows=6000,
+        holds_rows=True,
+        note=_KNN_NOTE,
+    ),
     _classifier("naive_bayes", "naive Bayes", "classifiers:NaiveBayes", note=_BAYES_NOTE),
     _classifier("lda", "LDA", "classifiers:LinearDiscriminant"),
     _classifier("tree", "decision tree", "trees:DecisionTree"),
@@ -199,7 +207,15 @@ _REGISTERED = [
         n_estimators=50,
         min_samples_leaf=5,
     ),
-    _meta("svm", "SVM stack", "classifiers:SupportVectors", max_rows=2000, gamma=0.3),
+    Component(
+        "meta",
+        "svm",
+        "SVM stack",
+        "automed.steps.classifiers:SupportVectors",
+        {"gamma": 0.3},
+        max_rows=2000,
+        holds_rows=True,
+    ),
     _meta("tree", "decision-tree stack", "trees:DecisionTree", max_depth=3, min_samples_leaf=5),
 ]
 

@@ -11,6 +11,7 @@ from automed.statistics.columns import quantiles
 
 _QUARTILES = np.array([0.25, 0.5, 0.75])
 _MOST_KNOTS = 64
+_ROWS_A_KNOT = 5  # With fewer, the knots would be a list of the patients' values.
 
 
 class TukeyFences(OneToOneFeatureMixin, BaseEstimator):
@@ -59,23 +60,37 @@ class RobustScaler(StandardScaler):
 
 
 class QuantileScaler(OneToOneFeatureMixin, BaseEstimator):
-    """Maps each column's training quantiles to those of a standard normal distribution."""
+    """Maps each column's training quantiles to those of a standard normal distribution.
+
+    Tied quantiles share their middle one. So a column of two values is scaled linearly, and a share
+    that fills a gap stays the mean of the two. With ``keeps_rows``, a small table has a quantile
+    for each row, and ties are not shared: that is how stored searches were scaled.
+    """
+
+    def __init__(self, keeps_rows: bool = False) -> None:
+        self.keeps_rows = keeps_rows
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        n_knots = min(len(X), _MOST_KNOTS)
+        n_knots = int(np.clip(len(X) // _ROWS_A_KNOT, 3, _MOST_KNOTS))
+        if self.keeps_rows:
+            n_knots = min(len(X), _MOST_KNOTS)
         self.knots_ = np.ascontiguousarray(quantiles(X, np.linspace(0, 1, n_knots)).T)
         self.normal_ = ndtri((np.arange(n_knots) + 0.5) / n_knots)
+        if not self.keeps_rows:
+            self.normal_ = self.transform(self.knots_.T).T
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        return _interpolate(np.array(X.T, order="C"), self.knots_, self.normal_).T
+        heights = np.array(np.broadcast_to(self.normal_, self.knots_.shape), order="C")
+        return _interpolate(np.array(X.T, order="C"), self.knots_, heights).T
 
 
 @njit(cache=True)
-def _interpolate(columns: np.ndarray, knots: np.ndarray, heights: np.ndarray) -> np.ndarray:
+def _interpolate(columns: np.ndarray, knots: np.ndarray, by_column: np.ndarray) -> np.ndarray:
     """Overwrite each column with its height between the knots; ties take their middle."""
-    last = len(heights) - 1
+    last = knots.shape[1] - 1
     for column in range(len(columns)):
+        heights = by_column[column]
         for row in range(columns.shape[1]):
             value = min(max(columns[column, row], knots[column, 0]), knots[column, last])
             below, reached = 0, 0

@@ -1,13 +1,17 @@
 """The winner as an MLflow model. Stored models name this module as their loader."""
 
+import sys
 import tempfile
+from io import StringIO
 from pathlib import Path
 
 import mlflow
 import pandas as pd
 from mlflow.entities import LoggedModelOutput, Metric, Run
 
+from automed.errors import InputError
 from automed.results.folder import ResultsFolder
+from automed.tables.reading import read_upload
 from automed.tracking.entries import search_entry
 
 MODEL_ID = "automed.model"  # A search's run gets this tag once its files are all logged.
@@ -20,11 +24,22 @@ class _Loaded:
         self._predictor = load_model(path)
 
     def predict(self, model_input: pd.DataFrame, params: dict | None = None) -> pd.DataFrame:
+        if short := model_input.attrs.get("short_rows"):
+            raise InputError(f"Row {short[0]} has too few cells. Keep an empty cell for each gap.")
         return self._predictor.predict_table(model_input)
+
+    def read_csv(self, csv_input: StringIO, schema: object = None) -> pd.DataFrame:
+        content = csv_input.getvalue().encode("utf-8")
+        return read_upload(content, "The request", self._predictor.needed)
 
 
 def _load_pyfunc(path: str) -> _Loaded:
-    return _Loaded(Path(path))
+    loaded = _Loaded(Path(path))
+    # In `mlflow models serve`, pandas would read the category "None" or "NA" as a missing value,
+    # and the code 01 as a number. MLflow has no setting for its reader, so that is replaced.
+    if server := sys.modules.get("mlflow.pyfunc.scoring_server"):
+        server.parse_csv_input = loaded.read_csv  # type: ignore[attr-defined]
+    return loaded
 
 
 def log_model(client: mlflow.MlflowClient, run: Run, folder: ResultsFolder) -> None:

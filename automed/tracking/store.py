@@ -152,7 +152,7 @@ class Store:
             return self.client.get_experiment(created)
 
     def stays_on_this_machine(self, run: Run) -> bool:
-        """Models hold training rows, and a local store can still send its artifacts to a bucket."""
+        """A model may hold rows, and a local store can still send its artifacts to a bucket."""
         artifacts = urlsplit(run.info.artifact_uri)
         is_path = len(artifacts.scheme) <= 1  # One letter is a Windows drive.
         is_local = is_path or artifacts.scheme in ("file", "mlflow-artifacts")

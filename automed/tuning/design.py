@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from itertools import zip_longest
 from typing import Any
 
-from automed.steps.recipe import ALL_COLUMNS
+from automed.steps.recipe import ALL_COLUMNS, IMPUTER
 from automed.steps.registry import STEPS
 from automed.tuning.space import Range, Space, tuned_settings
 
@@ -63,7 +63,8 @@ def listed_pipelines(space: Space, n_trials: int) -> list[dict[str, Any]]:
 
 
 def _on_all_columns(space: Space, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [at_fixed_settings(space, entry) | {"feature_set": ALL_COLUMNS} for entry in entries]
+    plainly = {"feature_set": ALL_COLUMNS, IMPUTER: space.imputer[0]}
+    return [plainly | at_fixed_settings(space, entry) for entry in entries]
 
 
 def _covering(space: Space, listed: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -13,7 +13,17 @@ from cachetools import LRUCache
 from automed.data.samples import Samples
 from automed.steps.pipeline import Pipeline, fit_step, transformed
 from automed.steps.preparation import Columns, beside_forced, rows_to_select_on
-from automed.steps.recipe import ALL_COLUMNS, Choice, Params, make_importable, own_order
+from automed.steps.recipe import (
+    ALL_COLUMNS,
+    IMPUTER,
+    MEDIAN,
+    REGRESSION,
+    Choice,
+    Params,
+    make_importable,
+    own_order,
+    preparation_step,
+)
 from automed.steps.resampling import balance
 from automed.tuning.problem import Problem
 
@@ -54,6 +64,7 @@ class FoldCache:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         make_importable(problem.space.folder)
+        self._offered = {"keeps_rows": True} if problem.is_former else {}
         self._stages: LRUCache = LRUCache(_CACHE_BYTES, getsizeof=_bytes)
         self._rankings: LRUCache = LRUCache(10_000)
         self._lock = threading.Lock()  # A Dask worker runs trials in several threads.
@@ -63,7 +74,7 @@ class FoldCache:
     ) -> Fitted:
         """``split`` names these rows. ``seed`` is the classifier's; shared steps use the run's."""
         stage = self.transform(split, train, held_out, params)
-        model = self.problem.space.choice(params, "classifier").make(seed)
+        model = self.problem.space.choice(params, "classifier").make(seed, **self._offered)
         learner = self.problem.outcome.fit_learner(
             model, stage.train.X, stage.train.labels, stage.class_weights
         )
@@ -78,13 +89,14 @@ class FoldCache:
         """The rows as the pipeline's classifier would get them."""
         space = self.problem.space
         feature_set = params.get("feature_set", ALL_COLUMNS)
+        imputer = params.get(IMPUTER, MEDIAN)
         choices = [space.choice(params, step) for step in own_order(params) or space.order]
 
         def after(choices: list[Choice]) -> Stage:
-            key = (split, feature_set, *(choice.key for choice in choices))
+            key = (split, feature_set, imputer, *(choice.key for choice in choices))
             if not choices:
                 return self._cached(
-                    self._stages, key, lambda: self._prepare(train, held_out, feature_set)
+                    self._stages, key, lambda: self._prepare(train, held_out, feature_set, imputer)
                 )
             return self._cached(
                 self._stages, key, lambda: self._apply(choices[-1], after(choices[:-1]), key[:-1])
@@ -92,11 +104,15 @@ class FoldCache:
 
         return after([choice for choice in choices if choice.name != "none"])
 
-    def _prepare(self, train: np.ndarray, held_out: np.ndarray, feature_set: str) -> Stage:
+    def _prepare(
+        self, train: np.ndarray, held_out: np.ndarray, feature_set: str, imputer: str
+    ) -> Stage:
         problem = self.problem
         rows = replace(problem.samples.take(train), candidates=problem.columns_of(feature_set))
         stage = Stage(rows, Samples(problem.samples.X[held_out]))
         for choice in problem.preparation:
+            if choice.name == "imputation" and imputer == REGRESSION:
+                choice = preparation_step(REGRESSION)
             step = choice.make(problem.seed, outcome=problem.outcome)
             stage = stage.through(step.fit(stage.train))
         return stage
@@ -105,7 +121,7 @@ class FoldCache:
         if choice.step == "selector":
             select = partial(self._selection, choice, key=key)
             return stage.through(beside_forced(stage.train, select))
-        model = choice.make(self.problem.seed)
+        model = choice.make(self.problem.seed, **self._offered)
         if choice.step != "resampler":
             return stage.through(fit_step(model, stage.train))
         train, weights, note = balance(model, stage.train)

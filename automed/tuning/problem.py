@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from automed.outcomes.base import Outcome
 from automed.outcomes.metric import Metric, Predictions
 from automed.statistics.intervals import mean_defined, patient_weights
 from automed.statistics.splits import assign_folds, comparable_sites, splits_of
-from automed.steps.recipe import Choice, preparation_step
+from automed.steps.recipe import MEDIAN, Choice, preparation_step
 from automed.tuning.space import Space
 from automed.tuning.trial import Trial
 
@@ -41,7 +42,8 @@ class Problem:
     """``studies`` gives each study's training rows: an outer fold's or, for the final one, all.
 
     Every pipeline begins with the steps of ``preparation``. A trial may keep to one of the
-    ``feature_sets``, which hold column positions.
+    ``feature_sets``, which hold column positions. ``is_former`` is for a stored search of an
+    earlier engine, whose kernels and quantiles kept rows and whose gaps had one filling.
     """
 
     samples: Samples
@@ -52,6 +54,7 @@ class Problem:
     seed: int
     feature_sets: dict[str, np.ndarray] = field(default_factory=dict)
     preparation: tuple[Choice, ...] = USUAL_PREPARATION
+    is_former: bool = False
 
     def __post_init__(self) -> None:
         self.outcome.search_metric(self.metric_name)
@@ -67,6 +70,13 @@ class Problem:
     @property
     def groups(self) -> np.ndarray:
         return self.samples.groups
+
+    @cached_property
+    def imputers(self) -> list[str]:
+        """Those that a trial chooses from; none if the choice would make no difference."""
+        if self.space.imputer == [MEDIAN] or not np.isnan(self.samples.X).any():
+            return []
+        return list(self.space.imputer)
 
     def with_samples(self, **changes: Any) -> Self:
         return replace(self, samples=replace(self.samples, **changes))

@@ -16,7 +16,7 @@ from optuna.distributions import (
 from optuna.trial import FrozenTrial, TrialState
 
 from automed.outcomes.metric import Metric
-from automed.steps.recipe import ALL_COLUMNS
+from automed.steps.recipe import ALL_COLUMNS, IMPUTER
 from automed.steps.registry import META_LEARNERS, STEPS
 from automed.tuning.space import Range, Rule, Space, tuned_settings
 from automed.tuning.trial import PIPELINE, STACK, Trial
@@ -62,11 +62,15 @@ def tpe_sampler(seed: int) -> optuna.samplers.TPESampler:
     )
 
 
-def suggest(trial: optuna.Trial, space: Space, feature_sets: list[str]) -> dict[str, Any]:
+def suggest(
+    trial: optuna.Trial, space: Space, feature_sets: list[str], imputers: list[str]
+) -> dict[str, Any]:
     """A pipeline's parameters, with the fixed settings of its components."""
     params: dict[str, Any] = {}
     if feature_sets:
         params["feature_set"] = _suggest(trial, "feature_set", [*feature_sets, ALL_COLUMNS])
+    if imputers:
+        params[IMPUTER] = _suggest(trial, IMPUTER, imputers)
     for step in STEPS:
         name = params[step] = _suggest(trial, step, list(space.choices(step)))
         for key, setting in tuned_settings(name, space.choices(step)[name]).items():
@@ -87,6 +91,7 @@ def suggest_rule(trial: optuna.Trial, space: Space, listed: Rule | None) -> Rule
 def distributions(space: Space, feature_sets: list[str]) -> dict[str, BaseDistribution]:
     """Every parameter that a trial of this space can ask for."""
     settings = _rule_settings(space) | {"feature_set": [*feature_sets, ALL_COLUMNS]}
+    settings[IMPUTER] = space.imputer
     for step in STEPS:
         settings[step] = list(space.choices(step))
         for name, own in space.choices(step).items():

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -18,7 +18,15 @@ from pydantic import (
 from automed.errors import InputError
 from automed.outcomes import USUAL_KIND
 from automed.steps.pipeline import SamplesStep
-from automed.steps.recipe import ORDER, Choice, Params, choice_of, make_importable, pickled_text
+from automed.steps.recipe import (
+    IMPUTER,
+    ORDER,
+    Choice,
+    Params,
+    choice_of,
+    make_importable,
+    pickled_text,
+)
 from automed.steps.registry import COMPONENTS, META_LEARNERS, STEPS
 from automed.steps.trees import can_load
 
@@ -127,7 +135,9 @@ def _in_full(entry: dict[str, Any]) -> dict[str, Any]:
     if "classifier" not in entry:
         return entry
     return {
-        key if key in (*STEPS, ORDER) or "." in key else f"{entry['classifier']}.{key}": value
+        key
+        if key in (*STEPS, ORDER, IMPUTER) or "." in key
+        else f"{entry['classifier']}.{key}": value
         for key, value in entry.items()
     }
 
@@ -148,6 +158,7 @@ class Rule(Strict):
     With a ``tolerance``, members are weighted by the evidence for them: a lower one favours
     the best more sharply. With ``meta="best"`` the stack is the best pipeline alone. With
     ``classifiers``, names that spaces separate, it takes only pipelines that have one of those.
+    With ``row_free``, it takes none whose classifier holds training rows, if there is any other.
     """
 
     share: float = Field(default=0.5, gt=0, le=1)
@@ -155,6 +166,11 @@ class Rule(Strict):
     meta: Annotated[str, AfterValidator(_meta_learner)] = "mean"
     tolerance: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     classifiers: str | None = None
+    row_free: bool | None = None
+
+    @property
+    def is_row_free(self) -> bool:
+        return bool(self.row_free) and not META_LEARNERS[self.meta].holds_rows
 
     @property
     def required(self) -> set[str]:
@@ -177,6 +193,7 @@ class Space(Strict):
     sampler: str = "tpe"  # A stored search may name one that no longer exists.
     sampled_share: float = Field(0, ge=0, lt=1)
     order: list[str] = list(STEPS)[:-1]
+    imputer: list[Literal["median", "regression"]] = Field(["median"], min_length=1)
     fences: Choices = {"none": {}}
     selector: Choices = {"none": {}}
     scaler: Choices = {"standard": {}}
@@ -188,6 +205,7 @@ class Space(Strict):
     members: list[Entry] = []
     stacks: list[Rule] = Field([WEIGHTED_MEAN], min_length=1)
     drawn_stacks: int = Field(0, ge=0)
+    row_free: bool = False
     comparison: bool = True
     with_resamplers: list[str] = []
     signature: bool = False

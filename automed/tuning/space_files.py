@@ -10,10 +10,11 @@ import yaml
 from pydantic import ValidationError
 
 from automed.errors import InputError
+from automed.facts.estimates import WINNER
 from automed.files import WORKING, write_bytes
 from automed.options.groups import SAMPLERS, sampler_mistake
 from automed.outcomes import USUAL_KIND
-from automed.steps.recipe import ORDER, Choice, found_in, make_importable
+from automed.steps.recipe import IMPUTER, MEDIAN, ORDER, Choice, found_in, make_importable
 from automed.steps.registry import COMPONENTS, STEPS, parameters
 from automed.steps.trees import can_load
 from automed.tuning.space import Range, Space, extremes
@@ -94,6 +95,8 @@ def mistakes(space: Space) -> Iterator[tuple[str, str]]:
         for step, names in allowed.items():
             if list(space.choices(step)) not in [[name] for name in names]:
                 yield step, f"a signature needs {' or '.join(names)} here, and nothing else"
+        if space.imputer != [MEDIAN]:
+            yield "imputer", "a signature prints one value for each gap, so write [median]"
         if [rule.meta for rule in space.stacks] != ["best"]:
             yield "stacks", "a signature is one pipeline, so write [{meta: best}]"
 
@@ -113,6 +116,8 @@ def _listed_mistakes(space: Space) -> Iterator[tuple[str, str]]:
     entries = {f"portfolio.{number}": entry for number, entry in enumerate(space.portfolio)}
     entries |= {f"members.{number}": entry for number, entry in enumerate(space.members)}
     for name, entry in space.named.items():
+        if name.casefold() == WINNER:
+            yield f"named.{name}", "that is the name of the search's own model; give another"
         if "meta" not in entry:
             entries[f"named.{name}"] = entry
         elif entry not in [{"meta": rule.meta} for rule in space.stacks]:
@@ -124,7 +129,7 @@ def _listed_mistakes(space: Space) -> Iterator[tuple[str, str]]:
                 for mistake in _order_mistakes(str(value).split(), own):
                     yield f"{where}.{key}", mistake
             elif not _is_in_space(space, key, value):
-                yield f"{where}.{key}", f"{value!r} is not in this space"
+                yield f"{where}.{key}", f"{value!r} is not in this space, {_allowed(space, key)}"
     classifiers = {"with_resamplers": set(space.with_resamplers)}
     for number, rule in enumerate(space.stacks):
         classifiers[f"stacks.{number}.classifiers"] = rule.required
@@ -190,14 +195,28 @@ def _is_number(value: Any) -> bool:
     return type(value) in (int, float)
 
 
-def _is_in_space(space: Space, key: str, value: Any) -> bool:
+def _setting(space: Space, key: str) -> Any:
+    """What the space offers for a step or for a component's setting; None if it has no such key."""
+    if key == IMPUTER:
+        return space.imputer
     if key in STEPS:
-        return value in space.choices(key)
+        return list(space.choices(key))
     name, _, setting_name = key.partition(".")
-    for step in STEPS:
-        setting = space.choices(step).get(name, {}).get(setting_name)
-        if isinstance(setting, Range):
-            return _is_number(value) and setting.low <= value <= setting.high
-        if setting is not None:
-            return value in extremes(setting)
-    return False
+    found = (space.choices(step).get(name, {}).get(setting_name) for step in STEPS)
+    return next((setting for setting in found if setting is not None), None)
+
+
+def _is_in_space(space: Space, key: str, value: Any) -> bool:
+    setting = _setting(space, key)
+    if isinstance(setting, Range):
+        return _is_number(value) and setting.low <= value <= setting.high
+    return setting is not None and value in extremes(setting)
+
+
+def _allowed(space: Space, key: str) -> str:
+    setting = _setting(space, key)
+    if setting is None:
+        return "which does not list that setting for that component"
+    if isinstance(setting, Range):
+        return f"which allows {setting.low} to {setting.high}"
+    return f"which allows {', '.join(map(str, extremes(setting)))}"

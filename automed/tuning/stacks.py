@@ -9,6 +9,7 @@ import numpy as np
 from automed.outcomes.base import Outcome
 from automed.statistics.intervals import mean_defined
 from automed.steps.models import Combiner
+from automed.steps.recipe import holds_rows
 from automed.tuning.space import Rule
 from automed.tuning.trial import Trial
 
@@ -59,6 +60,8 @@ def members(pipelines: Sequence[Trial], rule: Rule, without_part: int | None = N
     """The pipelines that the rule takes, best first, scored without one part's rows if given."""
     if required := rule.required:
         pipelines = [trial for trial in pipelines if trial.params["classifier"] in required]
+    if rule.row_free:
+        pipelines = [each for each in pipelines if not holds_rows(each.params)] or pipelines
     ranked = np.argsort(-_scores(pipelines, without_part), kind="stable")
     if rule.meta == "best":
         return [pipelines[ranked[0]]]

@@ -97,7 +97,10 @@ class Study:
             rules = {}
             for number, listed in enumerate(planned, numbers.stop):
                 asked = self._ask(number, listed.params if listed else None)
-                rules[number] = suggest_rule(asked, space, listed)
+                rule = suggest_rule(asked, space, listed)
+                if space.row_free and not rule.required:
+                    rule = rule.model_copy(update={"row_free": True})
+                rules[number] = rule
             self._n_stacks_asked += len(rules)
             if new := [number for number in rules if number not in self.trials]:
                 return new[0], [rules[number] for number in new]
@@ -144,7 +147,8 @@ class Study:
         for number in range(self._n_asked, min(self._n_asked + ROUND, last)):
             listed = None if is_sampled else self._listed[number]
             asked = self._ask(number, listed)
-            params = suggest(asked, self._problem.space, list(self._problem.feature_sets))
+            problem = self._problem
+            params = suggest(asked, problem.space, list(problem.feature_sets), problem.imputers)
             if listed and ORDER in listed:
                 params[ORDER] = listed[ORDER]
             if number not in self.trials:

@@ -74,7 +74,8 @@ class Trial:
         if self.kind == PIPELINE:
             return describe(self.params, by_name=True)
         if self.is_stack:
-            return f"stack by {self.params['meta']}"
+            weighted = ", weighted" if self.meta_title.startswith("weighted") else ""
+            return f"stack by {self.params['meta']}{weighted}"
         return self.description
 
     @property

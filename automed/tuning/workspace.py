@@ -118,7 +118,8 @@ class Workspace:
         labels = self.problem.labels[validation.rows]
         trials: list[Trial] = []
         for number, rule in enumerate(rules or listed, first_number):
-            if rule != listed[0] and time.time() > deadline:
+            is_first = rule.params.items() >= listed[0].params.items()
+            if not is_first and time.time() > deadline:
                 break
 
             def predict(rule: Rule = rule) -> tuple[np.ndarray, None]:
@@ -161,7 +162,7 @@ class Workspace:
             )
         calibration = problem.outcome.calibrate(trial.predictions, labels)
         validation = problem.outcome.predictions(labels, calibration.apply(trial.predictions))
-        ensemble = Ensemble(pipelines, combiner, calibration)
+        ensemble = Ensemble(pipelines, combiner, calibration, averages_gaps=not problem.is_former)
         model: FinalModel = ensemble
         if problem.space.signature and trial.number != BASELINE_NUMBER:
             model = Signature.of(ensemble, problem.outcome)
@@ -179,7 +180,10 @@ class Workspace:
 
     def winner(self, trials: Sequence[Trial], deadline: float = math.inf) -> FittedTrial:
         """Refit the best of a study's trials."""
-        winner = self.scorer(trials[0].study).winner([each for each in trials if each.is_stack])
+        eligible = [each for each in trials if each.is_stack]
+        if self.problem.space.row_free:
+            eligible = [each for each in eligible if Rule(**each.params).is_row_free] or eligible
+        winner = self.scorer(trials[0].study).winner(eligible)
         return self.refit(winner, members_of(winner, trials), deadline)
 
     def _trial(

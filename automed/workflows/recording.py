@@ -17,6 +17,7 @@ from automed.assessment.scoring import (
     by_repeat,
     by_site,
     comparisons,
+    complete_cases,
     external_scores,
     site_effect,
     size_in_folds,
@@ -55,6 +56,7 @@ from automed.steps.harmonisation import combat_among
 from automed.training.task import Trained, TrainingTask, linear_probe
 from automed.workflows.refit import network_decision, network_predictor, predictor_of
 
+_ROWS_TO_CHECK = 200
 _LIBRARIES = (
     *("automed", "numpy", "scipy", "pandas", "numba", "scikit-learn"),
     *("optuna", "lightgbm", "xgboost", "xgboost-cpu"),
@@ -95,7 +97,13 @@ def record_search(
     state_cut_offs(summary.comparisons, readings, data, list(outer_studies(folds).values()), rule)
     if summary.test:
         state_cut_offs(summary.test.comparisons, readings, data, [np.arange(len(data))], rule)
-    predictor_of(folder, cohort, final.models[WINNER], summary.estimate).save(folder.model_path)
+    summary.complete_cases = complete_cases(data, nested.held_out[WINNER])
+    predictor = predictor_of(folder, cohort, final.models[WINNER], summary.estimate)
+    predictor.save(folder.model_path)
+    summary.rows_held = predictor.rows_held
+    # By these, an export that must fit the model again can tell how far it has moved.
+    risks = predictor.outcome.risks(predictor.predict_features(data.features[:_ROWS_TO_CHECK]))
+    folder.outputs.write_table("fitted", pd.DataFrame(risks))
     return summary
 
 

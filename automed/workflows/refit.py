@@ -1,6 +1,7 @@
 """A model made from a results folder, with today's libraries."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -20,10 +21,12 @@ from automed.imaging.feature_set import backbone_source
 from automed.imaging.networks.embedding import HEAD, TunedExtractor, TunedNetwork
 from automed.imaging.networks.hub import need_deep_extra
 from automed.model.predictor import Predictor, plain_estimate
+from automed.model.rows import rows_held
 from automed.options.groups import View
 from automed.outcomes.class_models import Calibration
 from automed.outcomes.threshold import ThresholdRule
 from automed.results.folder import ResultsFolder
+from automed.results.identity import FIRST_ROW_FREE_ENGINE
 from automed.results.storage import reading
 from automed.statistics.splits import TEST, VALIDATION
 from automed.steps.models import CalibratedColumns
@@ -33,10 +36,13 @@ from automed.tuning.problem import Problem
 from automed.tuning.workspace import FittedTrial, Workspace, members_of
 
 
-def refit(folder: ResultsFolder, single: bool = False, number: int | None = None) -> Predictor:
+def refit(
+    folder: ResultsFolder, single: bool = False, number: int | None = None, anew: bool = False
+) -> Predictor:
     """The winner, or else the best single pipeline, or the final study's trial of that number.
 
-    Only the first two have an estimate, also when they are asked for by number.
+    Only the first two have an estimate, also when they are asked for by number. With ``anew``,
+    a search of an earlier engine gets today's kernels, which keep no rows.
     """
     if folder.header.training:
         if single or number:
@@ -66,7 +72,10 @@ def refit(folder: ResultsFolder, single: bool = False, number: int | None = None
         )
     cohort = _stored_cohort(folder)
     with threadpool_limits(1):
-        fitted = Workspace(stored_problem(folder, cohort.train)).refit(trial, members)
+        problem = stored_problem(folder, cohort.train)
+        if anew:
+            problem = replace(problem, is_former=False)
+        fitted = Workspace(problem).refit(trial, members)
     return predictor_of(folder, cohort, fitted, estimate)
 
 
@@ -121,6 +130,7 @@ def stored_problem(folder: ResultsFolder, data: Dataset, view: View | None = Non
     problem = nested_problem(
         data, inputs.folds(), inputs.space(), settings.metric, settings.seed, settings.force
     )
+    problem = replace(problem, is_former=header.engine < FIRST_ROW_FREE_ENGINE)
     if header.engine == 1:  # It kept columns however many of their values were missing.
         steps = tuple(step for step in problem.preparation if step.name != "missing")
         problem = replace(problem, preparation=steps)
@@ -136,12 +146,13 @@ def predictor_of(
     data = cohort.train
     space = folder.inputs.space()
     embed_in_pickles(space.folder, space.imports)
+    encoder = Encoder.of(data.features)
     extractor = None
     if cohort.extractor:
         extractor = Extractor.from_json(cohort.extractor)
     return Predictor(
         schema=_with_shared_ranges(cohort.schema, data),
-        encoder=Encoder.of(data.features),
+        encoder=encoder,
         learner=fitted.model,
         classes=data.classes,
         outcome_settings=data.outcome.settings,
@@ -150,7 +161,19 @@ def predictor_of(
         estimate=plain_estimate(estimate),
         id_column=cohort.audit.id_column,
         extractor=extractor,
+        rows_held=rows_held(fitted.model, encoder.transform(data.features)),
+        **_about_the_study(folder),
     )
+
+
+def _about_the_study(folder: ResultsFolder) -> dict[str, Any]:
+    """What ``evaluate`` and ``recalibrate`` need to know without the folder."""
+    audit = folder.header.audit
+    roles = {"target": audit.target, "group": audit.group_column, "site": audit.site_column}
+    return {
+        "roles": {role: column for role, column in roles.items() if column},
+        "has_fixed_threshold": bool(ThresholdRule.parse(folder.header.settings.threshold).fixed),
+    }
 
 
 def _with_shared_ranges(schema: Schema, data: Dataset) -> Schema:
@@ -184,6 +207,7 @@ def network_predictor(folder: ResultsFolder, estimate: Estimate) -> Predictor:
         estimate=plain_estimate(estimate),
         id_column=header.audit.id_column,
         extractor=TunedExtractor.of(network, Extractor.from_json(header.extractor)),
+        **_about_the_study(folder),
     )
 
 

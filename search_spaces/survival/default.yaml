@@ -1,6 +1,8 @@
 # The joint space for a time to event. It was chosen on the tuning tables (docs/survival.md).
 trials: 33
+row_free: true
 sampled_share: 0.333
+imputer: [median, regression]
 fences: {none: {frequency: 3}, tukey: {}}
 selector:
   none: {frequency: 10}

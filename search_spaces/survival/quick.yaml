@@ -1,5 +1,6 @@
 # A first look: fewer trials, and only the cheapest steps.
 trials: 12
+row_free: true
 comparison: false
 scaler: [standard, quantile]
 classifier:

@@ -1,6 +1,8 @@
 # More trials, ten inner folds, wider ranges and larger forests.
 trials: 200
+row_free: true
 folds: 10
+imputer: [median, regression]
 fences: {none: {frequency: 3}, tukey: {}}
 selector:
   none: {frequency: 6}

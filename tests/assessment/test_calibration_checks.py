@@ -43,7 +43,7 @@ def events_of(held):
 
 def faults(held):
     results = SimpleNamespace(outcome=held.outcome, calibration=calibration_checks(held))
-    return " ".join(calibration_faults(results, results, "there"))
+    return " ".join(calibration_faults(results.outcome, results, "there"))
 
 
 def test_the_measures_and_their_errors_are_the_textbooks():

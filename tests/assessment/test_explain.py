@@ -12,7 +12,7 @@ from automed.data.samples import Encoder, Samples
 from automed.model.explanation import DriverFinder
 from automed.outcomes.classes import Classes
 from automed.statistics.shapley import MOST_GROUPS, Explainer, influence, leading_columns
-from automed.steps.preparation import Imputation
+from automed.steps.imputation import Imputation
 
 
 @pytest.mark.parametrize("n_columns", [3, 30, 300])

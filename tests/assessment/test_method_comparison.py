@@ -126,7 +126,9 @@ def test_a_component_that_fails_is_left_out_of_the_balanced_ranking():
     space = SMALL | {"classifier": {"lda": {}, "knn": {}, "svm": {"kernel": "none such"}}}
     comparison, _ = comparison_of(*noise(3), space)
     assert comparison.rankings["selector"].partners == ["LDA", "KNN"]
-    assert any("none such" in cause for cause in comparison.left_out)
+    ((cause, methods),) = comparison.left_out.items()
+    assert "none such" in cause
+    assert "mRMR (3) + standard scaling + SVM" in methods
 
 
 def test_without_time_there_is_no_comparison_and_the_user_is_told(caplog):
@@ -167,7 +169,7 @@ def test_the_report_and_the_terminal_show_it_beside_the_published_figure(result)
     heat_map = page.partition('id="methods-heat-map"')[2].partition("</figure>")[0]
     assert f"{result.comparison['value'][0]:.3f}" in heat_map
     assert "partly luck" in page
-    named = page.partition("Methods from papers")[2].partition("</table>")[0]
+    named = page.partition("Named methods")[2].partition("</table>")[0]
     assert named.index("SFS-SVM") < named.index("0.123") < named.index("BPSO-SVM")
     for start in ("Selector ", "Resampler ", "Classifier ", "Meta-learner ", "BPSO-SVM "):
         assert sum(line.startswith(start) for line in lines) == 1

@@ -5,7 +5,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 from sklearn.preprocessing import scale
 
-from automed.steps.classifiers import KERNELS, KernelRegression
+from automed.steps.kernels import KERNELS, KernelRegression
 
 random = np.random.default_rng(0)
 X, weights = scale(random.normal(size=(70, 5))), random.uniform(0.5, 2, 70)

@@ -11,7 +11,7 @@ from sklearn.datasets import make_classification
 from automed.data.samples import Encoder, Samples
 from automed.statistics.columns import quantiles
 from automed.steps import scaling
-from automed.steps.preparation import Imputation
+from automed.steps.imputation import Imputation
 from automed.steps.registry import COMPONENTS
 from automed.steps.resampling import Resampler, balance
 

@@ -34,13 +34,13 @@ def problem():
 @pytest.fixture(scope="module")
 def pipelines(problem):
     study = optuna.create_study(sampler=FrequencySampler(problem.space, 0))
-    return [suggest(study.ask(), problem.space, []) for _ in range(50)]
+    return [suggest(study.ask(), problem.space, [], []) for _ in range(50)]
 
 
 def test_the_cached_path_equals_a_fresh_fit_and_the_exported_pipeline(problem, pipelines):
     cache = FoldCache(problem)
     shared = [cache.fit("split", TRAIN, HELD_OUT, params, 0) for params in pipelines]
-    exported = predict_each([fit.pipeline for fit in shared], problem.samples.X[HELD_OUT])
+    exported = predict_each([fit.pipeline for fit in shared], Samples(problem.samples.X[HELD_OUT]))
     for params, fit, from_raw_rows in zip(pipelines, shared, exported, strict=True):
         alone = FoldCache(problem).fit("split", TRAIN, HELD_OUT, params, 0)
         np.testing.assert_array_equal(fit.held_out, alone.held_out)

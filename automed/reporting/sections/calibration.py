@@ -12,23 +12,23 @@ from automed.outcomes.wording import CALIBRATION_IDEALS
 from automed.reporting.blocks import Block, Figure, Table
 from automed.reporting.charts import GREY, Chart, colour, short_names
 from automed.reporting.findings import title_of
-from automed.results.record import Record
+from automed.results.record import Subject
 
 _MOST_BANDS = 3  # More would hide each other.
 
 
 def calibration_blocks(
-    record: Record, plots: list[CalibrationPlot], prefix: str
+    subject: Subject, plots: list[CalibrationPlot], prefix: str
 ) -> Iterator[Block]:
     for plot in plots:
         ending = plot.when.removeprefix(" at").replace(" ", "-").replace(".", "_")
         if plot.by_event:
-            titles = short_names(record.names.titles, 16)
-            by_label = dict(zip(map(str, record.outcome.names), titles, strict=True))
+            titles = short_names(subject.names.titles, 16)
+            by_label = dict(zip(map(str, subject.outcome.names), titles, strict=True))
             names = [by_label[curve.event] for curve in plot.curves]
             yield _by_class(plot, names, prefix)
         else:
-            models = [title_of(c.model, record.outcome, record.names.model) for c in plot.curves]
+            models = [title_of(c.model, subject.outcome, subject.names.model) for c in plot.curves]
             names = short_names(models, 24)
         yield _calibration(plot, names, f"{prefix}calibration{ending}")
         yield _decision_curve(plot, names, f"{prefix}decision-curve{ending}")

@@ -12,27 +12,27 @@ from automed.outcomes.base import Outcome
 from automed.reporting.blocks import Block, Callout, Figure, Shown, Table
 from automed.reporting.charts import FULL, Chart, Line, colour, lines, matrix, short, short_names
 from automed.reporting.findings import title_of
-from automed.results.record import Record, Summary
+from automed.results.record import Subject, Summary
 
 _UNIT: dict[str, Any] = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02)}
 _DIAGONAL = Line("", [0, 1], [0, 1], ":")
 
 
 def outcome_blocks(
-    record: Record, scores: Summary | Subset, performance: Performance, prefix: str
+    subject: Subject, scores: Summary | Subset, performance: Performance, prefix: str
 ) -> Iterator[Block]:
     facts = performance.of_outcome
     if facts.confusion is not None:
-        yield _confusion(record, facts.confusion, performance, prefix)
+        yield _confusion(subject, facts.confusion, performance, prefix)
     if facts.by_category:
-        every = zip(record.names.titles, facts.by_category, strict=True)
-        rows = {title: each for title, each in every if each[record.outcome.headline]}
-        cells = estimates_table("Class", rows, record.outcome)
+        every = zip(subject.names.titles, facts.by_category, strict=True)
+        rows = {title: each for title, each in every if each[subject.outcome.headline]}
+        cells = estimates_table("Class", rows, subject.outcome)
         note = "Each class against the rest, with 95% intervals."
         yield Table(prefix + "classes", note, cells, heading="Performance by class")
-    if drawn := _with_areas(record, scores, facts, facts.roc, 28):
+    if drawn := _with_areas(subject, scores, facts, facts.roc, 28):
         yield _roc(drawn, performance, prefix)
-        drawn = _with_areas(record, scores, facts, facts.precision_recall, 28)
+        drawn = _with_areas(subject, scores, facts, facts.precision_recall, 28)
         yield _precision_recall(drawn, facts.prevalence, prefix)
     if facts.risk_groups:
         yield _risk_group_curves(facts.risk_groups, prefix)
@@ -42,14 +42,14 @@ def outcome_blocks(
 
 
 def timed_roc(
-    record: Record, scores: Summary | Subset, facts: OutcomeFacts, prefix: str
+    subject: Subject, scores: Summary | Subset, facts: OutcomeFacts, prefix: str
 ) -> Iterator[Figure]:
     """The model and its views, on one plot for each horizon."""
     where = "the folds"
     if isinstance(scores, Subset):
         where = "the external test"
     for time, curves in facts.timed_roc.items():
-        if drawn := _with_areas(record, scores, facts, curves, 22):
+        if drawn := _with_areas(subject, scores, facts, curves, 22):
             caption = (
                 f"ROC curves for an event by {time}, in {where}, weighted for censoring. The "
                 "legend gives each AUC with its 95% interval."
@@ -66,7 +66,11 @@ def estimates_table(heading: str, rows: dict[str, Estimate], outcome: Outcome) -
 
 
 def _with_areas(
-    record: Record, scores: Summary | Subset, facts: OutcomeFacts, curves: list[Curve], longest: int
+    subject: Subject,
+    scores: Summary | Subset,
+    facts: OutcomeFacts,
+    curves: list[Curve],
+    longest: int,
 ) -> list[Line]:
     """The curves whose area is defined, each named by its model or class and by that area."""
     by_model = {WINNER: scores.estimate} | {each.key: each.estimate for each in scores.comparisons}
@@ -74,10 +78,10 @@ def _with_areas(
     areas = []
     for curve in curves:
         if curve.category is None:
-            titles.append(title_of(curve.model, record.outcome, record.names.model))
+            titles.append(title_of(curve.model, subject.outcome, subject.names.model))
             areas.append(by_model[curve.model].get(curve.metric))
         else:
-            titles.append(record.names.titles[curve.category])
+            titles.append(subject.names.titles[curve.category])
             areas.append(facts.by_category[curve.category][curve.metric])
     return [
         Line(f"{title}: {area}", curve.x, curve.y)
@@ -105,17 +109,17 @@ def _precision_recall(drawn: list[Line], prevalence: float | None, prefix: str) 
     return Figure(prefix + "precision-recall", caption, chart)
 
 
-def _confusion(record: Record, counts: np.ndarray, performance: Performance, prefix: str) -> Figure:
-    threshold = record.summary.threshold
+def _confusion(
+    subject: Subject, counts: np.ndarray, performance: Performance, prefix: str
+) -> Figure:
     caption = "Confusion matrix, in rows."
     if performance.is_repeated:
         caption = "Confusion matrix, in rows, averaged over the repeats."
-    if threshold is not None:
+    if subject.threshold_text:
         if performance.folds > 1:
             caption += " Each fold set its own threshold on its training rows."
-        rule = record.header.settings.threshold
-        caption += f" The final model's threshold ({rule}) is a risk of {threshold:.3f}."
-    return Figure(prefix + "confusion", caption, matrix(counts, record.names.titles))
+        caption += f" {subject.threshold_text}"
+    return Figure(prefix + "confusion", caption, matrix(counts, subject.names.titles))
 
 
 def _risk_group_curves(groups: RiskGroups, prefix: str) -> Figure:

@@ -15,12 +15,13 @@ from automed.facts.methods import (
     MethodComparison,
     Ranking,
 )
+from automed.outcomes.metric import Pooling
 from automed.papers.published import published_on
 from automed.reporting.blocks import Block, Callout, Figure, Table
 from automed.reporting.charts import heat_map, short_names
 from automed.reporting.findings import step_finding
 from automed.results.record import Record
-from automed.tables.names import counted
+from automed.tables.names import counted, listing
 
 _FEATURES_NAMED = 5
 
@@ -49,8 +50,14 @@ def _introduction(record: Record, comparison: MethodComparison) -> Iterator[Bloc
     )
     if comparison.rows < record.summary.rows:
         yield f"The table is large, so a random sample of {comparison.rows:,} rows took part."
-    for cause, count in comparison.left_out.items():
-        yield f"Left out: {counted(count, 'method')} ({cause})."
+    for cause, methods in comparison.left_out.items():
+        yield f"Left out ({cause}): {listing(methods, 3)}."
+    if (preparation := record.details.preparation) and preparation.forced:
+        yield f"Every method had {listing(preparation.forced, 10)}. Selectors chose among the rest."
+    if record.details.held_out.is_within_sites and record.metric.pooling is Pooling.SITES:
+        yield f"The {title} compares only patients of the same site."
+    if record.metric.needs_threshold:
+        yield "The predicted class is the most likely one: these methods have no threshold."
     caution = (
         f"The best of {cells:,} figures is partly luck, and will probably be worse in new "
         "patients. Do not report it as a model's performance."
@@ -94,7 +101,8 @@ def _heat_map(record: Record, comparison: MethodComparison) -> Iterator[Figure]:
     )
     caption = (
         f"Held-out {record.metric.title} of each classifier after each selector, with its 95% "
-        "interval. Darker is better."
+        "interval. Darker is better. The intervals allow for the most that cross-validation can "
+        "vary, so they may be wider than that of the same model in another table."
     )
     yield Figure("methods-heat-map", caption, chart)
 
@@ -112,6 +120,8 @@ def _standings(record: Record, step: str, ranking: Ranking) -> Iterator[Table]:
     caption = f"Each is a mean over the same partners: {partners}."
     if step == META:
         caption = f"Each combines the same members: {partners}."
+    if ranking.unranked:
+        caption += f" Not ranked, for lack of some of these: {', '.join(ranking.unranked)}."
     caption += (
         " The 95% intervals of the paired differences allow for the number of choices. A choice "
         "is tied with the first if its interval includes zero."
@@ -147,8 +157,8 @@ def _selected_features(comparison: MethodComparison) -> Iterator[Table]:
         )
     caption = (
         f"In {counted(comparison.folds, 'outer fold')}. Stability is 1 if all folds keep the same "
-        "features, and 0 if they agree only by chance (Nogueira et al., 2018). The folds share "
-        "most of their patients, so new patients would change the choice more."
+        "features, and about 0, or below, if they agree only by chance (Nogueira et al., 2018). "
+        "The folds share most of their patients, so new patients would change the choice more."
     )
     yield Table("selectors", caption, pd.DataFrame(rows), heading="What each selector kept")
 
@@ -178,9 +188,9 @@ def _named(record: Record, comparison: MethodComparison) -> Iterator[Table]:
     )
     caption = (
         "At fixed settings, with every step inside the fold. The predicted class is the most "
-        "likely one. With 95% intervals."
+        "likely one, and not that at the search's threshold. With 95% intervals."
     )
-    yield Table("named-methods", caption, cells, heading="Methods from papers")
+    yield Table("named-methods", caption, cells, heading="Named methods")
 
 
 def _settings(comparison: MethodComparison) -> Table:

@@ -120,6 +120,7 @@ def _modelling(record: Record) -> Iterator[str]:
     tried = (f"{step} ({', '.join(titles)})" for step, titles in trials.components.items())
     yield f"The pipelines drew on {'; '.join(tried)}. Each step was fitted on training rows."
     yield from trials.notes
+    yield from _form_of_the_model(record, trials)
     calibration = record.outcome.calibration_title
     if summary.signature:
         yield f"The best pipeline was kept, with its {calibration} folded into its coefficients."
@@ -132,6 +133,26 @@ def _modelling(record: Record) -> Iterator[str]:
             yield "A weighted mean gave less weight to pipelines clearly below the best."
     yield f"The final model, fitted on all rows, was {summary.winner}."
     yield _threshold(record, "cross-validated training rows")
+
+
+def _form_of_the_model(record: Record, trials: TrialFacts) -> Iterator[str]:
+    summary = record.summary
+    if trials.regresses_gaps:
+        yield (
+            "Some pipelines instead filled missing values by ridge regression on up to ten other "
+            "features, without the outcome."
+        )
+    if summary.rows_held is None:  # An earlier version made it.
+        return
+    if any("kernel ridge" in title for title in trials.components["classifier"]):
+        yield (
+            "Additive kernels were kept as a curve for each feature, and Laplacian and Gaussian "
+            "ones were approximated on simulated landmarks (Nyström's method)."
+        )
+    if trials.is_row_free and not summary.rows_held:
+        yield "Pipelines that store patients' rows (SVM, KNN) were kept out of the final model."
+    if summary.complete_cases and not summary.signature:
+        yield "A row with missing values got the mean prediction over 24 plausible completions."
 
 
 def _origins(trials: TrialFacts) -> str:
@@ -226,6 +247,8 @@ def _method_comparison(record: Record) -> Iterator[str]:
         "with simultaneous 95% intervals (multiple comparisons with the best; Edwards and Hsu, "
         "1983)."
     )
+    if comparison.left_out:
+        yield f"Another {counted(comparison.n_left_out, 'method')} failed or ran out of time."
     if any(each.stability is not None for each in comparison.features.values()):
         yield "The stability of each selector across folds followed Nogueira et al. (2018)."
     yield "This comparison had no part in choosing the final model."

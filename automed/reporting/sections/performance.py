@@ -13,14 +13,16 @@ from automed.reporting.charts import COLOURS, GREY, Mark, forest
 from automed.reporting.findings import evaluation_notes, title_of
 from automed.reporting.sections.calibration import calibration_blocks
 from automed.reporting.sections.curves import estimates_table, outcome_blocks
-from automed.results.record import Record, Summary
+from automed.results.record import Record, Subject, Summary
 from automed.tables.names import counted
 
 
 def held_out(record: Record) -> Iterator[Block]:
     summary = record.summary
     yield f"Every figure here comes from held-out rows ({summary.validation})."
-    yield from _assessed(record, summary, record.details.held_out, "")
+    yield from assessed(record, summary, record.details.held_out, "")
+    if (complete := summary.complete_cases) and any(complete.estimate.values()):
+        yield _complete_cases(record, complete)
     if summary.sites:
         yield _sites(record)
     if summary.repeats:
@@ -31,7 +33,7 @@ def external_test(record: Record) -> Iterator[Block]:
     test = record.summary.test
     if test and record.details.test:
         yield f"The final model, scored once on {test.rows:,} rows of {test.groups:,} patients."
-        yield from _assessed(record, test, record.details.test, "test-")
+        yield from assessed(record, test, record.details.test, "test-")
 
 
 def external_cohorts(record: Record) -> Iterator[Block]:
@@ -46,29 +48,29 @@ def external_cohorts(record: Record) -> Iterator[Block]:
             yield from _in_full(record, name, cohort, number)
 
 
-def _assessed(
-    record: Record, scores: Summary | Subset, performance: Performance, prefix: str
+def assessed(
+    subject: Subject, scores: Summary | Subset, performance: Performance, prefix: str
 ) -> Iterator[Block]:
     if performance.of_outcome.introduction:
         yield performance.of_outcome.introduction
-    yield _metrics(record, scores, performance, prefix)
-    yield from outcome_blocks(record, scores, performance, prefix)
-    yield from calibration_blocks(record, performance.calibration, prefix)
+    yield _metrics(subject, scores, performance, prefix)
+    yield from outcome_blocks(subject, scores, performance, prefix)
+    yield from calibration_blocks(subject, performance.calibration, prefix)
 
 
 def _metrics(
-    record: Record, scores: Summary | Subset, performance: Performance, prefix: str
+    subject: Subject, scores: Summary | Subset, performance: Performance, prefix: str
 ) -> Table:
-    outcome = record.outcome
+    outcome = subject.outcome
     columns = {"Estimate": scores.estimate}
     per_patient = ""
-    if outcome.shows_baseline_metrics:
+    if outcome.shows_baseline_metrics and scores.baseline:
         baseline = title_of(BASELINE, outcome)
-        columns = {record.names.model: scores.estimate, baseline: scores.baseline or {}}
+        columns = {subject.names.model: scores.estimate, baseline: scores.baseline}
     elif performance.per_patient:
         columns = {"Per row": scores.estimate, "Per patient": performance.per_patient}
         per_patient = outcome.per_patient_note()
-        if record.summary.patient_level:
+        if isinstance(subject, Record) and subject.summary.patient_level:
             per_patient = "Per patient, each counts once, and AUC ranks their mean risks."
     cells = pd.DataFrame(
         {"Metric": outcome.metrics[metric].title}
@@ -81,8 +83,17 @@ def _metrics(
         f"Estimates with 95% intervals. {note}".strip(),
         cells,
         narrow=performance.of_outcome.confusion is not None,  # That figure stands beside it.
-        heading=f"Performance of {record.names.model}",
+        heading=f"Performance of {subject.names.model}",
     )
+
+
+def _complete_cases(record: Record, complete: Subset) -> Table:
+    summary = record.summary
+    rows = {"All": summary.estimate, "Without missing values": complete.estimate}
+    cells = estimates_table("Rows", rows, record.outcome)
+    cells.insert(1, "Patients", [summary.groups, complete.groups])
+    note = "The same held-out predictions, with 95% intervals. The models learned from all rows."
+    return Table("complete-cases", note, cells, heading="Complete cases")
 
 
 def _sites(record: Record) -> Table:
@@ -146,7 +157,7 @@ def _in_full(record: Record, name: str, cohort: ExternalCohort, number: int) -> 
     prefix = f"cohort-{number}-" + re.sub(r"[^\w-]+", "_", name)[:40] + "-"
     size = f"{counted(cohort.rows, 'row')} of {counted(cohort.groups, 'patient')}"
     yield " ".join([f"{name}: {size}.", *evaluation_notes(cohort)])
-    for block in _assessed(record, cohort, record.details.cohorts[name], prefix):
+    for block in assessed(record, cohort, record.details.cohorts[name], prefix):
         if isinstance(block, Table):
             cells = block.cells.dropna(axis=1, how="all")
             yield replace(block, cells=cells, heading=f"{name}: {block.heading}")
