@@ -55,6 +55,7 @@ class Extractor:
     settings: str = ""  # What --settings changed, as JSON.
     sequences: tuple[str, ...] = ()  # Their names, if ``image`` lists several columns.
     volumes: bool | None = False  # None until the first files have been read.
+    in_pixels: bool = False  # For a model that learned sizes in pixels. It is not stored.
 
     @classmethod
     def create(
@@ -118,6 +119,7 @@ class Extractor:
 
     def to_json(self) -> str:
         settings = {field.name: getattr(self, field.name) for field in fields(Extractor)}
+        del settings["in_pixels"]
         return json.dumps(settings | {"sets": dict(self.sets)}, ensure_ascii=False)
 
     @classmethod

@@ -58,13 +58,16 @@ class Note(StrEnum):
 CORRECTIONS = frozenset(Note) - {Note.NO_MASK, Note.SEVERAL_LABELS}
 
 
+IN_PIXELS = 0.0  # As a spacing: pass over any that the file states.
+
+
 @dataclass(frozen=True)
 class ImageInput:
     """One manifest row with the extraction's settings: all that features may depend on."""
 
     image: Path | bytes  # A file or a folder, known to exist, or an upload's content.
     mask: Path | str | None = None  # A file, or polygons as JSON text.
-    spacing: float | None = None  # The side of a pixel, from a manifest column.
+    spacing: float | None = None  # The side of a pixel, from a manifest column; or IN_PIXELS.
     up: str | None = None  # The axes of a surface scan as the user typed them; None if not given.
     front: str | None = None
     region: str | None = None  # The label or name of the mask's part to measure; None takes all.

@@ -14,7 +14,7 @@ from scipy import ndimage
 
 from automed.data.audit.copies import SIGNATURE_BITS
 from automed.errors import InputError
-from automed.imaging.feature_set import Details, FeatureSet, ImageInput, Note
+from automed.imaging.feature_set import IN_PIXELS, Details, FeatureSet, ImageInput, Note
 from automed.imaging.io.annotations import polygon_mask
 from automed.imaging.io.masks import Mask, read_mask
 from automed.imaging.io.picture import Picture
@@ -118,6 +118,8 @@ def _picture(given: ImageInput) -> Region:
     if given.spacing:
         spacing: tuple[float, float] | None = given.spacing, given.spacing
         notes = [note for note in notes if note != Note.MAGNIFIED]
+    elif given.spacing == IN_PIXELS:
+        spacing = None
     else:
         spacing = picture.spacing_at(mask)
         if picture.regions and spacing != picture.regions[0].spacing:

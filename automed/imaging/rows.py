@@ -12,7 +12,7 @@ import pandas as pd
 
 from automed.errors import InputError
 from automed.imaging.extractor import Extractor
-from automed.imaging.feature_set import ImageInput
+from automed.imaging.feature_set import IN_PIXELS, ImageInput
 from automed.imaging.manifest import Manifest
 from automed.tables.names import counted, match_names
 
@@ -49,6 +49,8 @@ class ManifestRow:
         spacing = None
         if settings.spacing:
             spacing = self._length(settings.spacing)
+        if settings.in_pixels:
+            spacing = IN_PIXELS
         region = settings.region
         if settings.region_column:
             region = self._cell(settings.region_column)

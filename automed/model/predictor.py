@@ -3,7 +3,7 @@
 import hashlib
 import pickle
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from pkgutil import resolve_name
@@ -117,6 +117,14 @@ class Predictor:
         columns = self.schema.columns
         return [columns[at] for at in self.learner.needed_columns(len(columns))]
 
+    @property
+    def measuring(self) -> Extractor:
+        """Its extractor. If it learned sizes in pixels, a file's millimetres are passed over."""
+        assert self.extractor is not None
+        by_set = extracted.columns_by_set(dict(self.extractor.sets), self.schema.columns)
+        in_pixels = any(name.endswith("_px") for names in by_set.values() for name in names)
+        return replace(self.extractor, in_pixels=in_pixels)
+
     def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
         """Calibrated probabilities, in the order of ``classes``. With two, the positive is last.
 
@@ -222,7 +230,7 @@ class Predictor:
         if not isinstance(table, pd.DataFrame):
             raise InputError("Give the model a pandas DataFrame: it finds its columns by name.")
         if self.extractor and self.extractor.images[0] in table and not self._has_features(table):
-            table = _measured(table, self.extractor, source)
+            table = _measured(table, self.measuring, source)
         else:
             self.check_extraction(table, source)
         return self.schema.conform(table, source, self.needed)

@@ -44,9 +44,8 @@ def _held_by_built_in(learner: Any) -> int:
         return len(learner.vectors_)
     if isinstance(learner, NearestNeighbours):
         return len(learner.rows_)
-    # In formats 1 and 2 they had no such setting, and always kept rows.
-    if isinstance(learner, KernelRegression) and vars(learner).get("keeps_rows", True):
-        return len(getattr(learner, "rows_", ()))
+    if isinstance(learner, KernelRegression):
+        return learner.rows_held
     return 0
 
 

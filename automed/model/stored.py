@@ -33,7 +33,7 @@ _PLACES = {
         "XGBoostCox"
     ),
     "steps.imputation": "Imputation RegressionImputation",
-    "steps.kernels": "KernelRidge",
+    "steps.kernels": "Curves KernelRidge",
     "steps.models": "CalibratedColumns Combiner Ensemble Recalibrated Signature",
     "steps.pipeline": "Pipeline",
     "steps.preparation": "AnovaScreen Beside Columns ICCFilter MissingFilter SiteColumn",

@@ -13,7 +13,7 @@ from skimage.measure import points_in_poly
 from automed.data.schema import Schema
 from automed.outcomes.wording import Reading
 from automed.serving.database import Database, now
-from automed.serving.patients import PatientRows
+from automed.serving.patients import PatientRows, same_images
 from automed.tables.cells import TEXT, id_keys, spelling_key
 
 EnteredFrom = Literal["page", "file"]
@@ -92,8 +92,7 @@ class CaseStore:
                 if diagnosis and stored.diagnosis not in (None, diagnosis):
                     raise _already("These values are", _one(connection, case))
             else:
-                query = "SELECT id, outline FROM cases WHERE digest = :digest"
-                for other, drawn in connection.execute(query, record).fetchall():
+                for other, drawn in _with_same_image(connection, record):
                     if _is_same_lesion(outline, drawn):
                         raise _already("This image is", _one(connection, other))
                 case = _insert(connection, record | {"outline": outline, "spacing": spacing})
@@ -133,13 +132,33 @@ class CaseStore:
                 (key,) = PatientRows.of(self._conformed(stored.fetchone(), schema), first).keys
                 connection.execute("UPDATE OR IGNORE cases SET key = ? WHERE id = ?", (key, case))
             connection.execute("UPDATE cases SET patient = ? WHERE id = ?", (patient, case))
-            # The log repeats the diagnosis, so that counts and retrainings see the change.
+            _log_change(connection, case)
+            return _one(connection, case)
+
+    def one(self, case: int) -> SavedCase:
+        with self._database.reading() as connection:
+            return _one(connection, case)
+
+    def features(self, case: int, schema: Schema) -> pd.DataFrame:
+        with self._database.reading() as connection:
+            _one(connection, case)
+            stored = connection.execute("SELECT features FROM cases WHERE id = ?", (case,))
+            return self._conformed(stored.fetchone(), schema)
+
+    def set_values(self, case: int, features: pd.DataFrame, prediction: Prediction) -> SavedCase:
+        """Correct a case's values. Its first key stays, to recognise its file's row."""
+        with self._database.writing() as connection:
+            row = PatientRows.of(features, _one(connection, case).patient)
+            other = self._matching(connection, row).get(row.keys[0])
+            if other and other.id != case:
+                raise _already("These values are", _one(connection, other.id))
+            (record,) = self._records(row, [prediction])
             connection.execute(
-                """INSERT INTO diagnoses (case_id, entered, source, diagnosis)
-                SELECT case_id, ?, source, diagnosis FROM diagnoses WHERE case_id = ?
-                ORDER BY id DESC LIMIT 1""",
-                (now(), case),
+                """UPDATE cases SET features = :features, probabilities = :probabilities,
+                called = :called, warning = :warning WHERE id = :case""",
+                record | {"case": case},
             )
+            _log_change(connection, case)
             return _one(connection, case)
 
     def diagnose(self, case: int, diagnosis: str | None) -> SavedCase:
@@ -178,14 +197,16 @@ class CaseStore:
     def confirmed(self, schema: Schema, through: int) -> ConfirmedCases:
         """The cases as they were diagnosed up to that place in the log, the oldest first."""
         query = f"""
-            SELECT cases.id, (SELECT min(id) FROM diagnoses WHERE case_id = cases.id),
-                diagnosis, patient, digest, features
+            SELECT cases.*, diagnosis,
+                (SELECT min(id) FROM diagnoses WHERE case_id = cases.id) AS since
             FROM {_LATEST} WHERE diagnosis IS NOT NULL ORDER BY cases.id
         """
         with self._database.reading() as connection:
             found = connection.execute(query, {"through": through}).fetchall()
-        ids, since, diagnoses, patients, digests, values = ([r[n] for r in found] for n in range(6))
-        rows = PatientRows.of(self._conformed(values, schema), patients, digests)
+        cases: list[dict] = [{"signature": None, **row} for row in found]  # Format 1 has none.
+        names = "id", "since", "diagnosis", "features", "patient", "digest", "signature"
+        ids, since, diagnoses, values, *codes = ([each[n] for each in cases] for n in names)
+        rows = PatientRows.of(self._conformed(values, schema), *codes)
         return ConfirmedCases(np.array(ids, dtype=int), np.array(since, dtype=int), diagnoses, rows)
 
     def _records(
@@ -193,14 +214,21 @@ class CaseStore:
     ) -> list[dict[str, object]]:
         values = rows.features[self._database.columns].to_numpy(dtype=object, na_value=None)
         codes = (
-            each.to_numpy(dtype=object, na_value=None) for each in (rows.patients, rows.digests)
+            each.to_numpy(dtype=object, na_value=None)
+            for each in (rows.patients, rows.digests, rows.signatures)
         )
         return [
-            {"key": key, "saved": now(), "patient": patient, "digest": digest}
+            {
+                "key": key,
+                "saved": now(),
+                "patient": patient,
+                "digest": digest,
+                "signature": signature,
+            }
             | prediction.model_dump(exclude={"risk_score"})
             | {"probabilities": json.dumps(prediction.probabilities)}
             | {"features": json.dumps(row.tolist())}
-            for key, patient, digest, prediction, row in zip(
+            for key, patient, digest, signature, prediction, row in zip(
                 rows.keys, *codes, predictions, values, strict=True
             )
         ]
@@ -248,6 +276,28 @@ def _is_same_lesion(*outlines: str | None) -> bool:
     grid = np.stack(np.meshgrid(*sides), axis=-1).reshape(-1, 2)
     inside = np.array([points_in_poly(grid, polygon) for polygon in polygons])
     return bool(2 * inside.all(axis=0).sum() >= inside.sum(axis=1).min())
+
+
+def _with_same_image(connection: sqlite3.Connection, record: dict[str, object]) -> list[tuple]:
+    """The id and the outline of each case whose image is a copy of this record's."""
+    if record["digest"] is None:
+        return []
+    query = "SELECT id, outline, digest, signature FROM cases WHERE digest IS NOT NULL"
+    found = connection.execute(query).fetchall()
+    own, *groups = same_images(
+        *([each[n] for each in (record, *found)] for n in ("digest", "signature"))
+    )
+    return [row[:2] for row, group in zip(found, groups, strict=True) if group == own]
+
+
+def _log_change(connection: sqlite3.Connection, case: int) -> None:
+    """Repeat the case's diagnosis in the log, so that counts and retrainings see a change."""
+    connection.execute(
+        """INSERT INTO diagnoses (case_id, entered, source, diagnosis)
+        SELECT case_id, ?, source, diagnosis FROM diagnoses WHERE case_id = ?
+        ORDER BY id DESC LIMIT 1""",
+        (now(), case),
+    )
 
 
 def _already(subject: str, case: SavedCase) -> AlreadySaved:

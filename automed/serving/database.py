@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 from automed.errors import InputError
 from automed.results.folder import ResultsFolder
 
-FORMAT = 1
+FORMAT = 2
 FILE = "cases.sqlite"
 
-# This format is released: later formats may add to it, and must still open it.
+# Format 1. It is upgraded by the first change, so that reading needs no right to write.
 _TABLES = """
 CREATE TABLE study (
     search_id TEXT NOT NULL,
@@ -55,6 +55,7 @@ CREATE TABLE switches (
     generation INTEGER NOT NULL
 )
 """
+_TO_FORMAT_2 = "ALTER TABLE cases ADD COLUMN signature TEXT", "PRAGMA user_version = 2"
 
 
 def now() -> str:
@@ -85,6 +86,8 @@ class Database:
     def writing(self) -> Iterator[sqlite3.Connection]:
         """When the block has ended, its changes are on the disk."""
         with self._transaction("BEGIN IMMEDIATE") as connection:
+            for statement in _TO_FORMAT_2 if _format(connection) == 1 else ():
+                connection.execute(statement)
             yield connection
 
     @contextmanager
@@ -112,7 +115,8 @@ class Database:
                     "INSERT INTO generations VALUES (1, ?, 0, NULL, 'accepted', NULL)", (first,)
                 )
                 connection.execute("INSERT INTO switches VALUES (1, ?, 1)", (first,))
-                connection.execute(f"PRAGMA user_version = {FORMAT}")
+                for statement in _TO_FORMAT_2:
+                    connection.execute(statement)
             if _format(connection) > FORMAT:
                 raise InputError(f"{self.path} comes from a newer automed. Upgrade to open it.")
             study = connection.execute("SELECT * FROM study").fetchone()

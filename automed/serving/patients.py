@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -10,46 +11,54 @@ import numpy as np
 import pandas as pd
 
 from automed.data.audit.candidates import PatientColumn
-from automed.data.audit.copies import Copies
+from automed.data.audit.copies import Copies, image_groups
 from automed.data.audit.rows import connected
 from automed.data.dataset import Dataset
-from automed.data.extracted import DIGEST
+from automed.data.extracted import DIGEST, SIGNATURE
 from automed.tables.cells import TEXT, id_keys, spelling_key
 
+_PARTS = "features", "patients", "digests", "signatures"
 _RARE = 0.01
 _LARGEST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True, eq=False)
 class PatientRows:
-    """Features, and for each row a patient code and a digest of its pixels, where known."""
+    """Features, and for each row a patient code and its image's digest and signature, if any."""
 
     features: pd.DataFrame
     patients: pd.Series
     digests: pd.Series
+    signatures: pd.Series
 
     @classmethod
-    def of(cls, features: pd.DataFrame, patients: object = None, digests: object = None) -> Self:
+    def of(
+        cls,
+        features: pd.DataFrame,
+        patients: object = None,
+        digests: object = None,
+        signatures: object = None,
+    ) -> Self:
         def text(cells: object) -> pd.Series:
             return pd.Series(np.broadcast_to(np.array(cells, object), len(features)), dtype=TEXT)
 
-        return cls(features.reset_index(drop=True), text(patients), text(digests))
+        return cls(features.reset_index(drop=True), text(patients), text(digests), text(signatures))
 
     @classmethod
     def of_dataset(cls, data: Dataset, patient_column: str | None) -> Self:
         carried = pd.DataFrame(data.carried)
         patients = carried.get(patient_column, data.features.get(patient_column))
-        return cls.of(data.features, patients, carried.get(DIGEST))
+        return cls.of(data.features, patients, carried.get(DIGEST), carried.get(SIGNATURE))
 
     def __len__(self) -> int:
         return len(self.features)
 
     def __add__(self, other: Self) -> Self:
-        pairs = [(getattr(self, n), getattr(other, n)) for n in ("features", "patients", "digests")]
+        pairs = [(getattr(self, n), getattr(other, n)) for n in _PARTS]
         return type(self)(*(pd.concat(pair, ignore_index=True) for pair in pairs))
 
     def take(self, at: np.ndarray) -> Self:
-        return self.of(self.features.iloc[at], self.patients.iloc[at], self.digests.iloc[at])
+        return self.of(*(getattr(self, name).iloc[at] for name in _PARTS))
 
     @cached_property
     def rounded(self) -> pd.DataFrame:
@@ -80,13 +89,16 @@ def link(
 ) -> np.ndarray:
     """A patient number for each known row and then each case.
 
-    A case joins every row with its patient code, its pixels or a copy of its values.
+    A case joins every row with its patient code, a copy of its image or a copy of its values.
     """
     if not len(cases):
         return connected(groups)
     links = [
         pd.concat([_patient_keys(known, rule), _patient_keys(cases, rule)]),
-        pd.concat([known.digests, cases.digests]),
+        same_images(
+            pd.concat([known.digests, cases.digests]),
+            pd.concat([known.signatures, cases.signatures]),
+        ),
     ]
     copies = []
     # A fine-tuned network's cases hold its outputs, which its training data does not.
@@ -96,6 +108,14 @@ def link(
     # Known rows that merely share a code stay apart, as --no-group may have asked.
     shared = [pd.factorize(each.where(each.isin(each.iloc[len(known) :])))[0] for each in links]
     return connected(np.r_[groups, np.full(len(cases), -1)], *shared, *copies)
+
+
+def same_images(digests: Collection, signatures: Collection) -> pd.Series:
+    """A number for each set of copies of one image, as a search finds them; NaN for no copy."""
+    groups = pd.Series(
+        image_groups(pd.DataFrame({DIGEST: list(digests), SIGNATURE: list(signatures)}))
+    )
+    return groups.where(groups >= 0)
 
 
 def ties_and_copies(known: PatientRows, cases: PatientRows) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from automed.data.audit.copies import Copies
 from automed.data.audit.rows import connected
-from automed.data.extracted import DIGEST
+from automed.data.extracted import DIGEST, SIGNATURE
 from automed.data.loading import Cohort, outcome_fields
 from automed.data.schema import Schema
 from automed.errors import InputError
@@ -33,7 +33,8 @@ def save_table(
     served = history.served()
     warnings = []
     features = served.predictor.schema.conform(table, name)
-    rows = PatientRows.of(features, _patients(history, table, group, name), table.get(DIGEST))
+    patients = _patients(history, table, group, name)
+    rows = PatientRows.of(features, patients, table.get(DIGEST), table.get(SIGNATURE))
     original = history.rows(1)
     _check_told_apart(rows, original, table.index, name)
 
@@ -133,7 +134,9 @@ def merged_cohort(history: ModelHistory, generation: Generation) -> Cohort:
         ids=np.r_[first.ids, np.array([f"case {n}" for n in cases.ids[added]], dtype=object)],
         groups=connected(np.r_[old_groups, case_groups[added]], Copies(rows.features).proven),
         sites=None if first.sites is None else np.r_[first.sites, later],
-        carried=pd.DataFrame({column: rows.patients, DIGEST: rows.digests}),
+        carried=pd.DataFrame(
+            {column: rows.patients, DIGEST: rows.digests, SIGNATURE: rows.signatures}
+        ),
     )
     note = f"Generation {generation.number}: {len(first):,} original rows and {len(added):,} cases."
     audit = root.header.audit.model_copy(

@@ -1,4 +1,4 @@
-"""Kernel ridge regression, in forms that keep no training row."""
+"""Kernel ridge regression, and a form of it that keeps no training row."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,11 +17,30 @@ from automed.steps.classifiers import Learner
 KERNELS = ("linear", "additive", "laplacian", "gaussian")
 _MOST_ROWS_TO_SOLVE_EXACTLY = 700
 _RIDGE_THAT_HIDES_ROUNDING = 0.01
-_LANDMARK_ROWS = 300
-_FEW_LANDMARKS, _MANY_LANDMARKS = 96, 288  # Invented ones, for a small table and a large one.
-_MOST_KNOTS = 16
+_LANDMARKS = 300
+_INVENTED_ROWS = 192
+_SMOOTHING = 0.01
+_MOST_KNOTS = 24
 _MOST_DIRECTIONS = 24
 _ROWS_A_SUMMARY = 5  # A knot, or a direction, stands for at least so many rows.
+
+
+@dataclass(frozen=True)
+class Curves:
+    """A curve for each column and target, straight between its knots and level beyond them.
+
+    Attributes
+    ----------
+    knots : ndarray of shape (n_columns, n_knots)
+    heights : ndarray of shape (n_columns, n_knots, n_targets)
+    """
+
+    knots: np.ndarray
+    heights: np.ndarray
+
+    def total(self, X: np.ndarray) -> np.ndarray:
+        """The sum over the columns, by row and target."""
+        return _sum_of_curves(np.ascontiguousarray(X.T, dtype=float), self.knots, self.heights)
 
 
 @dataclass
@@ -42,9 +61,6 @@ class KernelRegression(BaseEstimator):
         Each column is weighted by this power of its correlation with the targets.
     redundancy
         Each column's weight is divided by this power of the number of columns that it resembles.
-    keeps_rows
-        Whether to keep the training rows, as the textbook form does. Otherwise an additive kernel
-        keeps each column's curve on a few knots, and the others use invented landmarks.
 
     References
     ----------
@@ -56,7 +72,8 @@ class KernelRegression(BaseEstimator):
     gamma: float = 1.0
     relevance: float = 0.0
     redundancy: float = 0.0
-    keeps_rows: bool = False
+
+    curves_ = None  # Once it has forgotten its rows. Then ``rows_`` are invented ones.
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         if self.kernel not in KERNELS:
@@ -72,25 +89,66 @@ class KernelRegression(BaseEstimator):
         self.stretch_ = self._stretch(X, targets)
         if self.kernel == "linear":
             self._fit_linear(X, targets, weights)
-        elif self.keeps_rows:
-            self._fit_on_rows(X, targets, weights)
-        elif self.kernel == "additive":
-            self._fit_on_rows(X, targets, weights)
-            self._keep_only_curves(X)
+        elif len(X) <= _MOST_ROWS_TO_SOLVE_EXACTLY:
+            self._fit_exactly(X, targets, weights)
         else:
-            self._fit_on_landmarks(X, targets, weights, invented_rows(X, targets))
+            self._fit_on_landmarks(X, targets, weights)
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         """By row and target."""
         if self.kernel == "linear":
             return X @ self.coefficients_ + self.intercepts_
-        if hasattr(self, "knots_"):
-            columns = np.ascontiguousarray(X.T, dtype=float)
-            return _sum_of_curves(columns, self.knots_, self.heights_) + self.intercepts_
-        rows = self.rows_ * self.stretch_
-        parts = (self._similarities(batch, rows) for batch in batches(X, len(rows)))
-        return np.vstack([part @ self.coefficients_ for part in parts]) + self.intercepts_
+        predicted = np.tile(self.intercepts_, (len(X), 1))
+        if self.curves_:
+            predicted += self.curves_.total(X)
+        if len(self.rows_):
+            rows = self.rows_ * self.stretch_
+            parts = (self._similarities(batch, rows) for batch in batches(X, len(rows)))
+            predicted += np.vstack([part @ self.coefficients_ for part in parts])
+        return predicted
+
+    @property
+    def rows_held(self) -> int:
+        if self.kernel == "linear" or self.curves_:
+            return 0
+        return len(self.rows_)
+
+    def forget_rows(self) -> None:
+        """Put a close copy of the fitted function, which needs no training row, in its place.
+
+        An additive kernel is a curve for each column. So is the first-order term of the others, and
+        what they add to it is interpolated between invented landmarks.
+        """
+        self.rows_: np.ndarray
+        self.coefficients_: np.ndarray
+        if not self.rows_held:
+            return
+        if self.kernel == "additive":
+            self.curves_ = self._curves(self.coefficients_)
+            self.rows_, self.coefficients_ = self.rows_[:0].copy(), self.coefficients_[:0].copy()
+            return
+        landmarks = invented_rows(self.rows_, self.coefficients_)
+        similarities = self._similarities(landmarks, self.rows_ * self.stretch_)
+        self.curves_ = self._curves(self.coefficients_ * similarities.mean(axis=0)[:, None])
+        rest = similarities @ self.coefficients_ - self.curves_.total(landmarks)
+        gram = self._similarities(None, landmarks * self.stretch_)
+        means, variance = _centre(gram, np.full(len(gram), 1 / len(gram)))
+        self.rows_ = landmarks
+        self.coefficients_ = _solve(gram, _SMOOTHING * variance, rest - rest.mean(axis=0))
+        self.intercepts_ = self.intercepts_ + rest.mean(axis=0) - means @ self.coefficients_
+
+    def _curves(self, coefficients: np.ndarray) -> "Curves":
+        """By column, the sum over the rows of a coefficient times the kernel's exponent."""
+        count = int(np.clip(len(self.rows_) // _ROWS_A_SUMMARY, 3, _MOST_KNOTS))
+        ranks = np.linspace(0, len(self.rows_) - 1, count).round().astype(int)
+        # Values that occur, so that the curve of a category or a grade stays exact.
+        knots = np.sort(self.rows_, axis=0)[ranks].T.copy()
+        columns = np.ascontiguousarray(self.rows_.T, dtype=float)
+        is_squared = self.kernel == "gaussian"
+        sums = _weighted_gaps(knots, columns, np.ascontiguousarray(coefficients.T), is_squared)
+        factors = self.stretch_**2 / 2 if is_squared else self.stretch_
+        return Curves(knots, -self.gamma * factors[:, None, None] * sums)
 
     def _stretch(self, X: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """A factor for each column, which weights it and makes the mean distance about 1."""
@@ -121,24 +179,6 @@ class KernelRegression(BaseEstimator):
         self.coefficients_ = slopes * self.stretch_[:, None]
         self.intercepts_ -= means @ self.coefficients_
 
-    def _fit_on_rows(self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
-        if len(X) <= _MOST_ROWS_TO_SOLVE_EXACTLY:
-            self._fit_exactly(X, targets, weights)
-        else:
-            drawn = np.random.default_rng(0).choice(len(X), _LANDMARK_ROWS, replace=False)
-            self._fit_on_landmarks(X, targets, weights, X[drawn])
-
-    def _keep_only_curves(self, X: np.ndarray) -> None:
-        """Each column's part of the prediction is a curve, which is level beyond the data."""
-        count = int(np.clip(len(X) // _ROWS_A_SUMMARY, 3, _MOST_KNOTS))
-        ordered = np.sort(X, axis=0)
-        # Values that occur, so that the curve of a category or a grade stays exact.
-        self.knots_ = ordered[np.linspace(0, len(X) - 1, count).round().astype(int)].T.copy()
-        columns = np.ascontiguousarray(self.rows_.T, dtype=float)
-        sums = _weighted_gaps(self.knots_, columns, np.ascontiguousarray(self.coefficients_.T))
-        self.heights_ = -self.gamma * self.stretch_[:, None, None] * sums
-        del self.rows_, self.coefficients_
-
     def _fit_exactly(self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
         self.rows_ = X
         rows = (X - X.mean(axis=0)) * self.stretch_
@@ -151,13 +191,11 @@ class KernelRegression(BaseEstimator):
         self.coefficients_ = _solve(gram, ridge, targets.astype(precision)).astype(float)
         self.intercepts_ -= means @ self.coefficients_
 
-    def _fit_on_landmarks(
-        self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray, landmarks: np.ndarray
-    ) -> None:
-        """Nyström's method: every row is fitted, but only the landmarks carry a coefficient."""
-        self.rows_ = landmarks
-        count = len(landmarks)
-        rows = landmarks * self.stretch_
+    def _fit_on_landmarks(self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
+        """Nyström's method: every row is fitted, but only a few carry a coefficient."""
+        count = _LANDMARKS
+        self.rows_ = X[np.random.default_rng(0).choice(len(X), count, replace=False)]
+        rows = self.rows_ * self.stretch_
         gram = self._similarities(None, rows)
         _, variance = _centre(gram, np.full(count, 1 / count))
         products = self.penalty * variance * gram
@@ -220,9 +258,7 @@ def invented_rows(X: np.ndarray, targets: np.ndarray) -> np.ndarray:
     ----------
     Halko, Martinsson and Tropp, "Finding structure with randomness", SIAM Rev 53:217-288, 2011.
     """
-    count = _FEW_LANDMARKS
-    if len(X) > _MOST_ROWS_TO_SOLVE_EXACTLY:
-        count = _MANY_LANDMARKS
+    count = _INVENTED_ROWS
     n_directions = int(np.clip(len(X) // _ROWS_A_SUMMARY, 1, _MOST_DIRECTIONS))
     noise = _normal_draws(X.shape[1], count + _MOST_DIRECTIONS)
     means = X.mean(axis=0)
@@ -244,7 +280,9 @@ def _normal_draws(n_columns: int, n_rows: int) -> np.ndarray:
 
 
 @njit(cache=True, fastmath=True)
-def _weighted_gaps(knots: np.ndarray, columns: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+def _weighted_gaps(
+    knots: np.ndarray, columns: np.ndarray, coefficients: np.ndarray, is_squared: bool
+) -> np.ndarray:
     """By column, knot and target: the sum over rows of a coefficient times the gap to the knot."""
     sums = np.empty((*knots.shape, len(coefficients)))
     for column in range(len(knots)):
@@ -253,7 +291,7 @@ def _weighted_gaps(knots: np.ndarray, columns: np.ndarray, coefficients: np.ndar
                 total = 0.0
                 for row in range(columns.shape[1]):
                     gap = abs(knots[column, knot] - columns[column, row])
-                    total += coefficients[target, row] * gap
+                    total += coefficients[target, row] * (gap * gap if is_squared else gap)
                 sums[column, knot, target] = total
     return sums
 

@@ -74,7 +74,7 @@ class FoldCache:
     ) -> Fitted:
         """``split`` names these rows. ``seed`` is the classifier's; shared steps use the run's."""
         stage = self.transform(split, train, held_out, params)
-        model = self.problem.space.choice(params, "classifier").make(seed, **self._offered)
+        model = self.problem.space.choice(params, "classifier").make(seed)
         learner = self.problem.outcome.fit_learner(
             model, stage.train.X, stage.train.labels, stage.class_weights
         )

@@ -20,6 +20,7 @@ from automed.outcomes.base import Outcome
 from automed.outcomes.metric import Predictions
 from automed.outcomes.threshold import ThresholdRule
 from automed.quiet import ignoring
+from automed.steps.kernels import KernelRegression
 from automed.steps.models import Combiner, Ensemble, FinalModel, Signature
 from automed.steps.pipeline import Pipeline, SamplesStep, input_positions
 from automed.steps.preparation import Columns
@@ -150,7 +151,11 @@ class Workspace:
                 if kept and time.time() > deadline:
                     break
                 seed = problem.seed_for(study, member.number)
-                pipelines.append(self.fit(study, member.params, seed).pipeline)
+                pipeline = self.fit(study, member.params, seed).pipeline
+                learner = getattr(pipeline.classifier, "model", None)
+                if isinstance(learner, KernelRegression) and not problem.is_former:
+                    learner.forget_rows()
+                pipelines.append(pipeline)
                 kept.append(member)
             if trial.is_stack:
                 rule = Rule(**trial.params)

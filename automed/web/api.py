@@ -4,7 +4,7 @@ import json
 from typing import Annotated, Any, Literal
 
 import pandas as pd
-from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 
 from automed.files import csv_text
 from automed.serving.cases import SavedCase
@@ -31,7 +31,10 @@ _PNG: dict[int | str, Any] = {200: {"content": {"image/png": {}, "application/oc
 
 
 async def _service(request: Request) -> Service:
-    return request.app.state.service
+    service = request.app.state.service
+    if request.headers.get("study", service.study) != service.study:
+        raise HTTPException(412, "The server now has another study. Load the page again.")
+    return service
 
 
 async def _content(request: Request) -> bytes:
@@ -153,6 +156,18 @@ def correct_code(id: CaseId, given: messages.PatientCode, service: TheService) -
     """Correct a case's patient code."""
     schema = service.history.served().predictor.schema
     return service.history.cases.set_patient(id, checked_code(given.patient), schema)
+
+
+@router.get("/cases/{id}/values")
+def case_values(id: CaseId, service: TheService) -> messages.CaseValues:
+    """The values of a case's fields. Those that were measured on an image are not among them."""
+    return messages.CaseValues.model_validate({"values": service.case_values(id)})
+
+
+@router.put("/cases/{id}/values", responses=_COPY)
+def correct_values(id: CaseId, given: messages.CaseValues, service: TheService) -> SavedCase:
+    """Correct some or all of those values. The case's prediction is then made again."""
+    return service.correct_values(id, given.values)
 
 
 @router.delete("/cases/{id}", status_code=204)

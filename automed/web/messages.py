@@ -22,6 +22,11 @@ class RequestBody(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
+class ScanFile(RequestBody):
+    name: str = Field(description="Only its ending is used, such as .nii.gz.")
+    content: Base64Bytes
+
+
 class PatientInput(RequestBody):
     """One patient: an image, the values of the model's fields, or both, as the model needs."""
 
@@ -29,10 +34,17 @@ class PatientInput(RequestBody):
     image: Base64Bytes | None = Field(None, description="A DICOM, PNG or JPEG file, in base64.")
     outline: list[Point] | None = Field(
         None,
-        max_length=2000,
+        max_length=20_000,
         description="[[x, y], ...] around the lesion. [0, 0] is the top left pixel's centre.",
     )
     spacing: float | None = Field(None, gt=0, description="The side of a pixel, if it is needed.")
+    scans: dict[str, list[ScanFile]] = Field(
+        {}, description="For a model of scans: by each of its `scans`, one file or a DICOM series."
+    )
+
+
+class CaseValues(RequestBody):
+    values: dict[str, str | None] = Field(description="By field. Null or empty is unknown.")
 
 
 class Diagnosis(RequestBody):
@@ -103,10 +115,12 @@ class ImageNeeds(BaseModel):
 class ModelInfo(PageFields):
     """``estimate`` has 95% intervals, and comes from that many held-out ``patients``.
 
-    ``target`` is the outcome's column.
+    ``target`` is the outcome's column. ``scans`` names the files that a model of volumes needs.
+    A request whose header ``Study`` is not ``study`` is refused, with status 412.
     ``unused`` are the fields that a signature leaves out, which serve only for retraining.
     """
 
+    study: str
     dataset: str
     generation: int
     description: str
@@ -119,19 +133,21 @@ class ModelInfo(PageFields):
     metrics: dict[str, str] = Field(description="The titles of the main metrics.")
     fine_tuned: bool
     image: ImageNeeds | None
+    scans: list[str]
     fields: list[FormField]
     unused: list[str]
     max_upload_bytes: int
 
 
 class Status(BaseModel):
-    """``every`` is null on a server that never retrains."""
+    """``every`` is null on a server that never retrains. ``news`` is the last one's result."""
 
     generation: int
     generations: int
     retraining: bool
     newly_confirmed: int
     every: int | None
+    news: str | None
 
 
 class GenerationInfo(Generation):

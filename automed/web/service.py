@@ -1,15 +1,13 @@
 """What the API's routes do with a study's models and cases."""
 
-import csv
-import io
 import json
 from contextlib import suppress
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from automed.data.schema import Schema
 from automed.errors import InputError
 from automed.facts.cohort import class_titles
 from automed.facts.estimates import WINNER
@@ -20,54 +18,12 @@ from automed.serving.history import ModelHistory
 from automed.serving.patients import PatientRows
 from automed.serving.served_model import ServedModel
 from automed.tables.cells import TEXT, id_keys
-from automed.tables.names import listing, match_names, unique_names
+from automed.tables.names import listing
 from automed.web import messages
+from automed.web.form import Paster, check_not_empty, form_field, typed_features
 from automed.web.guard import ServerSettings
-from automed.web.uploads import Uploads, takes_images
-
-_REMEDY = "Copy the row together with the headings above it."
-
-
-def pasted_values(
-    text: str, fields: list[str], needed: list[str], layout: list[str], target: str
-) -> dict[str, str]:
-    """A value for every field, which is empty if the row has none.
-
-    ``layout`` has the training file's columns. Without headings, a row must have exactly those,
-    those without the ``target``, or the fields alone.
-
-    >>> pasted_values("P7\\t61\\t\\n", ["age", "size"], [], ["id", "ill", "age", "size"], "ill")
-    {'age': '61', 'size': ''}
-    """
-    try:
-        read = csv.reader(io.StringIO(text, newline=""), delimiter="\t")
-        rows = [row for row in read if any(map(str.strip, row))]
-    except csv.Error as error:
-        raise InputError(f"Nothing was pasted ({error}). {_REMEDY}") from None
-    if len(rows) == 1:
-        headings = _layout_of(rows[0], fields, layout, target)
-    elif len(rows) == 2 and len(rows[0]) == len(rows[1]):
-        headings = unique_names(rows[0])
-    else:
-        raise InputError(f"Nothing was pasted: this is not one patient's row. {_REMEDY}")
-    cells = dict(zip(headings, rows[-1], strict=False))
-    found = match_names(fields, headings)
-    if missing := [name for name in fields if name in needed and name not in found]:
-        raise InputError(f"Nothing was pasted: no heading says {listing(missing)}. {_REMEDY}")
-    return {name: cells[found[name]].strip() if name in found else "" for name in fields}
-
-
-def _layout_of(cells: list[str], fields: list[str], layout: list[str], target: str) -> list[str]:
-    for headings in (layout, [name for name in layout if name != target], fields):
-        if len(headings) == len(cells):
-            return headings
-    known = ""
-    if layout:
-        known = f" and the training file {len(layout):,} columns"
-    raise InputError(
-        f"Nothing was pasted: the row has {len(cells):,} cells, but the form has {len(fields):,} "
-        f"fields{known}. {_REMEDY}"
-    )
+from automed.web.scans import Scans
+from automed.web.uploads import Measured, Uploads, takes_images
 
 
 class Service:
@@ -78,9 +34,14 @@ class Service:
         self._settings = settings
         self.frozen = settings.frozen or history.is_fine_tuned or bool(history.outcome.no_cases)
         served = history.served()
+        self.study = history.root.header.search_id
         self._uploads = None
+        self._scans = None
         if takes_images(served.predictor):
             self._uploads = Uploads(served.predictor)
+        elif served.predictor.extractor:
+            self._scans = Scans(served.predictor)
+        self._measurer = self._uploads or self._scans
         self._image = self._image_needs(served)
         self._since_training = lru_cache(256)(history.since_training)
         blank = pd.DataFrame(np.nan, [0], served.predictor.schema.columns)
@@ -93,13 +54,13 @@ class Service:
         self._reading(served, features, blank)  # Fills the caches.
 
     def close(self) -> None:
-        if self._uploads:
-            self._uploads.close()
+        if self._measurer:
+            self._measurer.close()
 
     @property
     def uploads(self) -> Uploads:
         if self._uploads is None:
-            raise InputError("This model takes no images. Give it the values of its fields.")
+            raise InputError("This model takes no 2D image. Give it its fields, and any scans.")
         return self._uploads
 
     def read(self, findings: messages.PatientInput) -> messages.ExplainedPrediction:
@@ -113,8 +74,8 @@ class Service:
         patient = checked_code(case.patient)
         diagnosis = self.class_named(case.diagnosis)
         served = self.history.served(case.generation)
-        features, given, digest = self._features(served, case)
-        row = PatientRows.of(features, patient, digest)
+        features, given, image = self._features(served, case)
+        row = PatientRows.of(features, patient, image and image.digest, image and image.signature)
         (prediction,) = served.predictions(features, given)
         outline = None
         if self._image and self._image.outline:
@@ -130,13 +91,40 @@ class Service:
         if model.extractor:
             sets = [f"{name}." for name, _ in model.extractor.sets]
         added: tuple[str, ...] = ()
-        if self._uploads:
+        if self._measurer:
             added = ("automed_", *sets)
         layout = [name for name in audit.columns if not name.startswith(added)]
-        return pasted_values(text, fields, model.needed, layout, audit.target)
+        classes = [] if self.history.outcome.no_cases else self.history.classes
+        return Paster(model.schema, fields, model.needed, layout, audit.target, classes).values(
+            text
+        )
+
+    def case_values(self, case: int) -> dict[str, str]:
+        """The values that were typed for a saved case, as the form would show them."""
+        schema = self.history.served().predictor.schema
+        features = self.history.cases.features(case, schema)
+        names = [name for name in self._field_names(schema.columns) if name in features]
+        return {name: _as_typed(features[name].iloc[0], schema.styles.get(name)) for name in names}
+
+    def correct_values(self, case: int, values: dict[str, str | None]) -> SavedCase:
+        """Its prediction is made again, by the generation that made the first."""
+        if unknown := sorted(values.keys() - self.case_values(case).keys()):
+            raise InputError(f"A case has no field {listing(unknown)} that can be corrected.")
+        served = self.history.served(self.history.cases.one(case).generation)
+        schema = served.predictor.schema
+        features = self.history.cases.features(case, schema)
+        typed = schema.only([name for name in schema.columns if name in values])
+        table = pd.DataFrame(values, index=[1], dtype=TEXT)
+        features = features.assign(**typed_features(typed, table, typed.columns))
+        check_not_empty(features, served.predictor.needed)
+        (prediction,) = served.predictions(features, features)
+        return self.history.cases.set_values(case, features, prediction)
 
     def _field_names(self, columns: list[str]) -> list[str]:
-        return [name for name in columns if not (self._uploads and name in self._uploads.columns)]
+        names = [
+            name for name in columns if not (self._measurer and name in self._measurer.columns)
+        ]
+        return list(dict.fromkeys([*(self._scans.typed if self._scans else []), *names]))
 
     def class_named(self, diagnosis: str | None) -> str | None:
         if not diagnosis:
@@ -154,13 +142,14 @@ class Service:
         header = self.history.root.header
         schema = served.predictor.schema
         summary = served.folder.summary
-        fields = [_form_field(name, schema) for name in self._field_names(schema.columns)]
+        fields = [form_field(name, schema) for name in self._field_names(schema.columns)]
         target = header.audit.target
         outcome = summary.outcome
         doubt = []
         if is_doubtful(summary):
             doubt = [headline(summary, target)]
         return messages.ModelInfo(
+            study=self.study,
             dataset=header.dataset,
             generation=served.generation,
             description=served.predictor.description,
@@ -174,18 +163,24 @@ class Service:
             cautions=[*doubt, *cautions(summary, summary.uses)],
             fine_tuned=self.history.is_fine_tuned,
             image=self._image,
+            scans=self._scans.inputs if self._scans else [],
             fields=fields,
-            unused=sorted({field.name for field in fields} - set(served.predictor.needed)),
+            unused=sorted(
+                {field.name for field in fields}
+                & set(schema.columns) - set(served.predictor.needed)
+            ),
             max_upload_bytes=self._settings.max_upload * 10**6,
         )
 
     def status(self) -> messages.Status:
+        finished = [each for each in self.history.generations.all() if each.verdict]
         return messages.Status(
             generation=self.history.generations.current,
             generations=len(self.history.generations.all()),
             retraining=self.history.generations.unfinished is not None,
             newly_confirmed=self.history.newly_confirmed(),
             every=None if self.frozen else self._settings.every,
+            news=finished[-1].announcement() if finished else None,
         )
 
     def records(self) -> list[messages.GenerationInfo]:
@@ -220,21 +215,23 @@ class Service:
 
     def _features(
         self, served: ServedModel, given: messages.PatientInput
-    ) -> tuple[pd.DataFrame, pd.DataFrame, str | None]:
-        """The model's columns, the table that they came from, and the digest of any image."""
+    ) -> tuple[pd.DataFrame, pd.DataFrame, Measured | None]:
+        """The model's columns, the table that they came from, and what any image gave."""
         table = pd.DataFrame(given.values, index=[1], dtype=TEXT)
-        digest = None
+        measured = None
+        has_features = self._measurer is not None and self._measurer.columns <= set(given.values)
         if given.image is not None:
-            digest, measured = self.uploads.measure(given.image, _outline(given), given.spacing)
-            typed = table.drop(columns=list(measured), errors="ignore")
-            table = pd.concat([typed, pd.DataFrame(measured, index=[1])], axis=1)
-        elif self._uploads and not self._uploads.columns <= set(given.values):
+            measured = self.uploads.measure(given.image, _outline(given), given.spacing)
+        elif self._scans and (given.scans or not has_features):
+            measured = self._scans.measure(given.scans, given.values)
+        elif self._uploads and not has_features:
             raise InputError("This model needs an image. Give a DICOM, PNG or JPEG file.")
-        return (
-            served.predictor.schema.conform(table, "The form", served.predictor.needed),
-            table,
-            digest,
-        )
+        if measured:
+            typed = table.drop(columns=list(measured.values), errors="ignore")
+            table = pd.concat([typed, pd.DataFrame(measured.values, index=[1])], axis=1)
+        features = typed_features(served.predictor.schema, table, served.predictor.needed)
+        check_not_empty(features, served.predictor.needed)
+        return features, table, measured
 
     def _image_needs(self, served: ServedModel) -> messages.ImageNeeds | None:
         if self._uploads is None or served.predictor.extractor is None:
@@ -247,14 +244,6 @@ class Service:
         )
 
 
-def _form_field(name: str, schema: Schema) -> messages.FormField:
-    if name in schema.categories:
-        return messages.FormField(name=name, kind="category", categories=schema.categories[name])
-    if schema.styles.get(name) == "date":
-        return messages.FormField(name=name, kind="date")
-    return messages.FormField(name=name, kind="number", range=schema.ranges[name])
-
-
 def checked_code(patient: str) -> str:
     if id_keys(pd.Series([patient])).null_count:
         raise InputError("Give the case a patient code. A placeholder such as n/a is not a code.")
@@ -265,3 +254,16 @@ def _outline(findings: messages.PatientInput) -> str | None:
     if len(findings.outline or []) >= 3:
         return json.dumps(findings.outline)
     return None
+
+
+def _as_typed(value: Any, style: str | None) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, str):
+        return value
+    if style == "date":
+        return str(np.datetime64(round(value), "D"))
+    text = np.format_float_positional(value, trim="-")
+    if style in ("decimal comma", "thousands point"):
+        return text.replace(".", ",")
+    return text

@@ -3,7 +3,7 @@
 import io
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -16,7 +16,7 @@ from PIL import Image
 from automed.data.extracted import PIXEL_SIZE
 from automed.errors import InputError
 from automed.imaging.extractor import Extractor
-from automed.imaging.feature_set import ImageInput
+from automed.imaging.feature_set import IN_PIXELS, ImageInput
 from automed.imaging.io.picture import Picture
 from automed.imaging.io.pixels import check_pixels, read_image
 from automed.imaging.measuring import measure_input
@@ -62,7 +62,7 @@ class DisplayImage(NamedTuple):
 
 
 def takes_images(model: Predictor) -> bool:
-    """Whether the page accepts images for this model. A 3D model needs extracted features."""
+    """Whether this model reads one 2D image, on which the page can draw an outline."""
     extractor = model.extractor
     if extractor is None or extractor.volumes or extractor.sequences:
         return False
@@ -80,46 +80,23 @@ class Needs(NamedTuple):
     spacing: Literal["typed", "millimetres"] | None
 
 
-class Uploads:
-    """Shows and measures uploads in another process, since a damaged file can abort a decoder."""
+class Measured(NamedTuple):
+    """What tells an upload's copies, and its features with its pixel size, as in a table."""
 
-    def __init__(self, model: Predictor) -> None:
-        assert model.extractor is not None
-        self._extractor = model.extractor
-        self.outlined = bool(model.extractor.mask)
-        self._worker = WorkerProcess(partial(_Measurer, model.extractor, set(model.schema.columns)))
+    digest: str
+    signature: str | None
+    values: dict[str, float]
+
+
+class Isolated:
+    """Calls a measurer in another process, since a damaged file can abort a decoder."""
+
+    def __init__(self, make_measurer: Callable[[], Any]) -> None:
+        self._worker = WorkerProcess(make_measurer)
         self._turn = threading.Lock()  # One upload at a time, which also limits the memory.
-        self.columns, self.spacing = self._call("needs")
 
     def close(self) -> None:
         self._worker.stop()
-
-    def display(self, content: bytes) -> DisplayImage:
-        """The image for the page, from the same pixels that are measured."""
-        with _naming_the_image():
-            return self._call("display", content)
-
-    def measure(
-        self, content: bytes, outline: str | None, spacing: float | None
-    ) -> tuple[str, dict[str, float]]:
-        """The digest of the pixels, and the features with the pixel size, as in a table."""
-        if self.outlined and not outline:
-            raise InputError("The outline is empty. Draw around the lesion, with 3 points or more.")
-        if self.spacing == "typed" and not spacing:
-            raise InputError(
-                "This model needs the size of a pixel, in the unit of its training column "
-                f"'{self._extractor.spacing}'."
-            )
-        with _naming_the_image():
-            digest, features = self._call(
-                "measure",
-                content,
-                outline if self.outlined else None,
-                self.spacing and spacing,
-            )
-        if self.columns - set(features):
-            raise InputError("The file does not state the size of a pixel. Give it in millimetres.")
-        return digest, features
 
     def _call(self, method: str, *arguments: object) -> Any:
         with self._turn:
@@ -131,8 +108,43 @@ class Uploads:
                 ) from None
 
 
+class Uploads(Isolated):
+    """Shows and measures 2D images."""
+
+    def __init__(self, model: Predictor) -> None:
+        assert model.extractor is not None
+        self._extractor = model.extractor
+        self.outlined = bool(model.extractor.mask)
+        super().__init__(partial(_Measurer, model.measuring, set(model.schema.columns)))
+        self.columns, self.spacing = self._call("needs")
+
+    def display(self, content: bytes) -> DisplayImage:
+        """The image for the page, from the same pixels that are measured."""
+        with naming_the_image():
+            return self._call("display", content)
+
+    def measure(self, content: bytes, outline: str | None, spacing: float | None) -> Measured:
+        if self.outlined and not outline:
+            raise InputError("The outline is empty. Draw around the lesion, with 3 points or more.")
+        if self.spacing == "typed" and not spacing:
+            raise InputError(
+                "This model needs the size of a pixel, in the unit of its training column "
+                f"'{self._extractor.spacing}'."
+            )
+        with naming_the_image():
+            measured = self._call(
+                "measure",
+                content,
+                outline if self.outlined else None,
+                self.spacing and spacing,
+            )
+        if self.columns - set(measured.values):
+            raise InputError("The file does not state the size of a pixel. Give it in millimetres.")
+        return measured
+
+
 @contextmanager
-def _naming_the_image() -> Iterator[None]:
+def naming_the_image() -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -148,7 +160,6 @@ class _Measurer:
         # Measuring once also compiles the kernels or loads the network.
         scaled, plain = (self._columns_of_a_sample(spacing) for spacing in (0.1, None))
         self._columns = needed & (scaled | plain)
-        self._in_pixels = bool(self._columns - scaled)
         self._in_millimetres = bool(self._columns - plain)
 
     def needs(self) -> Needs:
@@ -161,39 +172,22 @@ class _Measurer:
             check_pixels(content, MOST_PIXELS)
             return DisplayImage.of(read_image(content))
 
-    def measure(
-        self, content: bytes, outline: str | None, spacing: float | None
-    ) -> tuple[str, dict[str, float]]:
+    def measure(self, content: bytes, outline: str | None, spacing: float | None) -> Measured:
         with row_faults():
             check_pixels(content, MOST_PIXELS)
-            if self._in_pixels and content[1:4] != b"PNG":
-                content = _without_spacing(content)
+            if self._extractor.in_pixels:
+                spacing = IN_PIXELS
             digest, details, values = measure_input(
                 self._extractor, ImageInput(content, outline, spacing)
             )
-        return digest, values | {
-            self._extractor.spacing or PIXEL_SIZE: details.pixel_size or np.nan
-        }
+        values[self._extractor.spacing or PIXEL_SIZE] = details.pixel_size or np.nan
+        return Measured(digest, details.signature or None, values)
 
     def _columns_of_a_sample(self, spacing: float | None) -> set[str]:
         noise = np.random.default_rng(0).integers(256, size=(_SIDE, _SIDE), dtype=np.uint8)
         outline = None
         if self._extractor.mask:
             outline = json.dumps([[16, 20], [44, 16], [48, 44], [20, 48]])
-        sample = ImageInput(_encoded(noise, "PNG"), outline, spacing)
+        Image.fromarray(noise).save(file := io.BytesIO(), "PNG")
+        sample = ImageInput(file.getvalue(), outline, spacing)
         return set(measure_input(self._extractor, sample).values)
-
-
-def _without_spacing(content: bytes) -> bytes:
-    """A model that learned sizes in pixels must not be given a DICOM file's millimetres."""
-    picture = read_image(content)
-    if picture.spacing is None:
-        return content
-    is_8_bit = picture.pixels.dtype == np.uint8
-    return _encoded(picture.pixels if is_8_bit else picture.grey(), "TIFF")
-
-
-def _encoded(pixels: np.ndarray, format: str) -> bytes:
-    encoded = io.BytesIO()
-    Image.fromarray(pixels).save(encoded, format)
-    return encoded.getvalue()

@@ -26,6 +26,7 @@ from automed.workflows.extract import measure
 _UPLOAD = "The file"
 _SHORT = "too few cells, so values may be in the wrong columns. Keep an empty cell for each gap."
 _MOST_CARRIED = 3
+_ROWS_TO_SHOW_UNIQUE = 20
 
 
 def predict(
@@ -108,7 +109,11 @@ def _every_row(
     predictions = scorer.predict_table(table, source).convert_dtypes().reindex(listed.index)
     predictions.loc[list(causes), "warning"] = list(causes.values())
     ids = _ids(model, listed, id_column, source)
-    return pd.concat([ids.drop(columns=predictions.columns, errors="ignore"), predictions], axis=1)
+    result = pd.concat(
+        [ids.drop(columns=predictions.columns, errors="ignore"), predictions], axis=1
+    )
+    result.insert(result.shape[1] if "id" in ids else 0, "row", listed.index)
+    return result
 
 
 def _whole_rows(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[int, str]]:
@@ -147,28 +152,32 @@ def _read(
     columns = options.model_dump(
         include={"image", "mask", "spacing", "up", "front", "region"}, exclude_none=True
     )
-    extraction = measure(manifest, replace(model.extractor, **columns), options.n_jobs, observer)
+    extraction = measure(manifest, replace(model.measuring, **columns), options.n_jobs, observer)
     causes = {failure.row: failure.cause for failure in extraction.failures}
     return manifest.table, extraction.table, causes
 
 
 def _ids(model: Predictor, table: pd.DataFrame, given: str | None, source: str) -> pd.DataFrame:
-    """The columns that identify each row in the output.
+    """The columns that identify each row in the output, besides its number.
 
-    ``id`` is the column of ``--id``, that of training, or the only one with "id" in its name.
-    Without one, ``row`` has the file's row numbers, and the first identifying columns follow.
+    ``id`` is the column of ``--id``, that of training, or the only one with "id" in its name if its
+    values are unique. Without one, the first identifying columns are carried, unique ones first.
     """
     if given:
         return table[find_column(given, table.columns, "--id", source)].to_frame("id")
     usual = [model.id_column, model.extractor and model.extractor.images[0], "id"]
     found = match_names([name for name in usual if isinstance(name, str)], table.columns)
+    if ids := [found[name] for name in usual if name in found]:
+        return table[ids[0]].to_frame("id")
     unused = table.columns.drop(list(match_names(model.schema.columns, table.columns).values()))
     named = [name for name in unused if "id" in words(name).split() and _is_label(table[name])]
-    if ids := [found[name] for name in usual if name in found] or (len(named) == 1 and named):
-        return table[ids[0]].to_frame("id")
-    varied = (n for n in unused if table[n].nunique() > len(table) / 4 and _is_label(table[n]))
-    carried = list(dict.fromkeys([*named, *islice(varied, _MOST_CARRIED)]))
-    return table[carried].assign(row=table.index)[["row", *(n for n in carried if n != "row")]]
+    # In a few rows, a surgeon's id is unique too.
+    if len(named) == 1 and len(table) >= _ROWS_TO_SHOW_UNIQUE and table[named[0]].is_unique:
+        return table[named[0]].to_frame("id")
+    distinct = table[unused].nunique().sort_values(ascending=False, kind="stable")
+    varied = (n for n in distinct.index[distinct > len(table) / 4] if _is_label(table[n]))
+    carried = dict.fromkeys([*islice(varied, _MOST_CARRIED), *named])
+    return table[[name for name in carried if name != "row"]]
 
 
 def _is_label(column: pd.Series) -> bool:

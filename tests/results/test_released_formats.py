@@ -26,6 +26,7 @@ from automed.tracking.location import Location
 from automed.tracking.store import Store
 from automed.workflows.describing import update_report
 from automed.workflows.export import export
+from automed.workflows.refit import refit as fit_again
 from automed.workflows.report import report
 
 
@@ -145,8 +146,7 @@ def test_format_2_predicts_exports_and_reports(format_2, name, sections, monkeyp
     # The lesions are discs, whose tilt and concavity 0.2.0 measured as rounding errors.
     allowed = 0.01 if name == "images" else 0
     np.testing.assert_allclose(stored.predict_proba(new), search["expected"], 1e-6, allowed)
-    refit = export(search["folder"], Path("refit.pkl"))
-    np.testing.assert_allclose(refit.predict_proba(new), search["expected"], atol=0.02)
+    np.testing.assert_allclose(fit_again(folder).predict_proba(new), search["expected"], atol=0.02)
 
     monkeypatch.setattr(Chart, "render", lambda *_, **__: b"<svg/>")  # Drawing would take long.
     report(folder.path, Observer())

@@ -1,9 +1,14 @@
 import pytest
 
 from automed import InputError
-from automed.web.service import pasted_values
+from automed.data.schema import Schema
+from automed.web.form import Paster
 
 FIELDS, LAYOUT = ["age", "seen", "size"], ["id", "age", "ill", "seen", "size"]
+RANGES = {"age": [30, 80], "seen": [19000, 20000], "size": [1, 5]}
+PASTER = Paster(
+    Schema(FIELDS, {}, RANGES, {"seen": "date"}), FIELDS, FIELDS, LAYOUT, "ill", ["No", "Yes"]
+)
 
 
 @pytest.mark.parametrize(
@@ -16,7 +21,7 @@ FIELDS, LAYOUT = ["age", "seen", "size"], ["id", "age", "ill", "seen", "size"]
     ],
 )
 def test_every_field_gets_its_own_cell(text):
-    values = pasted_values(text, FIELDS, FIELDS, LAYOUT, "ill")
+    values = PASTER.values(text)
     assert values == {"age": "", "seen": "2024/01/31", "size": "2,5"}
 
 
@@ -25,6 +30,9 @@ def test_every_field_gets_its_own_cell(text):
     [
         ("17\t61", "2 cells, but the form has 3 fields and the training file 5"),
         ("a\t17\t61\tYes\t2024-01-31\t2", "6 cells"),
+        ("17\t61\t2024-01-31\t2\t3", "'2024-01-31' is no value of ill"),
+        ("2\t2024-01-31\t61", "'61' does not fit size"),
+        ("P17\t61\t2024-01-31", "text where a number"),
         ("61\t\t2\n62\t\t3", "no heading says age, seen, size"),
         ("age\tseen\tsize\n61\t\t2\n62\t\t3", "not one patient's row"),
         ("age\tseen\tsize\n61\t2", "not one patient's row"),
@@ -32,4 +40,17 @@ def test_every_field_gets_its_own_cell(text):
 )
 def test_a_row_that_could_shift_is_refused(text, message):
     with pytest.raises(InputError, match=message):
-        pasted_values(text, FIELDS, FIELDS, LAYOUT, "ill")
+        PASTER.values(text)
+
+
+def test_an_id_before_the_findings_is_not_taken_for_an_outcome_after_them():
+    names = ["age", "cough", "fever"]
+    schema = Schema(names, {}, {"age": [20, 90], "cough": [0, 1], "fever": [0, 1]})
+    paster = Paster(schema, names, names, [*names, "ill"], "ill", ["0", "1"])
+    assert paster.values("61\t1\t0\t1") == {"age": "61", "cough": "1", "fever": "0"}
+    with pytest.raises(InputError, match="'61' does not fit cough"):
+        paster.values("17\t61\t1\t0")
+
+    alike = Schema(names, {}, {name: [0, 100] for name in names})
+    with pytest.raises(InputError, match="may be an id"):
+        Paster(alike, names, names, [*names, "ill"], "ill", ["0", "1"]).values("17\t61\t5\t1")

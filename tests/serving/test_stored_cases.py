@@ -38,6 +38,18 @@ def test_stored_cases_keep_their_predictions_diagnoses_and_identity(released, fi
     assert history.cases.listed()[0].id == 7
 
 
+def test_format_1_is_only_read_until_its_first_change(released, file):
+    before = Path(file).read_bytes()
+    history = ModelHistory(released)
+    cases = history.cases.listed()
+    assert len(history.confirmed(history.cases.log_end).ids) == 5
+    assert Path(file).read_bytes() == before
+    history.cases.diagnose(cases[0].id, cases[0].diagnosis)
+    with closing(sqlite3.connect(file)) as connection:
+        assert connection.execute("PRAGMA user_version").fetchone() == (2,)
+    assert ModelHistory(released).cases.listed() == cases
+
+
 def test_a_case_is_recognised_after_its_key_or_its_code_has_changed(released, file, listener):
     with closing(sqlite3.connect(file)) as connection, connection:
         connection.execute("UPDATE cases SET key = id WHERE id < 4")

@@ -71,6 +71,8 @@ def cases():
         for kind in outcomes_of(component):
             space = {"selector": ["anova", "none"], "stacks": [{"meta": name, "share": 1}]}
             yield pytest.param(kind, space, {"trials": 4}, id=f"{kind}-meta-{name}")
+    for kind in OUTCOMES:
+        yield pytest.param(kind, {"imputer": ["regression"]}, {}, id=f"{kind}-regression")
     own = {
         "fences": {"fences": [PowerTransformer()]},
         "scaler": {"scaler": [MinMaxScaler()]},
@@ -155,7 +157,7 @@ def test_so_do_the_preparation_steps_and_each_is_in_methods(search, kind):
     assert_pickle_predicts_as_the_search_did(result, test)
     (pipeline,) = result.model.learner.pipelines
     fitted = {f"{type(step).__module__}:{type(step).__name__}" for step in pipeline.transformers}
-    assert fitted >= {component.path for component in PREPARATIONS.values()}
+    assert fitted >= {each.path for each in PREPARATIONS.values() if each.name != "regression"}
     page = result.folder.report_path.read_text("utf-8")
     for words in ("more than half", "ICC(2,1)", "by ComBat", "were filled", "3,000 features with"):
         assert words in page

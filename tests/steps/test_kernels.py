@@ -43,8 +43,8 @@ def test_other_kernels_solve_the_bordered_system_of_a_least_squares_svm(
 @pytest.mark.parametrize("kernel", KERNELS[1:])
 def test_with_every_row_as_a_landmark_the_fit_is_the_exact_one(kernel, monkeypatch):
     exact = KernelRegression(kernel).fit(X, y).predict(new)
-    monkeypatch.setattr("automed.steps.classifiers._MOST_ROWS_TO_SOLVE_EXACTLY", 0)
-    monkeypatch.setattr("automed.steps.classifiers._LANDMARKS", 70)
+    monkeypatch.setattr("automed.steps.kernels._MOST_ROWS_TO_SOLVE_EXACTLY", 0)
+    monkeypatch.setattr("automed.steps.kernels._LANDMARKS", 70)
     assert KernelRegression(kernel).fit(X, y).predict(new) == pytest.approx(exact, abs=1e-4)
 
 
@@ -61,3 +61,17 @@ def test_weights_favour_relevant_columns_and_share_among_copies():
     assert stretch / stretch.sum() == pytest.approx(squares / squares.sum())
     copied = KernelRegression("additive", redundancy=1).fit(X[:, [0, 0, 0, 1]], y).stretch_
     assert copied[:3].sum() == pytest.approx(copied[3], rel=0.15)
+
+
+@pytest.mark.parametrize("kernel", KERNELS[1:])
+@pytest.mark.parametrize("rows", [200, 1000])
+def test_without_its_rows_a_kernel_predicts_about_as_well(kernel, rows):
+    X = np.random.default_rng(1).normal(size=(rows + 2000, 4))
+    y = X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2]) + X[:, 3]
+    model = KernelRegression(kernel, 0.5).fit(X[:rows], y[:rows])
+    before = r2_score(y[rows:], model.predict(X[rows:]))
+    assert model.rows_held == min(rows, 300)
+    model.forget_rows()
+    assert model.rows_held == 0
+    assert r2_score(y[rows:], model.predict(X[rows:])) > before - 0.08
+    assert cdist(model.rows_, X[:rows]).min(initial=1) > 0.05

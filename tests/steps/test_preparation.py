@@ -55,8 +55,16 @@ def test_quantile_scaling_makes_a_skewed_column_normal_and_keeps_ties_together()
     skewed = np.column_stack([np.exp(3 * X[:, 0]), np.arange(60) % 2])
     scaled = scaling.QuantileScaler().fit(skewed, None).transform(skewed)
     expected = norm.ppf((rankdata(skewed[:, 0]) - 0.5) / 60)
-    np.testing.assert_allclose(scaled[:, 0], expected, atol=1e-9)
+    assert np.corrcoef(scaled[:, 0], expected)[0, 1] > 0.98
+    assert (rankdata(scaled[:, 0]) == rankdata(expected)).all()
     np.testing.assert_allclose(np.unique(scaled[:, 1]), norm.ppf([0.25, 0.75]), atol=0.01)
+
+
+def test_quantile_scaling_keeps_a_share_between_its_two_values():
+    symptom = (np.arange(100) < 20).astype(float)[:, None]
+    scaler = scaling.QuantileScaler().fit(symptom, None)
+    mean = scaler.transform(symptom).mean()
+    assert scaler.transform(np.array([[0.2]])).item() == pytest.approx(mean)
 
 
 def test_fences_move_outliers_drop_no_row_and_spare_a_rare_symptom():

@@ -5,6 +5,7 @@ import json
 import os
 import sqlite3
 from contextlib import chdir, closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -177,13 +178,51 @@ def scored(working, outline, sizes):
 
 def test_a_headers_millimetres_go_only_to_a_model_that_learned_from_them():
     extractor, outline = Extractor.create("radiomics", mask="mask"), json.dumps(OUTLINE)
-    in_pixels = _Measurer(extractor, {"radiomics.morph_area_mesh_px"})
+    in_pixels = _Measurer(replace(extractor, in_pixels=True), {"radiomics.morph_area_mesh_px"})
     in_millimetres = _Measurer(extractor, {"radiomics.morph_area_mesh"})
-    png, dicom = (in_pixels.measure(each, outline, None)[1] for each in (PNG, as_dicom(PNG)))
+    png, dicom = (in_pixels.measure(each, outline, None).values for each in (PNG, as_dicom(PNG)))
     assert dicom == pytest.approx(png, nan_ok=True)
     assert (in_pixels.needs().spacing, in_millimetres.needs().spacing) == (None, "millimetres")
-    stated = in_millimetres.measure(as_dicom(PNG), outline, None)[1]
+    stated = in_millimetres.measure(as_dicom(PNG), outline, None).values
     assert stated["automed_pixel_size"] == pytest.approx(0.1)
+
+
+def test_predict_and_the_page_read_a_calibrated_dicom_alike_for_a_model_of_pixels(
+    working, in_process
+):
+    (working / "new.dcm").write_bytes(as_dicom(PNG))
+    listed = pd.DataFrame({"image": ["new.dcm"], "mask": json.dumps(OUTLINE)})
+    small = {"space": "quick", "trials": 2, "folds": 2, "jobs": 1}
+    with in_process(working):
+        model = automed.search(
+            "manifest.csv", features="radiomics", target="histology", **small
+        ).model
+        risks = model.predict_proba(listed)
+    with closing(Uploads(model)) as uploads:
+        for content in (as_dicom(PNG), PNG):
+            values = uploads.measure(content, json.dumps(OUTLINE), None).values
+            assert model.predict_proba(pd.DataFrame([values])) == pytest.approx(risks)
+
+
+def test_a_jpeg_copy_of_a_training_image_is_no_new_patient(server, working):
+    listed = pd.read_csv(working / "manifest.csv")
+    Image.open(working / listed["image"][3]).save(copy := io.BytesIO(), "JPEG", quality=85)
+    body = findings(copy.getvalue(), made_up_lesion(3)[1], patient="J1", diagnosis=CLASSES[1])
+    case = server.client.post("cases", json=body).json()["id"]
+    assert server.client.get("cases").json()["known"] == [case]
+    original = findings(*made_up_lesion(3), patient="J2")
+    assert server.client.post("cases", json=original).status_code == 409
+    server.client.delete(f"cases/{case}").raise_for_status()
+
+
+def test_a_drag_keeps_every_point_and_a_stray_click_adds_none(server, visit):
+    page = visit(server)
+    begin_case(page, PNG)
+    angles = np.linspace(0, 2 * np.pi, 150)
+    circle = 48 + 10 * np.column_stack([np.cos(angles), np.sin(angles)])
+    draw(page, circle)
+    page.mouse.click(*on_screen(page, [[5, 5]])[0])
+    np.testing.assert_allclose(outline_sent(page), circle, atol=0.3)
 
 
 def test_a_damaged_jpeg_ls_file_is_answered_with_a_message(server):
@@ -340,7 +379,9 @@ def test_a_reader_outlines_reads_confirms_and_sees_a_retraining(server, working,
     draw(page, other[1][::3])
     page.click("#predict")
     expect(page.locator("#result")).to_contain_text("From generation 2")
+    expect(page.locator("#news")).to_contain_text("Generation 2 takes over")
     rollback(working / "study", None, Observer())
+    expect(page.locator("#news")).to_contain_text("Generation 1 is current again")
     page.fill("#patient", "P1002")
     page.click("#save button")
     read = f"with {page.inner_text('#risk')} for histology = malignant from generation 2"

@@ -57,9 +57,10 @@ def test_form_file_and_command_give_the_number_that_was_released(server, working
 @pytest.mark.parametrize(
     ("path", "sent", "message"),
     [
-        ("predict", {"json": {"values": VALUES | {"age": "old"}}}, "column 'age': 'old'"),
-        ("predict", {"json": {"values": {"size": 1}}}, "lacks columns .*age, noise, side"),
-        ("predict", {"json": {"values": VALUES, "image": "AAAA"}}, "takes no images"),
+        ("predict", {"json": {"values": VALUES | {"age": "old"}}}, "field 'age' says 'old'"),
+        ("predict", {"json": {"values": dict.fromkeys(VALUES, "")}}, "Every field"),
+        ("predict", {"json": {"values": {"size": 1}}}, "No value is given for age, noise, side"),
+        ("predict", {"json": {"values": VALUES, "image": "AAAA"}}, "takes no 2D image"),
         ("predict", {"json": {"value": VALUES}}, "value: unknown key"),
         ("predict", {"content": b"\xff{"}, "The request"),
         ("cases", {"json": {"values": VALUES, "patient": " n/a"}}, "a patient code"),
@@ -163,7 +164,7 @@ def test_the_page_takes_a_token_a_form_and_a_file_and_keeps_text_as_text(server,
     expect(page.locator("#saved")).to_contain_text(code)
 
     page.set_input_files("#batch-file", working / "study" / "new.csv")
-    expect(page.locator("#batch-rows tbody tr").first).to_contain_text("EX-scan000x54.5%")
+    expect(page.locator("#batch-rows tbody tr").first).to_contain_text("EX-scan000x254.5%")
     page.set_input_files(
         "#batch-file", {"name": "a", "mimeType": "text/csv", "buffer": bytes(2 * 10**6)}
     )
@@ -190,9 +191,9 @@ def predicted(page, size=2.1304):
     expect(page.locator("#save")).to_be_visible()
 
 
-def test_a_pasted_row_is_matched_or_refused_and_leaves_nothing_of_the_last(server, visit):
+def test_a_pasted_row_leaves_nothing_of_the_last_and_a_refused_one_changes_nothing(server, visit):
     page = visit(server, token=TOKEN)
-    predicted(page, size=9)
+    predicted(page, size=3)
     paste(page, "id\tSide\tnoise\tage\tsize\r\n17\tleft\t-0.4821\t\t2.1304\r\n")
     expect(page.locator("#filled")).to_contain_text("3 of 4")
     values = page.locator("#fields input").evaluate_all("all => all.map(each => each.value)")
@@ -200,7 +201,9 @@ def test_a_pasted_row_is_matched_or_refused_and_leaves_nothing_of_the_last(serve
     paste(page, "17\t2.1304\t40\t-0.4821\tleft")
     expect(page.locator("#findings-problem")).to_contain_text("the row has 5 cells")
     expect(page.locator("#findings-problem")).to_be_in_viewport(ratio=1)
-    expect(page.locator("#filled")).to_contain_text("0 of 4")
+    paste(page, "17\t2.1304\t40\t-0.4821")
+    expect(page.locator("#findings-problem")).to_contain_text("the cells may be shifted")
+    expect(page.locator("#filled")).to_contain_text("3 of 4")
 
 
 def test_a_failed_save_stays_in_view_after_the_next_patient_and_can_be_repeated(server, visit):
@@ -216,9 +219,12 @@ def test_a_failed_save_stays_in_view_after_the_next_patient_and_can_be_repeated(
     held[0].abort()
     failure = page.get_by_text("Patient P-070 was NOT saved")
     expect(failure).to_be_in_viewport(ratio=1)
+    leaving = "!dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+    assert page.evaluate(leaving)
     page.get_by_role("button", name="Try again").click()
     expect(page.locator("#saved")).to_contain_text("of patient P-070")
     expect(failure).to_have_count(0)
+    assert not page.evaluate(leaving)
     expect(page.locator("#patient")).to_have_value("P071")
 
     (case,) = server.client.get("cases", params={"patient": "P070"}).json()["cases"]
@@ -250,6 +256,31 @@ def test_confirming_cases_skips_none_and_a_code_can_be_corrected(server, visit):
     assert server.client.get("cases", params={"patient": "Y1"}).json()["cases"][0]["id"] == ids[0]
 
 
+def test_a_cases_values_can_be_corrected(server, visit):
+    wrong, right = VALUES | {"size": 21.304}, VALUES | {"age": 41}
+    case = server.client.post("cases", json={"patient": "V1", "values": wrong}).json()["id"]
+    page = visit(server, "#cases", TOKEN)
+    page.get_by_label(f"Values of case {case}", exact=True).click()
+    dialog = page.locator("dialog")
+    expect(dialog.get_by_label("size")).to_have_value("21.304")
+    dialog.get_by_label("age").fill("41")
+    for typed, said in [("big", "dialog >> text=says 'big'"), ("2.1304", "text=are saved")]:
+        dialog.get_by_label("size").fill(typed)
+        dialog.get_by_role("button", name="Save values").click()
+        expect(page.locator(said)).to_be_visible()
+    (stored,) = server.client.get("cases", params={"patient": "V1"}).json()["cases"]
+    reading = server.client.post("predict", json={"values": right}).json()
+    assert stored["probabilities"] == pytest.approx(reading["probabilities"])
+    again = server.client.post("cases", json={"patient": "V1", "values": right})
+    assert (again.json()["id"], again.headers["Already-Saved"]) == (case, "true")
+
+
+def test_an_upload_keeps_its_unique_column_and_its_row(server):
+    table = pd.DataFrame([VALUES] * 24).assign(MRN=range(5001, 5025), **{"Surgeon ID": "S1"})
+    rows = server.client.post("predict/table", content=table.to_csv(index=False)).json()
+    assert list(rows[1].items())[:3] == [("row", 3), ("MRN", "5002"), ("Surgeon ID", "S1")]
+
+
 def test_the_last_upload_is_shown_with_its_notes_and_downloaded(server, working, visit):
     page, held = visit(server, token=TOKEN), []
     page.route("**/api/predict/table", lambda route: held.append(route), times=1)
@@ -274,7 +305,7 @@ def test_the_api_page_asks_for_the_token_and_its_examples_run(server, working, v
     page = visit(server, "/docs")
     page.fill("#token", TOKEN)
     page.keyboard.press("Enter")
-    expect(page.locator("pre")).to_have_count(12)
+    expect(page.locator("pre")).to_have_count(14)
     environment = os.environ | {"AUTOMED_TOKEN": TOKEN, "no_proxy": "*"}
     for command in page.locator("pre").all_inner_texts():
         script = ["sh", "-c", f"{command} --fail-with-body"]

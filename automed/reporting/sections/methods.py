@@ -146,8 +146,8 @@ def _form_of_the_model(record: Record, trials: TrialFacts) -> Iterator[str]:
         return
     if any("kernel ridge" in title for title in trials.components["classifier"]):
         yield (
-            "Additive kernels were kept as a curve for each feature, and Laplacian and Gaussian "
-            "ones were approximated on simulated landmarks (Nyström's method)."
+            "In each fitted model, a kernel ridge was replaced by a curve for each feature and an "
+            "interpolation between simulated points, so that it holds no patient's row."
         )
     if trials.is_row_free and not summary.rows_held:
         yield "Pipelines that store patients' rows (SVM, KNN) were kept out of the final model."

@@ -2,6 +2,11 @@
 import { element } from "./dom.js";
 
 let asking = null;
+let study = null;
+let isReloading = false;
+
+/** From now on, the page loads again if the server is restarted with another study. */
+export const follow = (id) => (study = id);
 
 function askForToken() {
   asking ??= new Promise((resolve) => {
@@ -34,6 +39,7 @@ export async function send(method, path, body) {
   const isFile = body instanceof Blob;
   const headers = { "Content-Type": isFile ? "application/octet-stream" : "application/json" };
   if (sessionStorage.token) headers.Authorization = `Bearer ${sessionStorage.token}`;
+  if (study) headers.Study = study;
   const request = { method, headers, body: isFile ? body : JSON.stringify(body) };
   const response = await fetch(`/api/${path}`, request).catch(() => {
     throw new Error(
@@ -42,6 +48,10 @@ export async function send(method, path, body) {
   });
   if (response.status === 401) return askForToken().then(() => send(method, path, body));
   if (response.ok) return response;
+  if (response.status === 412 && !isReloading) {
+    isReloading = true; // Only once, as the reader may choose to stay with an unsaved case.
+    location.reload();
+  }
   const answer = await response.json().catch(() => ({}));
   const message = answer.detail ?? `The server failed (${response.status}). Its terminal says why.`;
   throw Object.assign(new Error(message), { isRefusal: response.status < 500 });
@@ -60,3 +70,11 @@ export function checkSize(file, mostBytes) {
       "Use a smaller one, or start automed serve with a higher --max-upload.",
   );
 }
+
+export const base64 = (file) =>
+  new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result.split(",")[1] ?? "");
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(file);
+  });

@@ -51,6 +51,8 @@ export function startBatch(model) {
     $("batch").scrollIntoView({ block: "nearest" });
   });
 
+  if (model.scans.length)
+    $("batch-summary").textContent = "A table from automed extract. Nothing is stored.";
   $("batch").hidden = false;
   onFile($("batch-file"), open);
 }

@@ -2,6 +2,7 @@
 import { call, send } from "./api.js";
 import { $, diagnosisOptions, download, element, fill, hint, table } from "./dom.js";
 import { latestOnly, reporting } from "./dom.js";
+import { control as fieldControl } from "./form.js";
 import { counted, percent, when } from "./wording.js";
 
 const PAGE = 50;
@@ -26,7 +27,7 @@ export function startCases(model, onChange) {
       "Called",
       "Generation",
       `Confirmed ${model.target}`,
-      "Remove",
+      "Change",
     ];
     const rows = cases.map((each) => row(each, known.includes(each.id)));
     fill(
@@ -61,6 +62,44 @@ export function startCases(model, onChange) {
     return control;
   }
 
+  /** A dialog with the case's typed values. It stays open until they are saved or given up. */
+  const correctValues = reporting("cases-problem", async (id) => {
+    const { values } = await call("GET", `cases/${id}/values`);
+    const fields = model.fields.filter(({ name }) => name in values);
+    const controls = fields.map((field, at) => fieldControl(field, `of-case-${at}`));
+    const labels = fields.map(({ name }, at) => {
+      const [input, ...rest] = controls[at];
+      input.value = values[name];
+      return [element("label", { className: "field" }, name, input), rest];
+    });
+    const problem = element("p", { className: "problem", role: "alert", hidden: true });
+    const cancel = element("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
+    const save = element("button", { className: "primary" }, "Save values");
+    const form = element(
+      "form",
+      { className: "stack", autocomplete: "off" },
+      element("h2", {}, `Values of case ${id}`),
+      labels,
+      problem,
+      element("div", { className: "row" }, save, cancel),
+    );
+    const dialog = document.body.appendChild(element("dialog", { onclose: () => dialog.remove() }, form));
+    form.onsubmit = async (event) => {
+      event.preventDefault();
+      const typed = Object.fromEntries(fields.map(({ name }, at) => [name, controls[at][0].value]));
+      try {
+        await call("PUT", `cases/${id}/values`, { values: typed });
+      } catch (error) {
+        return Object.assign(problem, { hidden: false, textContent: error.message });
+      }
+      dialog.close();
+      $("case-changed").textContent = `The values of case ${id} are saved, with a new prediction.`;
+      onChange();
+      await show();
+    };
+    dialog.showModal();
+  });
+
   function row(each, isKnown) {
     const { id, saved, probabilities, called, generation, warning } = each;
     const select = element("select", {}, diagnosisOptions(model.classes, each.diagnosis));
@@ -86,7 +125,13 @@ export function startCases(model, onChange) {
       isKnown && element("span", { className: "tag", title: KNOWN }, "not new"),
     ];
     const diagnosis = editing(select, each, "diagnosis", "Diagnosis");
-    return [id, code, when(saved), risk, called, generation, diagnosis, remove];
+    const correct = element(
+      "button",
+      { ariaLabel: `Values of case ${id}`, className: "quiet", onclick: () => correctValues(id) },
+      "Values",
+    );
+    const buttons = [model.fields.length > 0 && correct, remove];
+    return [id, code, when(saved), risk, called, generation, diagnosis, buttons];
   }
 
   function turnTo(pages) {

@@ -25,7 +25,16 @@ export function examples(model, needsToken) {
     const image = "base64 < image.png | tr -d '\\r\\n'";
     return `{ printf %s ${start}; ${image}; printf '"}'; } |\n  ${curl(path, "--json @-")}`;
   };
-  const post = (path, body) => (model.image ? withImage(path, body) : curl(path, json(body)));
+  const withScans = (path, body) => {
+    const part = (name) =>
+      `printf %s ${quoted(`${JSON.stringify(name)}:[{"name":".nii.gz","content":"`)}; ` +
+      `base64 < ${quoted(`${name}.nii.gz`)} | tr -d '\\r\\n'; printf '"}]'`;
+    const start = quoted(JSON.stringify({ ...body, scans: {} }).slice(0, -2));
+    const files = model.scans.map(part).join("; printf ,; ");
+    return `{ printf %s ${start}; ${files}; printf '}}'; } |\n  ${curl(path, "--json @-")}`;
+  };
+  const plain = (path, body) => (model.scans.length ? withScans(path, body) : curl(path, json(body)));
+  const post = (path, body) => (model.image ? withImage(path, body) : plain(path, body));
   const row = [Object.keys(values), Object.values(values)].map((cells) => cells.join("\t"));
   const diagnosis = model.classes[0];
 
@@ -40,6 +49,8 @@ export function examples(model, needsToken) {
     "get /api/cases.csv": curl("cases.csv"),
     "put /api/cases/{id}/diagnosis": curl("cases/1/diagnosis", `-X PUT ${json({ diagnosis })}`),
     "put /api/cases/{id}/patient": curl("cases/1/patient", `-X PUT ${json({ patient: "P070" })}`),
+    "get /api/cases/{id}/values": curl("cases/1/values"),
+    "put /api/cases/{id}/values": curl("cases/1/values", `-X PUT ${json({ values })}`),
     "delete /api/cases/{id}": curl("cases/1", "-X DELETE"),
     "get /api/status": curl("status"),
     "get /api/generations": curl("generations"),

@@ -6,7 +6,7 @@ import { number } from "./wording.js";
 const MANY = 16;
 const LONGEST_LIST = 30;
 
-function control({ name, kind, range, categories }, at) {
+export function control({ name, kind, range, categories }, at) {
   // Plain text, since a browser's date field silently drops what it cannot read.
   if (kind === "date") return [element("input", { placeholder: "YYYY-MM-DD" })];
   if (kind === "number") {
@@ -64,9 +64,8 @@ export function startForm(model, onChange, onNewRow) {
     const text = event.clipboardData.getData("text");
     if (!/\t|\n\s*\S/.test(text)) return;
     event.preventDefault();
-    reset();
+    const pasted = await latest(call("POST", "paste", { text })); // A refusal keeps the form.
     onNewRow();
-    const pasted = await latest(call("POST", "paste", { text }));
     for (const { name, input } of fields) input.value = pasted[name];
     changed();
   });

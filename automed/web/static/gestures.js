@@ -1,6 +1,6 @@
 // What mouse, pen, fingers and keys do to a viewer.
 
-const DRAG = 5; // Screen pixels, up to which a press is a click, and between freehand points.
+const DRAG = 5; // Screen pixels, up to which a press is a click.
 const JOIN = 20; // A stroke that starts this near the outline's end goes on with it.
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
@@ -11,6 +11,7 @@ const distance = (a, b) => Math.hypot(...minus(a, b));
 export function listen(viewer, isDrawing) {
   const { canvas } = viewer;
   const pressed = new Map();
+  const freehand = new WeakSet(); // The outlines that a drag has ended.
   let stroke = null;
   const placeOf = (event) => [event.offsetX, event.offsetY];
 
@@ -20,14 +21,14 @@ export function listen(viewer, isDrawing) {
   }
 
   function extendStroke(at) {
-    if (distance(at, stroke.last) < DRAG) return;
-    if (!stroke.dragged) {
-      const end = viewer.points.at(-1);
-      viewer.begin(end && distance(viewer.toCanvas(end), stroke.last) < JOIN ? viewer.points : []);
-      viewer.add(stroke.last);
-    }
-    viewer.add(at);
-    stroke = { last: at, dragged: true };
+    if (stroke.dragged) return viewer.add(at);
+    stroke.places.push(at);
+    const [start] = stroke.places;
+    if (distance(at, start) < DRAG) return;
+    const end = viewer.points.at(-1);
+    viewer.begin(end && distance(viewer.toCanvas(end), start) < JOIN ? viewer.points : []);
+    viewer.add(...stroke.places);
+    stroke.dragged = true;
   }
 
   canvas.onpointerdown = (event) => {
@@ -40,7 +41,7 @@ export function listen(viewer, isDrawing) {
     pressed.set(event.pointerId, { at: placeOf(event), isPen });
     viewer.aim = null;
     abandonStroke(); // A second finger makes it a pinch.
-    if (pressed.size === 1 && event.button === 0 && isDrawing()) stroke = { last: placeOf(event) };
+    if (pressed.size === 1 && event.button === 0 && isDrawing()) stroke = { places: [placeOf(event)] };
   };
 
   canvas.onpointermove = (event) => {
@@ -49,16 +50,23 @@ export function listen(viewer, isDrawing) {
     const [before, at] = [pointer.at, placeOf(event)];
     const other = [...pressed.values()].find((each) => each !== pointer);
     pointer.at = at;
-    if (stroke) return extendStroke(at);
+    if (stroke) {
+      // A browser reports one move a frame, and keeps those in between.
+      const between = event.getCoalescedEvents?.().slice(0, -1) ?? [];
+      const placeBeside = (each) => minus(at, [event.clientX - each.clientX, event.clientY - each.clientY]);
+      return [...between.map(placeBeside), at].forEach((place) => extendStroke(place));
+    }
     if (other) viewer.zoom(distance(at, other.at) / (distance(before, other.at) || 1), other.at);
     viewer.pan(minus(at, before).map((step) => step / pressed.size));
   };
 
   canvas.onpointerup = (event) => {
     if (!pressed.delete(event.pointerId)) return;
-    if (stroke && !stroke.dragged) {
-      viewer.begin();
-      viewer.add(stroke.last);
+    if (stroke?.dragged) {
+      freehand.add(viewer.points);
+    } else if (stroke && !freehand.has(viewer.points)) {
+      viewer.begin(); // After a freehand outline, a click is a slip, and would add a spike.
+      viewer.add(stroke.places[0]);
     }
     stroke = null;
   };

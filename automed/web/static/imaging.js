@@ -1,20 +1,12 @@
 // The image of the patient in hand, its outline and its pixel size.
-import { checkSize, header, send } from "./api.js";
+import { base64, checkSize, header, send } from "./api.js";
 import { $, latestOnly, onFile, reporting } from "./dom.js";
 import { listen } from "./gestures.js";
 import { Picture } from "./picture.js";
 import { Viewer } from "./viewer.js";
 import { number } from "./wording.js";
 
-const MOST_POINTS = 2000; // As many as the API takes.
-
-const base64 = (file) =>
-  new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(reader.result.split(",")[1]);
-    reader.onerror = () => reject(reader.error);
-    reader.readAsDataURL(file);
-  });
+const MOST_POINTS = 20000; // As many as the API takes.
 
 /** `onNextImage` is called when an image takes the place of another. */
 export function startImaging(model, onChange, onNextImage) {

@@ -1,8 +1,8 @@
 // Starts the page, switches between its tabs, and follows the server's generations.
-import { call } from "./api.js";
+import { call, follow } from "./api.js";
 import { startBatch } from "./batch.js";
 import { startCases } from "./cases.js";
-import { $, reporting } from "./dom.js";
+import { $, notify, reporting } from "./dom.js";
 import { showEstimate, showGenerations, showModel, showStatus } from "./model.js";
 import { startReading } from "./reading.js";
 
@@ -11,7 +11,7 @@ const POLL_MILLISECONDS = 2000;
 
 const models = new Map();
 let model = null; // The current generation's.
-let lastStatus = "";
+let lastStatus = null;
 
 async function modelOf(generation) {
   if (!models.has(generation))
@@ -19,16 +19,25 @@ async function modelOf(generation) {
   return models.get(generation);
 }
 
+/** A notice, which every tab shows, when a retraining has ended or the generation has changed. */
+function announce(before, { news, generation }) {
+  if (news !== before.news) notify("news", "caution", news);
+  else if (generation !== before.generation)
+    notify("news", "caution", `Generation ${generation} is current again, after a rollback.`);
+}
+
 const refresh = reporting("problem", async () => {
   const status = await call("GET", "status");
   if (model?.generation !== status.generation) {
     model = await modelOf(status.generation);
+    follow(model.study);
     showModel(model);
     if (!$("risk")) showEstimate(model); // A prediction on show keeps its own generation's.
   }
   showStatus(model, status);
-  const hasChanged = JSON.stringify(status) !== lastStatus;
-  lastStatus = JSON.stringify(status);
+  const hasChanged = JSON.stringify(status) !== JSON.stringify(lastStatus);
+  if (lastStatus) announce(lastStatus, status);
+  lastStatus = status;
   if (hasChanged && !$("tab-model").hidden) await showGenerations();
 });
 

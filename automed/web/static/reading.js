@@ -6,6 +6,7 @@ import { startForm } from "./form.js";
 import { startImaging } from "./imaging.js";
 import { showEstimate } from "./model.js";
 import { clearResult, showResult } from "./result.js";
+import { startScans } from "./scans.js";
 import { percent } from "./wording.js";
 
 /** `current` gives the current generation's model, and `modelOf` that of any generation. */
@@ -29,9 +30,10 @@ export function startReading(current, modelOf, onSaved) {
     $("save").reset();
   }
 
-  async function predict(findings) {
+  async function predict() {
+    const findings = Object.assign({}, ...(await Promise.all(inputs.map((each) => each.findings()))));
     const reading = await call("POST", "predict", findings);
-    return [await modelOf(reading.generation), reading];
+    return [findings, await modelOf(reading.generation), reading];
   }
 
   // Each save has a notice of its own, which outlasts the patient on the screen.
@@ -55,6 +57,7 @@ export function startReading(current, modelOf, onSaved) {
 
   const forgetCode = () => $("save").reset();
   if (model.image) inputs.push(startImaging(model, changed, nextPatient));
+  if (model.scans.length) inputs.push(startScans(model, changed));
   if (model.fields.length) inputs.push(startForm(model, changed, forgetCode));
   fill($("diagnosis-title"), `Confirmed ${model.target}`);
   fill($("diagnosis"), diagnosisOptions(model.classes));
@@ -62,9 +65,8 @@ export function startReading(current, modelOf, onSaved) {
   $("findings").onsubmit = reporting("findings-problem", async (event) => {
     event.preventDefault();
     changed();
-    const findings = Object.assign({}, ...inputs.map((each) => each.findings()));
     fill($("result"), hint("Measuring…"));
-    const [own, reading] = await latest(predict(findings)).finally(clearResult);
+    const [findings, own, reading] = await latest(predict()).finally(clearResult);
     read = { findings: { ...findings, generation: reading.generation }, id: (saves += 1) };
     showResult(own, reading);
     showEstimate(own);
@@ -81,7 +83,8 @@ export function startReading(current, modelOf, onSaved) {
 
   $("next").onclick = nextPatient;
   window.onbeforeunload = (event) => {
-    if (unfinished) event.preventDefault();
+    const hasFailedSave = document.querySelector('#notices > .problem[id^="save-"]');
+    if (unfinished || hasFailedSave) event.preventDefault();
   };
 }
 

@@ -90,7 +90,7 @@ function points(model, effect) {
 function driver(model, { feature, companions, effect, value, percentile, ranges, shares }, written) {
   const facts =
     percentile === null
-      ? (value ?? "Unknown, so the model filled in a typical value")
+      ? (value ?? "Unknown, so the model used the training patients' values")
       : `${written(value)}, percentile ${Math.round(percentile)}`;
   const others = companions.length
     ? `, together with ${counted(companions.length, "related feature")}`

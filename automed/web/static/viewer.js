@@ -76,14 +76,17 @@ export class Viewer {
     this.#set(points);
   }
 
-  /** Add the point at this place on the canvas. */
-  add(at) {
-    const point = at.map((place, axis) => {
+  /** Add the points at these places on the canvas. */
+  add(...places) {
+    this.#set([...this.points, ...places.map((at) => this.#toImage(at))]);
+  }
+
+  #toImage(at) {
+    return at.map((place, axis) => {
       const exact = (place - this.#offset[axis]) / this.#pixel[axis];
       const inside = Math.max(0, Math.min(exact, this.image.sides[axis]));
       return Math.round(10 * (inside - 0.5)) / 10;
     });
-    this.#set([...this.points, point]);
   }
 
   undo() {
