@@ -7,7 +7,9 @@ import pandas as pd
 
 from automed.assessment.subgroups import Grouping
 from automed.data.dataset import Dataset
+from automed.data.kinds import is_demographic
 from automed.data.samples import Encoder, Samples
+from automed.errors import InputError
 from automed.facts.cohort import (
     Characteristic,
     CohortSize,
@@ -29,12 +31,12 @@ from automed.statistics.regression import lasso_path_start
 from automed.statistics.splits import count_patients
 from automed.steps.imputation import Imputation
 from automed.tables.cells import TEXT, spelling_key
-from automed.tables.names import expand, words
+from automed.tables.levels import in_natural_order
+from automed.tables.names import expand
 from automed.tables.numbers import parse
 
 _FEATURES_SHOWN = 12
 _MOST_LEVELS = 8
-_DEMOGRAPHIC = {"age", "sex", "gender", "年龄", "性别"}
 _RARE = "(rarer values)"
 _NAGELKERKE = (0.15, 0.5)  # Riley et al.'s values for when nothing is known, and for strong tests.
 _MOST_ROWS = 3000  # For the order of the features and the Lasso path.
@@ -47,6 +49,8 @@ def check_presentation(given: Presentation, data: Dataset) -> None:
     """Refuse names and columns that the data set does not have, before any slow work."""
     described_columns(given, data)
     Names.of(given, data.classes, "")
+    if given.time_unit and data.outcome.in_unit(given.time_unit) == data.outcome:
+        raise InputError("--time-unit needs a time to event (--duration). Leave it out.")
     for each in given.subgroup:
         Grouping.parse(each, data)
 
@@ -123,10 +127,10 @@ class TableOneMaker:
         others = [name for name in leading if name not in chosen]
         self.has_more_features = bool(others) and not given.describe
         self._chosen = data.outcome.described_columns(data.labels)
-        self._chosen += [_variable(data, name) for name in chosen]
+        self._chosen += [variable(data, name) for name in chosen]
         self._others = []
         if complete:
-            self._others = [_variable(data, name) for name in others]
+            self._others = [variable(data, name) for name in others]
 
     def by_cohort(self) -> TableOne | None:
         if not self._external:
@@ -176,11 +180,11 @@ class TableOneMaker:
 
 def _usual_columns(data: Dataset, leading: list[str]) -> list[str]:
     known = [*leading, *pd.DataFrame(data.carried).columns]
-    demographic = [name for name in known if _DEMOGRAPHIC & {*words(name).split()}]
+    demographic = [name for name in known if is_demographic(name)]
     return list(dict.fromkeys(demographic + leading))[:_FEATURES_SHOWN]
 
 
-def _variable(data: Dataset, name: str) -> pd.Series:
+def variable(data: Dataset, name: str) -> pd.Series:
     """A column as numbers or categories. Rare categories are merged, to protect patients."""
     if name in data.features:
         column = data.features[name]
@@ -201,6 +205,11 @@ def _variable(data: Dataset, name: str) -> pd.Series:
     return column.astype(TEXT).where(is_named, _RARE)
 
 
+def levels_of(column: pd.Series) -> list[str]:
+    """In their natural order, with the pooled rare ones last."""
+    return sorted(in_natural_order(column.dropna().unique()), key=lambda level: level == _RARE)
+
+
 def _described(
     column: pd.Series, members: dict[str, np.ndarray], pairs: Mapping[str, tuple[str, str]]
 ) -> list[Characteristic]:
@@ -212,7 +221,7 @@ def _described(
     if column.dtype.kind == "f":
         lines.append(Characteristic(name=column.name, cells=[_quartiles(part) for part in parts]))
     else:
-        for level in sorted(set(values[has_value]), key=lambda level: (level == _RARE, level)):
+        for level in levels_of(column):
             shares = [_share(part == level) for part in parts]
             lines.append(Characteristic(name=f"{column.name}: {level}", cells=shares))
     if lines:

@@ -19,6 +19,7 @@ from automed.facts.search import (
 from automed.outcomes.metric import Metric
 from automed.statistics.agreement import explained_by_site
 from automed.steps.harmonisation import ComBat
+from automed.steps.kernels import LANDMARKS, MOST_ROWS_TO_SOLVE_EXACTLY
 from automed.steps.pipeline import SamplesStep
 from automed.steps.preparation import ICCFilter
 from automed.steps.recipe import IMPUTER, REGRESSION, choice_of, holds_rows
@@ -48,9 +49,18 @@ def trial_facts(
         used = {choice_of(trial.params, step).name: trial for trial in pipelines}
         tried = [choice_of(trial.params, step).component for trial in used.values()]
         if list(used) != ["none"]:
-            components[title] = sorted({each.title for each in tried}, key=str.casefold)
+            titles = {each.title for each in tried if each.name != "none"}
+            components[title] = sorted(titles, key=str.casefold) + ["none"] * ("none" in used)
         notes |= {each.note for each in tried if each.note}
-    meta_learners = {trial.meta_title for trial in trials if trial.is_stack}
+    has_kernels = any("kernel ridge" in title for title in components["classifier"])
+    if has_kernels and n_rows > MOST_ROWS_TO_SOLVE_EXACTLY:
+        notes.add(
+            f"With over {MOST_ROWS_TO_SOLVE_EXACTLY} training rows, the kernel was approximated "
+            f"from {LANDMARKS} landmark rows."
+        )
+    stacks = [trial for trial in trials if trial.is_stack and trial.params["meta"] != "best"]
+    meta_learners = {trial.meta_title for trial in stacks}
+    asked = [choice_of(trial.params, "selector").settings.get("k") for trial in pipelines]
     return TrialFacts(
         fewest_pipelines=min(sizes),
         most_pipelines=max(sizes),
@@ -61,6 +71,7 @@ def trial_facts(
         components=components,
         notes=sorted(notes),
         meta_learners=sorted(meta_learners, key=str.casefold),
+        most_selected=max(filter(None, asked), default=None),
         regresses_gaps=any(trial.params.get(IMPUTER) == REGRESSION for trial in pipelines),
         is_row_free=space.row_free and any(holds_rows(trial.params) for trial in pipelines),
         progress=_progress(pipelines, metric),

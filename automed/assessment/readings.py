@@ -16,11 +16,10 @@ from automed.outcomes.threshold import ThresholdRule
 from automed.statistics.agreement import sign_flip_p
 from automed.tables import numbers
 from automed.tables.cells import as_text, spelling_key
+from automed.tables.levels import in_digits
 from automed.tables.names import listing, match_names
 
 _GRADE = re.compile(r"(\D*?)[\s_-]*(\d+)(?:\.0)?\s*([a-z]?)[类级期]?")
-_STAGES = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5"}
-_ROMAN = re.compile(r"(?<![a-z])(iv|v|i{1,3})(?=[a-d]?(?![a-z]))")
 
 
 _CUT_OFF = re.compile(r"(.+?)\s*([<>]=?)\s*([^<>,]+|\d+,\d+)")
@@ -60,7 +59,7 @@ class Comparator(NamedTuple):
 class Readings:
     """Scores by row and class for the training and the test cohort; NaN where there is none.
 
-    ``levels`` has the reading behind each score, and ``cut_off`` is the score from which a
+    ``levels`` has the reading behind each training score, and ``cut_off`` is the score from which a
     reading is positive, if the user said so.
     """
 
@@ -86,19 +85,21 @@ class Readings:
         parts = [pd.DataFrame(data.carried).get(name) for data in (train, test) if data is not None]
         cells = pd.concat([part for part in parts if part is not None], ignore_index=True)
         texts = pd.Series(as_text(cells).to_pylist(), dtype=object, name=cells.name)
-        scores = _scores(texts, asked, outcome)
+        scores = _scores(texts, asked, outcome, len(train))
         if len(np.unique(train.strata[~np.isnan(scores[: len(train), 0])])) < len(
             np.unique(train.strata)
         ):
             raise InputError(f"Column '{name}' (--comparator) needs readings in every class.")
         read = _read(scores)
+        every_level = dict(sorted(zip(scores[read, -1].tolist(), texts[read], strict=True)))
+        read = read[read < len(train)]
         levels = dict(sorted(zip(scores[read, -1].tolist(), texts[read], strict=True)))
         tested = None
         if len(cells) > len(train):
             tested = scores[len(train) :]
         cut_off = None
         if asked.sign:
-            cut_off = _stated_cut_off(levels, asked, outcome)
+            cut_off = _stated_cut_off(every_level, asked, outcome)
         return cls(name, scores[: len(train)], tested, levels, asked, cut_off)
 
     def cut_off_text(
@@ -110,7 +111,10 @@ class Readings:
         if self.asked.sign:
             return f"{self.name} {self.asked.sign} {self.asked.level}, as given"
         if len(self.levels) <= 2:
-            return f"{self.name} = {self.levels[max(self.levels)]}"
+            sign = "="
+            if self.test is not None and np.any(self.test[:, -1] > max(self.levels)):
+                sign = ">="
+            return f"{self.name} {sign} {self.levels[max(self.levels)]}"
         cuts = [self._cut_off(data, np.intersect1d(_read(self.train), at), rule) for at in training]
         scores = list(self.levels)
         places = np.searchsorted(scores, [0.5 + 1e-9 if cut is None else cut for cut in cuts])
@@ -138,8 +142,10 @@ class Readings:
     def _cut_off(self, data: Dataset, rows: np.ndarray, rule: ThresholdRule) -> float | None:
         if self.cut_off is not None:
             return self.cut_off
-        is_yes_or_no = len(np.unique(self.train[rows, -1])) <= 2
-        if is_yes_or_no or len(np.unique(data.strata[rows])) < 2:
+        levels = np.unique(self.train[rows, -1])
+        if len(levels) == 2 and data.outcome.takes_cut_off:
+            return float(levels[1])
+        if len(levels) <= 2 or len(np.unique(data.strata[rows])) < 2:
             return None
         # A fixed risk means nothing on a reader's scale.
         rule = replace(rule, fixed=None)
@@ -157,7 +163,8 @@ def _stated_cut_off(levels: dict[float, str], asked: Comparator, outcome: Outcom
     given = f"--comparator {asked.column}{asked.sign}{asked.level}"
     texts = list(levels.values())
     try:
-        *own, level = _scores(pd.Series([*texts, asked.level], dtype=object), asked, outcome)[:, -1]
+        with_level = pd.Series([*texts, asked.level], dtype=object)
+        *own, level = _scores(with_level, asked, outcome, len(with_level))[:, -1]
     except InputError:
         raise InputError(
             f"{given}: '{asked.level}' is not on the scale of the readings ({listing(texts, 8)})."
@@ -181,15 +188,18 @@ def _stated_cut_off(levels: dict[float, str], asked: Comparator, outcome: Outcom
 
 def _either_side(texts: list[str], asked: Comparator) -> list[str]:
     """The readings that could lie on either side of the cut-off, such as 4 beside 4a."""
-    level = _GRADE.fullmatch(_in_digits(asked.level))
+    level = _GRADE.fullmatch(in_digits(asked.level))
     if asked.order or not level or (not level[3] and asked.sign in (">=", "<")):
         return []
-    grades = {text: _GRADE.fullmatch(_in_digits(text)) for text in texts}
+    grades = {text: _GRADE.fullmatch(in_digits(text)) for text in texts}
     return [t for t, g in grades.items() if g and g[2] == level[2] and bool(g[3]) != bool(level[3])]
 
 
-def _scores(texts: pd.Series, asked: Comparator, outcome: Outcome) -> np.ndarray:
-    """Scores that rise with suspicion. A cut-off such as ``<= 1.1`` reverses the order."""
+def _scores(texts: pd.Series, asked: Comparator, outcome: Outcome, n_training: int) -> np.ndarray:
+    """Scores that rise with suspicion. A cut-off such as ``<= 1.1`` reverses the order.
+
+    The scale is that of the first ``n_training`` readings, so no test row changes it.
+    """
     classes, order = outcome.reading_names, asked.order
     keys = texts.map(spelling_key, na_action="ignore")
     named = None
@@ -209,8 +219,23 @@ def _scores(texts: pd.Series, asked: Comparator, outcome: Outcome) -> np.ndarray
             f"The order of the readings in '{texts.name}' is unclear "
             f"({listing(sorted(set(texts.dropna())), 8)}). {remedy}"
         )
-    ranks = pd.Series(values).rank(method="dense", ascending="<" not in asked.sign).to_numpy()
-    return outcome.from_readings(ranks[:, None] / (np.nanmax(ranks, initial=0) + 1))
+    if "<" in asked.sign:
+        values = -values
+    return outcome.from_readings(_on_scale(values, values[:n_training])[:, None])
+
+
+def _on_scale(values: np.ndarray, training: np.ndarray) -> np.ndarray:
+    """Training's levels at even steps between 0 and 1, and any other value in its order.
+
+    >>> _on_scale(np.array([2.0, 4, 3, 5]), np.array([2.0, 4])).round(2).tolist()
+    [0.33, 0.67, 0.5, 0.83]
+    """
+    levels = np.unique(training[~np.isnan(training)])
+    if not len(levels):
+        return values * np.nan
+    ranks = np.interp(values, levels, np.arange(1, len(levels) + 1))
+    beyond = values - values.clip(levels[0], levels[-1])
+    return (ranks + beyond / (1 + np.abs(beyond))) / (len(levels) + 1)
 
 
 def _positions(keys: pd.Series, order: list[str]) -> np.ndarray | None:
@@ -220,23 +245,12 @@ def _positions(keys: pd.Series, order: list[str]) -> np.ndarray | None:
     return None
 
 
-def _in_digits(grade: str) -> str:
-    """
-    >>> _in_digits("Stage IIIB"), _in_digits("BI-RADS 4a"), _in_digits("IV")
-    ('stage 3b', 'bi-rads 4a', '4')
-    """
-    key = spelling_key(grade)
-    if re.search(r"\d", key):
-        return key
-    return _ROMAN.sub(lambda found: _STAGES[found[1]], key)
-
-
 def _natural_order(texts: pd.Series) -> np.ndarray | None:
     """Numbers, or grades like 4a, TR5 and IIIB, with at most one spelling before the number."""
     parsed = numbers.parse(texts.astype("str"), None)
     if not parsed.odd.any():
         return parsed.values
-    grades = {text: _GRADE.fullmatch(_in_digits(text)) for text in set(texts.dropna())}
+    grades = {text: _GRADE.fullmatch(in_digits(text)) for text in set(texts.dropna())}
     found = {text: match.groups() for text, match in grades.items() if match}
     if len(found) < len(grades) or len({prefix for prefix, _, _ in found.values()} - {""}) > 1:
         return None

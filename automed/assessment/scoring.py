@@ -35,12 +35,13 @@ from automed.outcomes.base import HeldOut
 from automed.outcomes.estimation import by_delong, calibration_checks, difference, estimate
 from automed.outcomes.threshold import ThresholdRule
 from automed.statistics.calibration import LOESS_SPAN, Events, calibration_curve, net_benefit
-from automed.statistics.splits import count_patients, equal_shares
+from automed.statistics.splits import assign_folds, count_patients, equal_shares, splits_of
 from automed.steps.preparation import MOST_MISSING
 from automed.steps.recipe import choice_of
 from automed.tables import numbers
 
 _FEW_GAPS = 0.05  # The share of rows with gaps, up to which complete cases are not reported.
+_SITE_FOLDS = 5
 _HISTOGRAM_BINS = 20
 _THRESHOLDS = 96
 _HIGHEST_THRESHOLD = 0.95  # Near 1, the odds make net benefit swing wildly.
@@ -305,39 +306,36 @@ def p_between_cohorts(winners: Mapping[str, HeldOut]) -> float | None:
 
 def site_effect(data: Dataset, winner: HeldOut) -> SiteEffect | None:
     """``None`` unless there are two or more sites."""
-    if data.sites is None or len(set(data.sites)) < 2:
+    sites = data.origins
+    if sites is None or len(set(sites)) < 2:
         return None
     headline = data.outcome.headline
     pooled = winner.across_sites()
     if winner.is_within_sites and len(np.unique(winner.ranked_sets)) == winner.n_folds:
         pooled = pooled.as_one_fold(winner.variance_factor)  # Each fold is a site.
-    risks = np.empty_like(pooled.predictions.predicted)
-    for fold in np.unique(pooled.folds):
-        at = np.flatnonzero(pooled.folds == fold)
-        risks[at] = _site_priors(data, winner.rows[at])
-    alone = replace(pooled, predictions=replace(pooled.predictions, predicted=risks))
     return SiteEffect(
         within_sites=winner.is_within_sites,
         pooled=estimate(pooled, names=[headline])[headline],
-        site_alone=estimate(alone, names=[headline])[headline],
+        site_alone=estimate(_site_alone(data, sites), names=[headline])[headline],
     )
 
 
-def _site_priors(data: Dataset, held: np.ndarray) -> np.ndarray:
-    """Each held-out row's prediction from the other rows of its site, or of all sites if none.
+def _site_alone(data: Dataset, sites: np.ndarray) -> HeldOut:
+    """Each row's prediction from other patients of its site, or of all sites if it has none.
 
-    Where whole sites are held out together, they are described by their own rows.
+    It has folds of its own. The search's are balanced by site and outcome, so a site's chance
+    excess of cases would be on both sides of each.
     """
-    assert data.sites is not None
-    if len(held) < len(data):
-        others = np.setdiff1d(np.arange(len(data)), held)
-    else:
-        others = held
-    priors = {}
-    for site in set(data.sites[held]):
-        own = others[data.sites[others] == site]
-        priors[site] = data.outcome.prior(data.labels[own if len(own) else others])
-    return np.array([priors[site] for site in data.sites[held]])
+    parts = []
+    folds = assign_folds(data.strata, data.groups, _SITE_FOLDS, seed=0)
+    for fold, (others, held) in enumerate(splits_of(folds), 1):
+        priors = {}
+        for site in set(sites[held]):
+            own = others[sites[others] == site]
+            priors[site] = data.outcome.prior(data.labels[own if len(own) else others])
+        risks = np.array([priors[site] for site in sites[held]])
+        parts.append(data.held_out(held, risks, None, fold).across_sites())
+    return HeldOut.join(parts)
 
 
 def size_in_folds(data: Dataset, like: HeldOut, rule: ThresholdRule) -> HeldOut | None:

@@ -181,7 +181,7 @@ def evaluate(
 ) -> None:
     """Score a finished model on another cohort, and report on it."""
     from automed.cli.display import Display, console
-    from automed.reporting.terminal import evaluation_screen
+    from automed.reporting.terminal import evaluation_screen, verdict_screen
     from automed.reporting.validation import validation_screen
     from automed.results.record import REPORT
     from automed.workflows.evaluate import evaluate, evaluate_file
@@ -199,6 +199,8 @@ def evaluate(
             screen = validation_screen(evaluate_file(model, table, out, options, display))
     console.print(screen)
     console.print(f"Report: {Path(str(out), REPORT)}", soft_wrap=True)
+    if model.is_dir():
+        console.print(verdict_screen(results))
 
 
 def recalibrate(

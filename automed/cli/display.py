@@ -54,17 +54,14 @@ class Display(Observer):
 
 
 def show_result(folder: "ResultsFolder") -> None:
-    from automed.reporting.terminal import search_screen
+    from automed.reporting.terminal import search_screen, verdict_screen
 
     console.print(search_screen(folder))
     console.print(f"Report: {folder.report_path}", soft_wrap=True)
     suggest(
-        ["report", folder.path],
-        ["predict", folder.path, "new.csv", "--out", "predictions.csv"],
-        ["serve", folder.path],
-        ["leaderboard"],
-        ["ui"],
+        ["report", folder.path], ["predict", folder.path, "new.csv", "--out", "predictions.csv"]
     )
+    console.print(verdict_screen(folder))
 
 
 def suggest(*commands: list[object]) -> None:
@@ -73,6 +70,5 @@ def suggest(*commands: list[object]) -> None:
         join = subprocess.list2cmdline
     else:
         join = shlex.join
-    console.print("Next:")
     for command in commands:
-        console.print("  " + join(["automed", *map(str, command)]), soft_wrap=True)
+        console.print("Next: " + join(["automed", *map(str, command)]), soft_wrap=True)

@@ -17,6 +17,7 @@ from automed.tables.cells import id_keys
 from automed.tables.names import match_names
 
 FEWEST_RETESTED = 8
+_NEARLY_ALL = 0.95
 
 COHORT = "automed_cohort"  # Carried by the test rows: which external cohort each is from.
 
@@ -51,8 +52,8 @@ class Retests:
         rows = rows[rows >= 0]
         again = values.to_numpy()
         first = features[shared].to_numpy()[rows]
-        # The file may also list the first measurements, which would agree with themselves.
-        is_new = (~np.isclose(again, first, rtol=1e-6, atol=0) & ~np.isnan(again)).any(axis=1)
+        is_equal = (np.isclose(again, first, rtol=1e-6, atol=0) | np.isnan(again)).all(axis=1)
+        is_new = ~np.isnan(again).all(axis=1) & ~_first_readings(rows, is_equal)
         if (count := len(np.unique(rows[is_new]))) < FEWEST_RETESTED:
             raise InputError(
                 f"{source} (--retest) has new measurements of {count} training rows, matched by "
@@ -73,6 +74,23 @@ class Retests:
         array = np.full((len(features), repeats.max(initial=0) + 1, features.shape[1]), np.nan)
         array[self.rows, repeats] = self.values.reindex(columns=features.columns).to_numpy(float)
         return array
+
+
+def _first_readings(rows: np.ndarray, is_equal: np.ndarray) -> np.ndarray:
+    """The lines that only list the training table's own values, and would agree with themselves.
+
+    A second reading may well agree exactly. But where every row has such a line, the file lists
+    the first readings too.
+
+    >>> _first_readings(np.array([0, 1]), np.array([True, False])).tolist()
+    [False, False]
+    >>> _first_readings(np.array([0, 0, 1, 1]), np.array([True, True, True, False])).tolist()
+    [True, False, True, False]
+    """
+    is_first = is_equal & ~pd.DataFrame({"row": rows, "equal": is_equal}).duplicated().to_numpy()
+    if is_first.sum() >= _NEARLY_ALL * len(np.unique(rows)) and len(set(rows)) < len(rows):
+        return is_first
+    return np.full(len(rows), is_equal.all())
 
 
 def repeated_rows(table: pd.DataFrame, source: str, ids: pd.Series) -> np.ndarray:
@@ -162,8 +180,17 @@ class Dataset:
 
     @property
     def compared_sites(self) -> np.ndarray | None:
-        """Each row's site number, if patients are ranked within sites."""
-        return comparable_sites(self.sites, self.strata, self.groups)
+        """Each row's number among the ``origins``, if patients are ranked within them."""
+        return comparable_sites(self.origins, self.strata, self.groups)
+
+    @property
+    def origins(self) -> np.ndarray | None:
+        """Each row's site. Two external cohorts are different sites, even if neither names one."""
+        if self.carried is None or COHORT not in self.carried or self.carried[COHORT].nunique() < 2:
+            return self.sites
+        if self.sites is None:
+            return self.cohort_names
+        return self.cohort_names + ": " + self.sites
 
     @property
     def cohort_names(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from automed.data.audit.record import Audit, families, strongest
 from automed.data.dataset import Dataset, Harmonisation
 from automed.data.extracted import Failure
 from automed.data.intake import Intake, TestTables, divide_cohorts, wanted_columns
+from automed.data.kinds import machine_features
 from automed.data.reference import Reference
 from automed.data.samples import UNKNOWN_SITE
 from automed.data.schema import Schema
@@ -70,19 +72,32 @@ class Cohort:
         schema = Schema.learn(train.features, self.schema.styles, self.schema.missing)
         return replace(self, train=train, test=self.test and with_site(self.test), schema=schema)
 
-    def harmonised(self, preserve: Sequence[str]) -> Self:
-        """With the columns that ``--harmonise`` adjusts, and those whose effect it preserves."""
+    def harmonised(
+        self, preserve: Sequence[str], adjust: Sequence[str] = (), force: Sequence[str] = ()
+    ) -> Self:
+        """With the columns that ``--harmonise`` adjusts, and those whose effect it preserves.
+
+        Patients really differ between hospitals, so a clinical or forced column is adjusted only if
+        ``adjust`` names it.
+        """
         train = self.train
         if train.sites is None or len(set(train.sites)) < 2:
             raise InputError("--harmonise needs two or more training sites. Name them with --site.")
         columns = train.predictors
         preserved = expand(preserve, columns, "--preserve", "the feature table")
-        # Beside automed's own image features, the other columns do not depend on the scanner.
-        measured = [name for each in train.feature_sets.values() for name in each] or columns
-        plan = Harmonisation(
-            [name for name in measured if name in self.schema.ranges and name not in preserved],
-            [name for name in columns if name in preserved],
-        )
+        measured = expand(adjust, columns, "--adjust", "the feature table")
+        if not adjust:
+            forced = expand(force, columns, "--force", "the feature table")
+            measured = set(machine_features(train)) - forced
+        measured -= preserved
+        adjusted = [name for name in columns if name in measured and name in self.schema.ranges]
+        if not adjusted:
+            raise InputError(
+                "--harmonise found no image features to adjust, and never changes a clinical or "
+                "forced column unasked. Name the columns that depend on the scanner: --adjust "
+                "'a,b,texture_*'."
+            )
+        plan = Harmonisation(adjusted, [name for name in columns if name in preserved])
         return replace(self, train=replace(train, harmonisation=plan)).with_site_column()
 
 
@@ -115,16 +130,18 @@ def load_cohort(
     train, site, external = divide_cohorts(table, shown, test, options, intake)
     reference = Reference.audited(train, name, shown, site, options, intake)
     tests = {
-        cohort: reference.external(rows, cohort, its_source, intake)[0]
+        cohort: reference.external(rows, cohort, its_source, intake)
         for cohort, its_source, rows in external
     }
+    for earlier, later in combinations(tests.values(), 2):
+        intake.notes += reference.check_apart(earlier, later)
     audit = _audit(reference, intake)
     joined = None
     if tests:
-        joined = Dataset.join(list(tests.values()))
+        joined = Dataset.join([each.data for each in tests.values()])
         audit.test_rows = len(joined)
         audit.test_patients = joined.n_groups
-        audit.test_cohorts = {cohort: len(data) for cohort, data in tests.items()}
+        audit.test_cohorts = {cohort: len(each.data) for cohort, each in tests.items()}
     return Cohort(reference.data, joined, reference.schema, audit)
 
 

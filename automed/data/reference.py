@@ -1,7 +1,7 @@
 """The audited training table, by which every other cohort is read and checked."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,21 @@ from automed.outcomes import outcome_asked_for
 from automed.outcomes.base import Outcome
 from automed.tables.cells import TEXT, as_text
 from automed.tables.names import find_column, match_names
+
+
+class CohortRows(NamedTuple):
+    """A cohort, its rows under the training table's column names, and its name in messages."""
+
+    data: Dataset
+    table: pd.DataFrame
+    source: str
+
+    @classmethod
+    def stored(cls, data: Dataset, source: str) -> Self:
+        """From a results folder, which has every column but the target."""
+        carried = pd.DataFrame(data.carried).reindex(range(len(data)))
+        carried = carried.drop(columns=data.features.columns, errors="ignore")
+        return cls(data, pd.concat([carried, data.features], axis=1), source)
 
 
 @dataclass
@@ -83,11 +98,10 @@ class Reference:
     @classmethod
     def stored(cls, data: Dataset, schema: Schema, audit: Audit, options: TableOptions) -> Self:
         """The same from a results folder, for a cohort that comes after the search."""
-        carried = pd.DataFrame(data.carried).reindex(range(len(data)))
-        carried = carried.drop(columns=data.features.columns, errors="ignore")
-        table = pd.concat([carried, data.features], axis=1).assign(**{audit.target: None})
+        table = CohortRows.stored(data, audit.source).table.assign(**{audit.target: None})
         others = [*data.outcome.own_columns, audit.site_column, *extracted.METADATA]
-        codes = roles.codes_among(carried.drop(columns=others, errors="ignore"))
+        others += [audit.target, *data.features.columns]
+        codes = roles.codes_among(table.drop(columns=others, errors="ignore"))
         codes |= {name: roles.ID for name in (audit.id_column, audit.group_column) if name}
         measured = {name for names in data.feature_sets.values() for name in names}
         columns = ColumnRoles(
@@ -115,11 +129,10 @@ class Reference:
         source: str,
         intake: Intake,
         needed: list[str] | None = None,
-    ) -> tuple[Dataset, pd.DataFrame]:
+    ) -> CohortRows:
         """A test cohort as a data set, after checking that it shares no patient with training.
 
-        If only some features are ``needed``, copies are looked for in those that it has. The second
-        result is the table's remaining rows, under the training table's column names.
+        If only some features are ``needed``, copies are looked for in those that it has.
         """
         table = self._aligned(table, source, intake)
         features = self.schema.conform(table, source, needed)
@@ -132,28 +145,34 @@ class Reference:
         finder = self._patient_finder(table, source, features, {})
         patients = finder.take_as_in_training(self.patients.columns, self.options.no_group)
         data = self._dataset(table, self.data.name, source, features, patients)
-        intake.notes += self._check_no_overlap(table, source, data, both)
+        training = CohortRows(self.data, self.table, "training")
+        intake.notes += self.check_apart(training, CohortRows(data, table, source))
+        scale = self.outcome.time_scale(self.data.labels)
+        self.outcome.check_time_scale(data.labels, scale, source, self.options.keep)
         carried = pd.DataFrame(data.carried).reindex(range(len(data))).assign(**{COHORT: name})
-        return replace(data, carried=carried), table
+        return CohortRows(replace(data, carried=carried), table, source)
 
-    def _check_no_overlap(
-        self, table: pd.DataFrame, source: str, data: Dataset, both_features: pd.DataFrame
-    ) -> list[str]:
+    def check_apart(self, earlier: CohortRows, later: CohortRows) -> list[str]:
         """Stop at copied rows and shared patients. Gives notes on ids that only look shared."""
-        codes = [name for name in self.columns.codes if name in table]
+        shared = {*earlier.table.columns} & {*later.table.columns} - {self.site}
+        codes = [name for name in self.columns.codes if name in shared]
         rules = [rule for rule in self.patients.columns if rule.column not in self.data.features]
         if self.columns.id and not rules:
             rules = [PatientColumn(column=self.columns.id)]
-        rules = [rule for rule in rules if rule.column in table]
+        rules = [rule for rule in rules if rule.column in shared]
         ids = list(dict.fromkeys([*codes, *(rule.column for rule in rules), *extracted.METADATA]))
-        both_ids = pd.concat([each.filter(ids).astype(TEXT) for each in (self.table, table)])
-        strata = np.r_[self.data.strata, data.strata]
-        times = self.outcome.follow_up_times(np.r_[self.data.labels, data.labels])
+        both_ids = pd.concat([each.table.filter(ids).astype(TEXT) for each in (earlier, later)])
+        features = pd.concat([earlier.data.features, later.data.features], ignore_index=True)
+        features = features[[column for column in features if column in shared]]
+        strata = np.r_[earlier.data.strata, later.data.strata]
+        times = self.outcome.follow_up_times(np.r_[earlier.data.labels, later.data.labels])
         time = next(iter(times.values()), None)
-        overlap = Overlap(both_ids, both_features, strata, len(self.data), source, time)
+        overlap = Overlap(
+            both_ids, features, strata, len(earlier.data), later.source, time, earlier.source
+        )
         overlap.check_no_copies()
-        ours = self.data.sites
-        theirs = data.sites
+        ours = earlier.data.sites
+        theirs = later.data.sites
         is_elsewhere = ours is not None and theirs is not None and not set(ours) & set(theirs)
         has_own_numbers = is_elsewhere and any(rule.per_site for rule in rules)
         are_distinct = has_own_numbers or self.options.test_ids == "distinct"
@@ -227,7 +246,7 @@ def without_reference(
     outcome: Outcome,
     options: TableOptions,
     intake: Intake,
-) -> tuple[Dataset, pd.DataFrame]:
+) -> CohortRows:
     """As :meth:`Reference.external`, where only a model's ``schema`` is left of its training table.
 
     The patients are found as in a training table.
@@ -254,7 +273,7 @@ def without_reference(
     data = own._dataset(table, name, source, features, patients)
     if data.n_groups == len(data):
         intake.notes.append("No patient was found in several rows. If there are any, use --group.")
-    return data, table
+    return CohortRows(data, table, source)
 
 
 def _check_no_new_codes(features: pd.DataFrame, schema: Schema, source: str) -> None:

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from automed.errors import InputError
 from automed.facts.estimates import (
+    Interval,
     Label,
 )
 from automed.facts.performance import Fact
@@ -104,6 +105,37 @@ class SampleSize(Fact):
     needed: dict[float, int]
 
 
+class TestedRatio(Interval):
+    """With the p-value of Wald's test."""
+
+    p: float
+
+
+class PredictorRatio(Fact):
+    """A column's odds or hazard ratio: for ``step`` more, or of a ``level`` ``against`` another.
+
+    ``category`` is the outcome's category whose odds it is, and ``rows`` have a value.
+    """
+
+    category: int
+    column: str
+    level: str | None
+    against: str | None
+    step: float | None
+    rows: int
+    alone: TestedRatio | None
+    adjusted: TestedRatio | None
+
+
+class ClinicalRatios(Fact):
+    """The multivariable model had ``complete_rows``, and was fitted only if they were enough."""
+
+    ratios: list[PredictorRatio]
+    complete_rows: int
+    is_adjusted: bool
+    left_out: int
+
+
 class CohortFacts(Fact):
     """``has_more_features`` says that Table 1 shows only the leading ones.
 
@@ -117,6 +149,9 @@ class CohortFacts(Fact):
     has_more_features: bool
     sample_sizes: list[SampleSize]
     p_between_cohorts: float | None
+    clinical: ClinicalRatios | None
+    training_sites: list[str]
+    test_sites: list[str]
 
 
 @dataclass(frozen=True)
@@ -130,6 +165,7 @@ class Names:
     outcome: str
     labels: list[str]
     titles: list[str]
+    time_unit: str = ""
 
     @classmethod
     def of(cls, given: Presentation, classes: Sequence[Label], target: str) -> Self:
@@ -149,7 +185,10 @@ class Names:
             raise InputError("--class-name gives two classes the same name. Give each its own.")
         for position, name in chosen.items():
             labels[position] = titles[position] = name
-        return cls(given.model_name, outcome, labels, titles)
+        return cls(given.model_name, outcome, labels, titles, given.time_unit or "")
+
+    def time(self, time: str) -> str:
+        return f"{time} {self.time_unit}".strip()
 
 
 def class_titles(classes: Sequence[Label], target: str) -> list[str]:
@@ -165,3 +204,14 @@ def class_titles(classes: Sequence[Label], target: str) -> list[str]:
     if are_long or (are_words and (len(classes) > 2 or words(target) in _GENERIC_TARGETS)):
         return [str(label) for label in classes]
     return [f"{target} = {label}" for label in classes]
+
+
+def event_title(title: str) -> str:
+    """
+    >>> event_title("death = 1"), event_title("status = Dead")
+    ('death', 'status = Dead')
+    """
+    column, _, value = title.rpartition(" = ")
+    if column and value.casefold() in ("1", "true", "yes"):
+        return column
+    return title

@@ -46,7 +46,19 @@ def split_key(key: str) -> tuple[str, str]:
 def p_text(p: float) -> str:
     if p < 0.001:
         return "p < 0.001"
+    if 0.0495 <= p < 0.05:  # It would print as 0.050.
+        return f"p = {math.floor(p * 1e4) / 1e4:.4f}"
     return f"p = {p:.3f}"
+
+
+def limit_text(limit: float, sign: str = "") -> str:
+    """Three decimals, or as many as show on which side of zero an interval ends.
+
+    >>> limit_text(-0.0004, "+"), limit_text(0.01234, "+"), limit_text(0.0)
+    ('-0.0004', '+0.012', '0.000')
+    """
+    decimals = next((each for each in range(3, 7) if round(limit, each)), 3)
+    return f"{limit:{sign}z.{decimals}f}"
 
 
 class Interval(BaseModel):
@@ -58,7 +70,7 @@ class Interval(BaseModel):
 
     def __str__(self) -> str:
         if self.low < 0:
-            return f"{self.value:z.3f} ({self.low:z.3f} to {self.high:z.3f})"
+            return f"{self.value:z.3f} ({limit_text(self.low)} to {limit_text(self.high)})"
         return f"{self.value:z.3f} ({self.low:z.3f}-{self.high:z.3f})"
 
 
@@ -83,8 +95,13 @@ class Difference(BaseModel):
             return -1
         return 0
 
+    @property
+    def with_interval(self) -> str:
+        value, low, high = (limit_text(each, "+") for each in (self.value, self.low, self.high))
+        return f"{value} ({low} to {high})"
+
     def __str__(self) -> str:
-        return f"{self.value:+z.3f} ({self.low:+z.3f} to {self.high:+z.3f}), {p_text(self.p)}"
+        return f"{self.with_interval}, {p_text(self.p)}"
 
 
 class CalibrationCheck(BaseModel):
@@ -234,6 +251,7 @@ class Evaluation(BaseModel):
     searches: int
     excluded: dict[str, int]
     notes: list[str]
+    overlapping: list[str] = []  # The other external cohorts that have some of its patients.
 
 
 class ExternalCohort(Subset):

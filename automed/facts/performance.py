@@ -67,8 +67,9 @@ class CalibrationPlot(Fact):
 
 
 class RiskGroup(Fact):
-    """``risks`` is the group's cumulative incidence at the ``times``.
+    """``risks`` is the group's cumulative incidence at the ``times``, from ``low`` to ``high``.
 
+    ``censored`` has the positions among those times at which somebody's follow-up ended.
     ``observed`` has it at each horizon that follow-up reaches, and ``ends`` every patient's time.
     """
 
@@ -77,6 +78,9 @@ class RiskGroup(Fact):
     ends: Array
     times: Array
     risks: Array
+    low: Array
+    high: Array
+    censored: list[int]
     observed: dict[str, float | None]
 
 
@@ -90,6 +94,7 @@ class RiskGroups(Fact):
     log_rank: float | None
     p: float | None
     inflation: float
+    is_stratified: bool
 
 
 class OutcomeFacts(Fact):

@@ -33,6 +33,8 @@ class TrialFacts(Fact):
         By the title of each step, those of the components that filled it.
     notes
         Where a component differs from the method that its title names.
+    most_selected
+        The most features that any selector was asked for.
     regresses_gaps, is_row_free
         Whether any pipeline had regression imputation, and whether those that hold rows were kept
         out of the winner.
@@ -47,6 +49,7 @@ class TrialFacts(Fact):
     components: dict[str, list[str]]
     notes: list[str]
     meta_learners: list[str]
+    most_selected: int | None
     regresses_gaps: bool = False
     is_row_free: bool = False
     progress: list[StudyProgress]

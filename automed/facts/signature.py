@@ -1,15 +1,18 @@
 """A signature as a formula with the table's column names, its ratios and its nomogram."""
 
+import math
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from automed.facts.cohort import Names, event_title
 from automed.facts.estimates import Estimate, Interval
-from automed.facts.performance import Array, Fact
+from automed.facts.performance import Fact
 
 RAD_SCORE = "Rad-score"
+_NOT_IN_THE_TABLE = {"coefficients", "harmonised", "in_rad_score"}
 
 
 class Term(BaseModel):
@@ -22,6 +25,7 @@ class Term(BaseModel):
     deviation: float
     coefficients: list[float]
     harmonised: bool = False
+    in_rad_score: bool = False
 
     @property
     def name(self) -> str:
@@ -44,26 +48,33 @@ class Formula(BaseModel):
 
     ratio: ClassVar[str] = "odds"
 
-    def lines(self) -> list[str]:
+    def lines(self, names: Names | None = None) -> list[str]:
+        classes = self.classes
+        if names:
+            classes = names.labels[-len(classes) :]
         lines = []
-        for at, name in enumerate(self.classes):
+        for at, name in enumerate(classes):
             lines.append(f"score({name}) = {self.intercepts[at]:.7g}")
             lines += [term.line(at) for term in self.terms]
         if self.threshold is None:
             lines.append("risk(class) = exp(score(class)) / the sum of exp(score) over all classes")
             lines.append("The predicted class is the one with the highest risk.")
         else:
-            lines.append(f"risk = 1 / (1 + exp(-score({self.classes[0]})))")
-            lines.append(f"Positive ({self.classes[0]}) if risk >= {self.threshold:.7g}.")
+            lines.append(f"risk = 1 / (1 + exp(-score({classes[0]})))")
+            lines.append(f"Positive ({classes[0]}) if risk >= {self.threshold:.7g}.")
         return lines + _notes(self.terms)
 
     def sums_at(self, risks: np.ndarray) -> list[np.ndarray]:
         """What the terms must add up to for these risks. Only a formula of one score has them."""
         return [np.log(risks / (1 - risks)) - self.intercepts[0]]
 
-    def risk_titles(self, class_titles: list[str]) -> list[str]:
+    def risks_at(self, sums: np.ndarray) -> list[np.ndarray]:
+        """The inverse of :meth:`sums_at`."""
+        return [np.exp(-np.logaddexp(0, -sums - self.intercepts[0]))]
+
+    def risk_titles(self, names: Names) -> list[str]:
         """A title for each array of :meth:`sums_at`."""
-        return [f"Risk of {class_titles[-1]}"]
+        return [f"Risk of {event_title(names.titles[-1])}"]
 
     def output_titles(self, class_titles: list[str]) -> list[str]:
         """A title for each risk that it gives."""
@@ -74,7 +85,7 @@ class Formula(BaseModel):
         names = [f"coefficient_{name}" for name in self.classes]
         rows = [{"column": "(intercept)"} | dict(zip(names, self.intercepts, strict=True))]
         rows += [
-            term.model_dump(exclude={"coefficients", "harmonised"})
+            term.model_dump(exclude=_NOT_IN_THE_TABLE)
             | dict(zip(names, term.coefficients, strict=True))
             for term in self.terms
         ]
@@ -95,35 +106,25 @@ class CoxFormula(BaseModel):
 
     ratio: ClassVar[str] = "hazard"
 
-    def lines(self) -> list[str]:
+    def lines(self, names: Names | None = None) -> list[str]:
         score = "score"
         if self.power != 1:
             score = f"{self.power:.7g} * score"
-        ratios = []
-        for row in self._ratios().itertuples():
-            ratio = f"{row.term} {row.hazard_ratio:.3g}"
-            if not row.is_category:
-                ratio += f" per unit, {row.hazard_ratio_per_sd:.3g} per SD"
-            ratios.append(ratio)
         return [
             f"score = {self.intercept:.7g}",
             *(term.line(0) for term in self.terms),
             *(
-                f"risk at {time} = 1 - exp(-{hazard:.7g} * exp({score}))"
+                f"risk at {names.time(time) if names else time} = 1 - exp(-{hazard:.7g} * exp({score}))"
                 for time, hazard in self.hazards.items()
             ),
             f"High risk if score >= {self.threshold:.7g}.",
             *_notes(self.terms),
-            "Hazard ratios, shrunk by the penalty and the calibration:",
-            *(f"  {ratio}" for ratio in ratios),
         ]
 
     def table(self) -> pd.DataFrame:
         """At full precision."""
-        terms = pd.DataFrame(
-            term.model_dump(exclude={"coefficients", "harmonised"}) for term in self.terms
-        )
-        terms = terms.join(self._ratios().drop(columns=["term", "is_category"]))
+        terms = pd.DataFrame(term.model_dump(exclude=_NOT_IN_THE_TABLE) for term in self.terms)
+        terms = terms.join(self._ratios())
         constants = {"(intercept)": self.intercept, "(power)": self.power}
         constants |= {f"(hazard at {time})": value for time, value in self.hazards.items()}
         others = pd.DataFrame(constants.items(), columns=["column", "coefficient"])
@@ -134,9 +135,16 @@ class CoxFormula(BaseModel):
         hazards = [hazard for hazard in self.hazards.values() if hazard > 0]
         return [np.log(-np.log1p(-risks) / each) / self.power - self.intercept for each in hazards]
 
-    def risk_titles(self, class_titles: list[str]) -> list[str]:
+    def risks_at(self, sums: np.ndarray) -> list[np.ndarray]:
+        """The inverse of :meth:`sums_at`."""
+        relative = np.exp(np.minimum(self.power * (sums + self.intercept), 200))
+        return [-np.expm1(-hazard * relative) for hazard in self.hazards.values() if hazard > 0]
+
+    def risk_titles(self, names: Names) -> list[str]:
         """A title for each array of :meth:`sums_at`."""
-        return [f"Risk at {time}" for time, hazard in self.hazards.items() if hazard > 0]
+        return [
+            f"Risk at {names.time(time)}" for time, hazard in self.hazards.items() if hazard > 0
+        ]
 
     def output_titles(self, class_titles: list[str]) -> list[str]:
         """A title for each risk that it gives."""
@@ -146,8 +154,6 @@ class CoxFormula(BaseModel):
         with np.errstate(over="ignore"):  # A column in tiny units.
             return pd.DataFrame(
                 {
-                    "term": term.name,
-                    "is_category": term.level is not None,
                     "coefficient": term.coefficients[0],
                     "hazard_ratio": np.exp(term.coefficients[0] / term.deviation),
                     "hazard_ratio_per_sd": np.exp(term.coefficients[0]),
@@ -178,8 +184,8 @@ AnyFormula = Formula | CoxFormula
 class Ratio(Fact):
     """One term's odds or hazard ratio: in the model, and in a refit without a penalty.
 
-    A number's ratios are per unit and per ``sd``. A category's are ``against`` a reference, and a
-    rare one has no refit. ``selected`` is false for a forced column.
+    A number's ratios are per unit, per ``sd`` and per round ``step``. A category's are ``against``
+    a reference, and a rare one has no refit. ``selected`` is false for a forced column.
     """
 
     outcome: str
@@ -191,6 +197,9 @@ class Ratio(Fact):
     in_model: float
     per_unit: Interval | None
     per_sd: Interval | None
+    step: float | None
+    in_model_per_step: float
+    per_step: Interval | None
 
 
 class Scale(Fact):
@@ -203,14 +212,14 @@ class Scale(Fact):
 class Nomogram(Fact):
     """A signature as scales on paper, whose points add up to the model's own risk.
 
-    The longest of the ``predictors`` runs from 0 to 100 points. ``totals`` has the total points at
-    which each of the formula's risks takes the values ``risks``. ``summed`` names the columns whose
-    terms are added up in one Rad-score.
+    The longest of the ``predictors`` runs from 0 to 100 points. ``totals`` are the ticks of their
+    sum, and cover every training row. ``risks`` has, for each of the formula's risks, its ticks and
+    their total points. ``summed`` names the columns whose terms are added up in one Rad-score.
     """
 
     predictors: list[Scale]
-    risks: list[float]
-    totals: list[Array]
+    totals: list[float]
+    risks: list[list[tuple[float, float]]]
     summed: list[str]
 
 
@@ -225,7 +234,9 @@ class SignatureFacts(Fact):
         """The ratios at full precision."""
         rows = []
         for ratio in self.ratios:
-            row = ratio.model_dump(exclude={"per_unit", "per_sd"})
+            row = ratio.model_dump(
+                exclude={"per_unit", "per_sd", "per_step", "step", "in_model_per_step"}
+            )
             for name, interval in (("ratio", ratio.per_unit), ("ratio_per_sd", ratio.per_sd)):
                 row[name] = interval and interval.value
                 row[f"{name}_low"] = interval and interval.low
@@ -278,3 +289,21 @@ def round_ticks(values: np.ndarray, most: int = 8) -> list[float]:
     values = values[np.isfinite(values)]
     locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=not (values % 1).any())
     return [float(f"{tick:.12g}") for tick in locator.tick_values(values.min(), values.max())]
+
+
+def round_step(deviation: float, is_whole: bool) -> float:
+    """A power of ten near a column's standard deviation: a useful unit for its ratio.
+
+    >>> round_step(11, True), round_step(0.3, True), round_step(0.3, False), round_step(9e3, False)
+    (10.0, 1.0, 0.1, 10000.0)
+    """
+    exponent = math.floor(math.log10(2 * deviation))
+    if is_whole:
+        exponent = max(exponent, 0)
+    return 10.0**exponent
+
+
+def rad_score_lines(terms: list[Term]) -> list[str]:
+    if lines := [term.line(0) for term in terms if term.in_rad_score]:
+        return [f"{RAD_SCORE} = 0", *lines]
+    return []

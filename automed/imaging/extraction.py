@@ -12,7 +12,7 @@ import pandas as pd
 from automed.data.extracted import DIGEST, EXTRACTION, PIXEL_SIZE, REGION_SIZE, SIGNATURE, Failure
 from automed.errors import InputError
 from automed.imaging.extractor import Extractor
-from automed.imaging.feature_set import CORRECTIONS, Details
+from automed.imaging.feature_set import CORRECTIONS, Details, Note
 from automed.imaging.manifest import Manifest
 from automed.imaging.measuring import measure_rows, sample_features
 from automed.imaging.rows import ManifestRow, manifest_rows
@@ -87,7 +87,10 @@ def _assembled(
         for note in measured.details.notes:
             noted[note].append(number)
     extractor = replace(
-        rows[0].extractor, corrected=not CORRECTIONS.isdisjoint(noted), volumes=volumes
+        rows[0].extractor,
+        corrected=not CORRECTIONS.isdisjoint(noted),
+        volumes=volumes,
+        suv=Note.SUV in noted,
     )
     added = pd.DataFrame(np.stack([m.values for m in kept.values()]), list(kept), list(names))
     about = pd.DataFrame(

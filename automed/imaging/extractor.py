@@ -55,6 +55,7 @@ class Extractor:
     settings: str = ""  # What --settings changed, as JSON.
     sequences: tuple[str, ...] = ()  # Their names, if ``image`` lists several columns.
     volumes: bool | None = False  # None until the first files have been read.
+    suv: bool = False  # Whether some row was DICOM PET.
     in_pixels: bool = False  # For a model that learned sizes in pixels. It is not stored.
 
     @classmethod
@@ -162,6 +163,8 @@ def extraction_methods(extractor: Extractor) -> Iterator[str]:
         yield f"Each row had the images {listing(extractor.sequences, 20)}, measured separately."
     if extractor.region:
         yield f"Region {extractor.region} of each mask was measured."
+    if extractor.suv:
+        yield "PET values were converted to standardised uptake values (SUV) by body weight."
     names = [name for name, _ in extractor.sets]
     for name in names:
         if source := backbone_source(name):
@@ -198,16 +201,15 @@ def _features(settings: RadiomicsSettings, volumes: bool, masked: bool) -> Itera
     yield (
         f"Radiomic features of {region} were computed in "
         f"{dimensions}D as the Image Biomarker Standardisation Initiative (IBSI) "
-        f"defines them: {some}{', '.join(families) or 'none of its families'}. GLCM and GLRLM "
+        f"defines them (Zwanenburg et al., 2020): {some}"
+        f"{', '.join(families) or 'none of its families'}. GLCM and GLRLM "
         f"features were averaged over {directions} directions at distance 1."
     )
     if masked and settings.wants("margin", "ring", "outline", "posterior"):
         own = "outline, margin and surroundings"
         if volumes:
             own = "margin and surroundings"
-        yield f"Features of the {own} were automed's own."
-    if volumes:
-        yield "PET given as DICOM, if any, was converted to SUV by body weight."
+        yield f"Features of the {own} were computed too; IBSI does not define these."
 
 
 def _preparation(settings: RadiomicsSettings, volumes: bool) -> Iterator[str]:

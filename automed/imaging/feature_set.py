@@ -49,13 +49,14 @@ class Note(StrEnum):
     FILLED = "The mask is only a closed line, and its inside is measured"
     MASK_TURNED = "The mask is turned with its image"
     NO_MASK = "No mask is used, so the whole image is measured (--mask names a column of masks)"
+    SUV = "PET is converted to SUV by body weight"
     SEVERAL_LABELS = (
         "The mask has several labels, which are measured as one lesion (--region picks one)"
     )
 
 
 # automed 0.1 measured other values in these rows, so a model that it trained refuses them.
-CORRECTIONS = frozenset(Note) - {Note.NO_MASK, Note.SEVERAL_LABELS}
+CORRECTIONS = frozenset(Note) - {Note.NO_MASK, Note.SEVERAL_LABELS, Note.SUV}
 
 
 IN_PIXELS = 0.0  # As a spacing: pass over any that the file states.

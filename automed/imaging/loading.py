@@ -85,7 +85,8 @@ def _volume(path: Path, given: ImageInput) -> Region:
     _clear_missing(image.values, mask)
     assert image.spacing is not None
     # Formats keep different numbers of digits, and should give the same features.
-    return Region(replace(image, spacing=tuple(float(f"{s:.6g}") for s in image.spacing)), mask)
+    image = replace(image, spacing=tuple(float(f"{side:.6g}") for side in image.spacing))
+    return Region(image, mask, notes=(Note.SUV,) if image.is_suv else ())
 
 
 def _clear_missing(values: np.ndarray, mask: np.ndarray | None) -> None:

@@ -37,6 +37,8 @@ class Image:
         x to the left, y to the back and z up.
     frame : str, optional
         DICOM's frame of reference. Coordinates of different frames cannot be compared.
+    is_suv : bool
+        Whether it was DICOM PET, whose values were converted.
     """
 
     values: np.ndarray
@@ -45,6 +47,7 @@ class Image:
     origin: np.ndarray | None = None
     directions: np.ndarray | None = None
     frame: str | None = None
+    is_suv: bool = False
 
     @classmethod
     def placed(

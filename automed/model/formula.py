@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from automed.data.dataset import Dataset
+from automed.data.kinds import image_features
 from automed.data.samples import Encoder
 from automed.data.schema import Schema
 from automed.facts.estimates import Interval
@@ -25,6 +26,7 @@ from automed.facts.signature import (
     Scale,
     SignatureFacts,
     Term,
+    round_step,
     round_ticks,
 )
 from automed.model.predictor import Predictor
@@ -43,7 +45,22 @@ def formula_of(model: FinalModel, data: Dataset, threshold: float | None) -> Any
     if not isinstance(model, Signature):
         return None
     names = data.features.columns.tolist()
-    return _formula(model, names, Encoder.of(data.features), data.outcome, threshold)
+    formula = _formula(model, names, Encoder.of(data.features), data.outcome, threshold)
+    summed = rad_score_columns(model, data)
+    for term in formula.terms:
+        term.in_rad_score = term.column in summed
+    return formula
+
+
+def rad_score_columns(model: FinalModel, data: Dataset) -> list[str]:
+    """The image features of a signature that has one score, if there are several."""
+    if not isinstance(model, Signature) or model.coefficients.shape[1] > 1:
+        return []
+    used = set(data.features.columns[model.columns])
+    columns = [name for name in image_features(data) if name in used]
+    if len(columns) < 2:
+        return []
+    return columns
 
 
 def _formula(
@@ -145,7 +162,7 @@ def signature_facts(formula: AnyFormula, data: Dataset, forced: Collection[str])
     ratios = list(_ratios(formula.terms, data, forced, candidates))
     facts = SignatureFacts(ratios=ratios, candidates=candidates, nomogram=None)
     if len(formula.terms[0].coefficients) == 1:
-        facts.nomogram = nomogram_of(formula, data.features, forced)
+        facts.nomogram = nomogram_of(formula, data.features)
     return facts
 
 
@@ -163,8 +180,13 @@ def _ratios(
     for regression in data.outcome.regressions(values, coefficients, data.labels, data.groups):
         for term, against, contrast in _contrasts(terms, data):
             is_selected = term.column not in forced
+            step = None
+            if term.level is None:
+                step = round_step(term.deviation, not (data.features[term.column] % 1).any())
             with np.errstate(over="ignore"):
-                in_model = np.exp(regression.coefficients @ contrast)
+                in_model, per_step = np.exp(
+                    regression.coefficients @ contrast * np.r_[1, step or 1]
+                )
             ratio = Ratio(
                 outcome=regression.title,
                 column=term.column,
@@ -175,6 +197,9 @@ def _ratios(
                 in_model=in_model,
                 per_unit=None,
                 per_sd=None,
+                step=step,
+                in_model_per_step=per_step,
+                per_step=None,
             )
             logs = np.array(
                 regression.refitted.interval(contrast, candidates if is_selected else 1)
@@ -183,8 +208,9 @@ def _ratios(
                 ratio.sd = term.deviation
                 ratio.per_unit = _ratio_interval(logs)
                 ratio.per_sd = _ratio_interval(logs * term.deviation)
+                ratio.per_step = _ratio_interval(logs * step)
             elif data.features[term.column].eq(term.level).sum() >= _FEWEST_ROWS:
-                ratio.per_unit = _ratio_interval(logs)
+                ratio.per_unit = ratio.per_step = _ratio_interval(logs)
             yield ratio
 
 
@@ -203,8 +229,8 @@ def _contrasts(terms: list[Term], data: Dataset) -> Iterator[tuple[Term, str | N
             yield term, levels[0], step - steps[places[levels[0]]]
 
 
-def nomogram_of(formula: AnyFormula, table: pd.DataFrame, forced: Collection[str]) -> Nomogram:
-    """The scales of a formula of one score. Beside forced columns, the selected ones share one.
+def nomogram_of(formula: AnyFormula, table: pd.DataFrame) -> Nomogram:
+    """The scales of a formula of one score. Beside other columns, the image features share one.
 
     References
     ----------
@@ -214,8 +240,8 @@ def nomogram_of(formula: AnyFormula, table: pd.DataFrame, forced: Collection[str
     by_column: dict[str, list[Term]] = {}
     for term in formula.terms:
         by_column.setdefault(term.column, []).append(term)
-    summed = [column for column in by_column if column not in forced]
-    if not 1 < len(summed) < len(by_column):
+    summed = [column for column, terms in by_column.items() if terms[0].in_rad_score]
+    if len(summed) == len(by_column):
         summed = []
     scores: dict[str, dict] = {}  # By scale and tick, what it adds to the score.
     if summed:
@@ -229,9 +255,17 @@ def nomogram_of(formula: AnyFormula, table: pd.DataFrame, forced: Collection[str
     for name, ticks in scores.items():
         points = [(value, (score - lowest[name]) / per_point) for value, score in ticks.items()]
         predictors.append(Scale(name=name, ticks=points))
-    sums = formula.sums_at(np.array(_RISKS))
-    totals = [(each - sum(lowest.values())) / per_point for each in sums]
-    return Nomogram(predictors=predictors, risks=_RISKS, totals=totals, summed=summed)
+    start = sum(lowest.values())
+    sums = standardised_terms(formula.terms, table) @ [t.coefficients[0] for t in formula.terms]
+    totals = round_ticks(np.r_[0, 1, (sums.max() - start) / per_point], 10)
+    ends = np.array([0, totals[-1]])
+    risks = []
+    at_ends = formula.risks_at(start + ends * per_point)
+    for own_ends, own_sums in zip(at_ends, formula.sums_at(np.array(_RISKS)), strict=True):
+        places = zip(_RISKS, (own_sums - start) / per_point, strict=True)
+        between = [(risk, total) for risk, total in places if 0 < total < ends[1]]
+        risks.append([(own_ends[0], 0.0), *between, (own_ends[1], ends[1])])
+    return Nomogram(predictors=predictors, totals=totals, risks=risks, summed=summed)
 
 
 def _scores(terms: list[Term], table: pd.DataFrame) -> dict:

@@ -27,7 +27,7 @@ from automed.outcomes.base import Outcome
 from automed.outcomes.class_models import Logistic
 from automed.renamed import unpickled
 from automed.steps.harmonisation import ComBat
-from automed.steps.models import Ensemble, FinalModel, Signature
+from automed.steps.models import Ensemble, FinalModel, Recalibrated, Signature
 from automed.tables.names import listing
 
 _LIBRARIES = ("automed", "numpy", "scikit-learn", "lightgbm", "xgboost", "xgboost-cpu")
@@ -98,6 +98,8 @@ class Predictor:
     rows_held: int = 0
     roles: dict[str, str] = field(default_factory=dict, repr=False)  # Columns, by their option.
     has_fixed_threshold: bool = field(default=False, repr=False)
+    time_scale: dict[str, float] = field(default_factory=dict, repr=False)
+    rad_score_columns: list[str] = field(default_factory=list, repr=False)
 
     @property
     def outcome(self) -> Outcome:
@@ -173,6 +175,7 @@ class Predictor:
         """Probability, class and a warning for each row that is unlike the training rows.
 
         For a time to event, the risk score, each horizon's risk, the risk group and the warning.
+        A signature of several image features also gives their ``rad_score``.
 
         Parameters
         ----------
@@ -188,6 +191,8 @@ class Predictor:
         """
         features = self._conform(table, source)
         columns = self.predicted_columns(features)
+        if self.rad_score_columns:
+            columns["rad_score"] = self.rad_scores(features)
         return pd.DataFrame(columns | {"warning": self.row_warnings(features)}, table.index)
 
     def row_warnings(self, features: pd.DataFrame) -> list[str]:
@@ -203,6 +208,17 @@ class Predictor:
         predicted = self.predict_features(features)
         predicted_classes = self.outcome.classify(predicted, self.threshold)
         return self.outcome.prediction_columns(predicted, predicted_classes)
+
+    def rad_scores(self, features: pd.DataFrame) -> np.ndarray:
+        """What a signature's image features add to its score, before any recalibration."""
+        signature = self.learner
+        while isinstance(signature, Recalibrated):
+            signature = signature.model
+        assert isinstance(signature, Signature)
+        names = np.array(self.schema.columns)[signature.columns]
+        is_summed = np.isin(names, self.rad_score_columns)
+        terms = signature.terms(self.encoder.transform(features))
+        return terms[:, is_summed] @ signature.coefficients[is_summed, 0]
 
     def save(self, path: Path) -> None:
         write_bytes(path, pickle.dumps(self))

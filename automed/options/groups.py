@@ -198,6 +198,9 @@ class FoldSteps(Options):
     title = "Steps inside the folds"
 
     harmonise: Literal["combat"] | None = option(None, "Remove each site's effect on the features.")
+    adjust: CommaList[str] = option(
+        (), "The columns to harmonise, if not the image features.", "COLUMNS"
+    )
     preserve: CommaList[str] = option(
         (), "Columns, such as age, whose effect harmonising must keep.", "COLUMNS"
     )
@@ -233,6 +236,7 @@ class Presentation(Options):
     )
     model_name: str = option("automed", "The model's name in figures and tables.", "NAME")
     outcome_name: str | None = option(None, "The outcome's name, if not its column's.", "NAME")
+    time_unit: str | None = option(None, "The unit of --duration, such as months.", "UNIT")
     class_name: Several[str] = option(
         (), "A class's name in figures: '1=Recurrence'.", "CLASS=NAME", takes_dict=True
     )

@@ -4,7 +4,7 @@ No code outside this package asks which kind of outcome it has. It asks the outc
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
@@ -98,6 +98,7 @@ class Outcome(Wording, ABC):
     baseline: ClassVar[Mapping[str, Any]]  # The plain pipeline that the search must beat.
     scale: ClassVar[StackingScale]
     estimator_class: ClassVar[str] = "automed.model.estimators:FittedModel"
+    ratio: ClassVar[str] = "odds"  # What a regression of it gives ratios of.
     predicts_categories: ClassVar[bool] = False  # Whether they are what the model tells apart.
 
     # Options, and reading a table.
@@ -129,6 +130,20 @@ class Outcome(Wording, ABC):
     def follow_up_times(self, labels: np.ndarray) -> dict[str, np.ndarray]:
         """By column, the times that no feature may reveal."""
         return {}
+
+    def time_scale(self, labels: np.ndarray) -> dict[str, float]:
+        """What :meth:`check_time_scale` needs to know of the training rows."""
+        return {}
+
+    def check_time_scale(
+        self, labels: np.ndarray, trained: Mapping[str, float], source: str, keep: Sequence[str]
+    ) -> None:
+        """Refuse a cohort whose times are in another unit, unless ``keep`` names their column."""
+        return
+
+    def in_unit(self, time_unit: str | None) -> Self:
+        """The same outcome, with this word after each time that it shows."""
+        return self
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -366,6 +381,12 @@ class Outcome(Wording, ABC):
     def page_scores(self, predicted: np.ndarray) -> np.ndarray:
         """The same for the reading page, which explains the figure that it shows."""
         return predicted[:, :1]
+
+    def plain_ratios(
+        self, terms: np.ndarray, labels: np.ndarray, groups: np.ndarray
+    ) -> list[LogRatios]:
+        """The ordinary regression on standardised ``terms``, for each of ``ratio_titles``."""
+        return []
 
     # Signatures. An outcome needs them only if it has a space with ``signature: true``.
 

@@ -75,10 +75,11 @@ class ClassWording(Wording):
     def event_line(self, target: str, labels: np.ndarray) -> str:
         return "".join(self.definition(target, labels)[1:])
 
-    def methods_definition(self, name: str, event_line: str) -> str:
+    def methods_definition(self, name: str, titles: list[str]) -> str:
         if not self.is_binary:
-            return ""
-        return f"The outcome was {name}, and its positive class was {self.names[1]}."
+            return f"The outcome was {name}, in {len(titles)} classes."
+        positive = titles[1].removeprefix(f"{name} = ")
+        return f"The outcome was {name}, and its positive class was {positive}."
 
     def follow_up_hint(self, time_column: str) -> str:
         if len(self.names) > _MOST_CLASSES_OF_AN_EVENT:
@@ -103,9 +104,8 @@ class ClassWording(Wording):
     def in_practice(self, values: Mapping[str, float], titles: list[str]) -> str:
         if self.is_binary and {"sensitivity", "specificity"} <= set(values):
             return (
-                f"At its threshold it detected {values['sensitivity']:.0%} of the cases of "
-                f"{titles[1]} (sensitivity), and {values['specificity']:.0%} of the others were "
-                "correctly negative (specificity)."
+                f"It detected {values['sensitivity']:.0%} of the cases (sensitivity) and cleared "
+                f"{values['specificity']:.0%} of the others (specificity)."
             )
         if "accuracy" in values:
             return f"It predicted the correct class in {values['accuracy']:.1%} of rows."
@@ -132,10 +132,10 @@ class ClassWording(Wording):
             note += ", and one positive row makes them positive"
         return f"{note}."
 
-    def risks_title(self, event: str) -> str:
+    def risks_title(self, event: str, titles: list[str]) -> str:
         if self.is_binary:
             return "risks"
-        return f"risks of {event}"
+        return f"risks of {titles[list(map(str, self.names)).index(event)]}"
 
     def target_titles(self, titles: list[str]) -> list[str]:
         return [f"{title} against the rest" for title in titles[self.first_scored :]]
@@ -159,7 +159,7 @@ class ClassWording(Wording):
         elif rule.specificity:
             aim = f"keep a specificity of {rule.specificity:g}"
         else:
-            aim = "maximise Youden's index"
+            aim = "maximise Youden's index (Youden, 1950)"
         return f"Its threshold, {threshold:.3f}, was set to {aim} in {rows}."
 
     def page_fields(self, target: str, titles: list[str], columns: list[str]) -> PageFields:

@@ -34,7 +34,7 @@ from automed.outcomes.threshold import ThresholdRule
 from automed.statistics.calibration import Events
 from automed.statistics.columns import category_means, centred_ranks
 from automed.statistics.discrimination import mean_precision_recall, mean_roc
-from automed.statistics.regression import logistic_ratios, sample_size_for_classes
+from automed.statistics.regression import FLAT, LogRatios, logistic_ratios, sample_size_for_classes
 from automed.statistics.splits import equal_shares, patients_per_class, second_largest
 from automed.tables.cells import as_text, spelling_key, tally, usual_spellings
 from automed.tables.names import listing
@@ -327,6 +327,16 @@ class Classes(ClassWording, Outcome):
             title = f"{self.names[label]} against {self.names[0]}"
             regressions.append(Regression(title, own, refitted))
         return regressions
+
+    def plain_ratios(
+        self, terms: np.ndarray, labels: np.ndarray, groups: np.ndarray
+    ) -> list[LogRatios]:
+        """Each later class against the first."""
+        pairs = ((label, np.isin(labels, (0, label))) for label in range(1, len(self.names)))
+        return [
+            logistic_ratios(terms[rows], labels[rows] == label, groups[rows], prior_sd=FLAT)
+            for label, rows in pairs
+        ]
 
 
 def class_predictions(

@@ -21,7 +21,7 @@ from automed.outcomes.survival_models import LOG_HAZARDS, AbsoluteRisks, HazardU
 from automed.outcomes.survival_wording import RISK_GROUPS, SurvivalWording
 from automed.outcomes.threshold import ThresholdRule
 from automed.statistics.calibration import Events
-from automed.statistics.regression import cox_ratios, sample_size_for_survival
+from automed.statistics.regression import FLAT, LogRatios, cox_ratios, sample_size_for_survival
 from automed.statistics.splits import count_patients, patients_per_class, second_largest
 from automed.statistics.survival import (
     follow_up,
@@ -31,11 +31,12 @@ from automed.statistics.survival import (
     martingale_residuals,
     time_text,
 )
-from automed.tables.names import find_column, listing
+from automed.tables.names import find_column, listing, match_names
 
 FEWEST_EVENTS = 10
 _FEWEST_BY_A_HORIZON = 3
 _ENOUGH_WITHOUT_EVENT = 20
+_ANOTHER_UNIT = 3.5  # Weeks and months, the closest of the usual units, differ by 4.3.
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,10 @@ class Survival(SurvivalWording, Outcome):
     event: dict[str, str] = field(default_factory=dict)
     censored: dict[str, str] = field(default_factory=dict)
     competing: dict[str, str] = field(default_factory=dict)
+    time_unit: str = ""
 
     kind = "survival"
+    ratio = "hazard"
     headline = "c_index"
     baseline = {"scaler": "standard", "classifier": "cox"}
     scale = LOG_HAZARDS
@@ -92,9 +95,36 @@ class Survival(SurvivalWording, Outcome):
     def follow_up_times(self, labels: np.ndarray) -> dict[str, np.ndarray]:
         return {self.duration: labels["time"]}
 
+    def time_scale(self, labels: np.ndarray) -> dict[str, float]:
+        time = labels["time"]
+        scale = {"median": np.median(time), "per_event": time.sum() / (labels["event"].sum() + 1)}
+        return {name: float(f"{value:.2g}") for name, value in scale.items()}
+
+    def check_time_scale(
+        self, labels: np.ndarray, trained: Mapping[str, float], source: str, keep: Sequence[str]
+    ) -> None:
+        """A longer study has longer times, and a healthier cohort more time for each event.
+
+        Only another unit multiplies both.
+        """
+        if not trained.get("median") or match_names([self.duration], keep):
+            return
+        own = self.time_scale(labels)
+        ratios = np.array([own[name] / trained[name] for name in trained])
+        if ratios.min() >= _ANOTHER_UNIT or ratios.max() <= 1 / _ANOTHER_UNIT:
+            raise InputError(
+                f"'{self.duration}' seems to be in another unit in {source}: its median is about "
+                f"{own['median']:g}, against {trained['median']:g} in training, and the time for "
+                f"each event is {ratios[1]:.2g} times as long. Give it in the training table's "
+                f'unit. If it already is, use --keep "{self.duration}".'
+            )
+
+    def in_unit(self, time_unit: str | None) -> Self:
+        return replace(self, time_unit=time_unit or "")
+
     @cached_property
     def metrics(self) -> dict[str, Metric]:
-        return survival_metrics(self.horizons)
+        return survival_metrics(self.horizons, self.time_unit)
 
     @property
     def key_metrics(self) -> tuple[str, ...]:
@@ -154,12 +184,12 @@ class Survival(SurvivalWording, Outcome):
         self, labels: np.ndarray, groups: np.ndarray, parameters: int, nagelkerke: float
     ) -> int:
         event_share = self.count_scarce(labels, groups) / count_patients(groups)
-        mean_time = float(labels["time"].mean())
-        horizon = self.horizons[-1]
-        return sample_size_for_survival(parameters, event_share, mean_time, horizon, nagelkerke)
+        return sample_size_for_survival(parameters, event_share, nagelkerke)
 
     def described_columns(self, labels: np.ndarray) -> list[pd.Series]:
-        return [pd.Series(labels["time"], name=f"Observed time ({self.duration})")]
+        return [
+            pd.Series(labels["time"], name=f"Observed time ({self.time_unit or self.duration})")
+        ]
 
     @classmethod
     def has_form_of(cls, y: np.ndarray) -> bool:
@@ -174,13 +204,16 @@ class Survival(SurvivalWording, Outcome):
         return np.array([f"{event} at {time_text(time)}" for time, event in pairs])
 
     def events(self, predictions: Predictions) -> dict[str, Events]:
-        return {time_text(h.time): h.events(predictions) for h in horizons_of(self.horizons)}
+        horizons = horizons_of(self.horizons, self.time_unit)
+        return {time_text(each.time): each.events(predictions) for each in horizons}
 
     def facts(self, models: Mapping[str, HeldOut]) -> OutcomeFacts:
         winner = models[WINNER]
         facts = OutcomeFacts(
             introduction=self.follow_up_text(winner.labels, winner.groups),
-            risk_groups=risk_groups(winner, self.horizons, self.duration, bool(self.competing)),
+            risk_groups=risk_groups(
+                winner, self.horizons, self.time_unit or self.duration, bool(self.competing)
+            ),
         )
         views = [key for key in models if split_key(key)[0] == VIEW]
         for horizon in horizons_of(self.horizons):
@@ -189,8 +222,8 @@ class Survival(SurvivalWording, Outcome):
                 facts.timed_roc[time] = [horizon.roc(key, models[key]) for key in [WINNER, *views]]
             if not horizon.events(winner.predictions).are_mixed:
                 facts.warnings.append(
-                    f"There is no calibration at {time}: these patients' follow-up ends sooner, or "
-                    "none had the event by then."
+                    f"There is no calibration at {self.time_title(time)}: these patients' "
+                    "follow-up ends sooner, or none had the event by then."
                 )
         return facts
 
@@ -233,6 +266,11 @@ class Survival(SurvivalWording, Outcome):
 
     def page_scores(self, predicted: np.ndarray) -> np.ndarray:
         return predicted[:, -1:]
+
+    def plain_ratios(
+        self, terms: np.ndarray, labels: np.ndarray, groups: np.ndarray
+    ) -> list[LogRatios]:
+        return [cox_ratios(terms, labels, groups, prior_sd=FLAT)]
 
     def linear_form(self, learner: RiskScorer, calibration: AbsoluteRisks) -> LinearForm:
         cox = learner.model

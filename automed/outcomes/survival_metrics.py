@@ -16,15 +16,16 @@ from automed.facts.performance import Curve, RiskGroup, RiskGroups
 from automed.outcomes.base import HeldOut
 from automed.outcomes.metric import Metric, Pooling, Predictions, calibration_metrics
 from automed.statistics.calibration import Events
-from automed.statistics.cox import group_hazard_ratio
 from automed.statistics.discrimination import auc, auc_count, mean_roc, patients_behind_auc
 from automed.statistics.intervals import count_of_mean, error_interval
+from automed.statistics.regression import group_hazard_ratio
 from automed.statistics.splits import count_patients
 from automed.statistics.survival import (
     censoring_weights,
     first_events,
     harrell_c,
     incidence,
+    incidence_band,
     is_case,
     is_censored,
     log_rank,
@@ -41,6 +42,11 @@ class Horizon:
 
     time: float
     column: int
+    unit: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{time_text(self.time)} {self.unit}".strip()
 
     def key(self, name: str) -> str:
         return f"{name}_{time_text(self.time)}"
@@ -93,8 +99,8 @@ class Horizon:
     def events(self, predictions: Predictions) -> Events:
         """Weighted so that the share of cases is the cumulative incidence."""
         labels = predictions.labels
-        when = f" at {time_text(self.time)}"
-        for_censoring = censoring_weights(labels, self.time, left_limit=True)
+        when = f" at {self.title}"
+        for_censoring = censoring_weights(labels, self.time)
         return Events(is_case(labels, self.time), self.risks(predictions), for_censoring, when)
 
     def roc(self, model: str, held_out: HeldOut) -> Curve:
@@ -109,8 +115,8 @@ class Horizon:
         return Curve(model=model, metric=self.key("auc"), x=x, y=y)
 
 
-def horizons_of(times: Sequence[float]) -> list[Horizon]:
-    return [Horizon(time, column) for column, time in enumerate(times, 1)]
+def horizons_of(times: Sequence[float], unit: str = "") -> list[Horizon]:
+    return [Horizon(time, column, unit) for column, time in enumerate(times, 1)]
 
 
 def _harrell(predictions: Predictions, weights: np.ndarray) -> np.ndarray:
@@ -128,7 +134,7 @@ def _count_of_c(predictions: Predictions, groups: np.ndarray, value: float) -> f
     return auc_count(value, events, count_patients(groups))
 
 
-def survival_metrics(times: Sequence[float]) -> dict[str, Metric]:
+def survival_metrics(times: Sequence[float], unit: str = "") -> dict[str, Metric]:
     """The metrics of a model that gives risks at these times, by name."""
     ranking = partial(Metric, chance=0.5, pooling=Pooling.SITES, ranks_trials=True)
     of_risks = partial(Metric, needs_risks=True)
@@ -136,8 +142,8 @@ def survival_metrics(times: Sequence[float]) -> dict[str, Metric]:
     if times:
         until = partial(_uno, horizon=max(times))
         metrics["uno_c"] = ranking("Uno's C", until, patients=_count_of_c)
-    for horizon in horizons_of(times):
-        at = f"at {time_text(horizon.time)}"
+    for horizon in horizons_of(times, unit):
+        at = f"at {horizon.title}"
         each = {
             "auc": ranking(f"AUC {at}", horizon.auc, patients=horizon.count_of_auc),
             "brier": of_risks(
@@ -153,31 +159,38 @@ def risk_groups(
 ) -> RiskGroups:
     """The low- and high-risk patients, and how far their outcomes differ.
 
-    A patient with several rows gets their most common risk group and their first event.
+    A patient with several rows gets their most common risk group and their first event. They
+    are compared within sites, where the C-index is.
     """
     _, patient = np.unique(held_out.groups, return_inverse=True)
     high_rows = np.bincount(patient, held_out.predictions.predicted_classes)
     is_high = high_rows / np.bincount(patient) >= 0.5
-    labels = held_out.labels[first_events(held_out.labels, patient)]
+    patients = held_out.predictions.take(first_events(held_out.labels, patient))
+    labels = patients.labels
     inflation = held_out.variance_factor
     members = {"Low risk": labels[~is_high], "High risk": labels[is_high]}
     groups = RiskGroups(
-        groups=[_risk_group(name, own, horizons) for name, own in members.items() if len(own)],
+        groups=[
+            _risk_group(name, own, horizons, inflation) for name, own in members.items() if len(own)
+        ],
         time_column=time_column,
         has_competing_events=has_competing_events,
         hazard_ratio=None,
-        log_rank=log_rank(labels, is_high),
+        log_rank=log_rank(labels, is_high, patients.sites),
         p=None,
         inflation=inflation,
+        is_stratified=held_out.is_within_sites,
     )
     if groups.log_rank is not None:
         groups.p = float(chdtrc(1, groups.log_rank / inflation))
-    if ratio := group_hazard_ratio(labels, is_high, inflation):
+    if ratio := group_hazard_ratio(labels, is_high, inflation, patients.sites):
         groups.hazard_ratio = Interval(value=ratio[0], low=ratio[1], high=ratio[2])
     return groups
 
 
-def _risk_group(name: str, labels: np.ndarray, horizons: Sequence[float]) -> RiskGroup:
+def _risk_group(
+    name: str, labels: np.ndarray, horizons: Sequence[float], inflation: float
+) -> RiskGroup:
     curve = incidence(labels)
     ends = np.sort(labels["time"])
     # With fewer at risk, a curve would show single patients.
@@ -187,11 +200,16 @@ def _risk_group(name: str, labels: np.ndarray, horizons: Sequence[float]) -> Ris
     for horizon in horizons:
         if horizon <= ends[-1] or is_complete:
             observed[time_text(horizon)] = float(curve.at(horizon))
+    low, high = incidence_band(labels, inflation)
+    censored = np.unique(np.searchsorted(times, labels["time"][is_censored(labels)]))
     return RiskGroup(
         name=name,
         events=labels["event"].sum(),
         ends=ends,
         times=times,
         risks=curve.at(times),
+        low=low.at(times),
+        high=high.at(times),
+        censored=censored[censored < len(times)].tolist(),
         observed=observed,
     )

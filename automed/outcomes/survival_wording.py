@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from automed.facts.cohort import event_title
 from automed.outcomes.survival_metrics import horizons_of
 from automed.outcomes.threshold import ThresholdRule
 from automed.outcomes.wording import (
@@ -15,7 +16,7 @@ from automed.outcomes.wording import (
     Wording,
 )
 from automed.statistics.survival import first_events, is_censored, median_follow_up, time_text
-from automed.tables.names import counted
+from automed.tables.names import counted, joined
 
 RISK_GROUPS = ("low", "high")
 
@@ -26,6 +27,7 @@ class SurvivalWording(Wording):
     event: dict[str, str]
     censored: dict[str, str]
     competing: dict[str, str]
+    time_unit: str
 
     baseline_title = "ridge Cox regression"
     headline_meaning = (
@@ -65,16 +67,27 @@ class SurvivalWording(Wording):
     def target_titles(self, titles: list[str]) -> list[str]:
         return ["the martingale residuals"]
 
-    def risks_title(self, event: str) -> str:
-        return f"risks at {event}"
+    def risks_title(self, event: str, titles: list[str]) -> str:
+        return f"risks at {self.time_title(event)}"
+
+    def time_title(self, time: str) -> str:
+        return f"{time} {self.time_unit}".strip()
+
+    def selection_note(self, selectors: list[str]) -> str:
+        if not (others := [title for title in selectors if title != "Lasso-Cox"]):
+            return ""
+        return (
+            f"For {joined(others)}, the target was the martingale residuals of a model without "
+            "features (Therneau et al., 1990)."
+        )
 
     def task(self, target: str, titles: list[str]) -> str:
-        return f"ranked the patients by their time to {titles[1]}"
+        return f"ranked the patients by their time to {event_title(titles[1])}"
 
     def in_practice(self, values: Mapping[str, float], titles: list[str]) -> str:
         ratios = [
-            f"{values[key]:.2f} times those predicted by {time_text(horizon.time)}"
-            for horizon in horizons_of(self.horizons)
+            f"{values[key]:.2f} times those predicted by {horizon.title}"
+            for horizon in horizons_of(self.horizons, self.time_unit)
             if (key := horizon.key("calibration_ratio")) in values
         ]
         if not ratios:
@@ -90,27 +103,31 @@ class SurvivalWording(Wording):
     def event_line(self, target: str, labels: np.ndarray) -> str:
         return self.definition(target, labels)[0]
 
-    def methods_definition(self, name: str, event_line: str) -> str:
-        return f"The outcome was the time to an event. {event_line}"
+    def methods_definition(self, name: str, titles: list[str]) -> str:
+        text = f"The outcome was the time to {event_title(titles[1])}"
+        if self.time_unit:
+            text += f", in {self.time_unit}"
+        if self.competing:
+            text += f", with {name} = {' or '.join(self.competing.values())} as a competing event"
+        return f"{text}."
 
     def methods(self, labels: np.ndarray, groups: np.ndarray, variance_factor: float) -> str:
-        horizons = " and ".join(map(time_text, self.horizons))
-        risk_model = "Cox"
+        horizons = self.time_title(joined([time_text(each) for each in self.horizons]))
+        risk_model = "Cox model"
         if self.competing:
-            risk_model = "Fine-Gray"
+            risk_model = "subdistribution hazard model (Fine and Gray, 1999)"
         widened = ""
         if variance_factor > 1:
             widened = f", with variances multiplied by {variance_factor:.2f}"
         sentences = [
-            self.follow_up_text(labels, groups),
-            "Cox models used Breslow's method for ties. Any Lasso-Cox followed the partial "
-            "likelihood, and any other selector the martingale residuals of a model without "
-            "features.",
-            f"Risks at {horizons} came from a {risk_model} model of the cross-validated score of "
+            "Cox models (Cox, 1972) were trained with Breslow's method for tied times, and "
+            "reported hazard ratios use Efron's (Efron, 1977).",
+            f"Risks at {horizons} came from a {risk_model} of the cross-validated score of "
             "the training rows.",
-            "The C-index is Harrell's. Uno's C (up to the last horizon), the cumulative/dynamic "
-            "AUC, the Brier score, calibration and net benefit were weighted by the inverse of the "
-            "scored rows' Kaplan-Meier estimate of censoring.",
+            "The C-index is Harrell's (Harrell et al., 1996). Uno's C up to the last horizon (Uno "
+            "et al., 2011), the cumulative/dynamic AUC, the Brier score (Graf et al., 1999), "
+            "calibration and net benefit were weighted by the inverse of the scored patients' "
+            "Kaplan-Meier estimate of censoring.",
             f"The risk groups were compared by the log-rank test and a Cox hazard ratio{widened}.",
         ]
         if self.competing:
@@ -128,11 +145,14 @@ class SurvivalWording(Wording):
             ends += f", {labels['competing'].sum():,} a competing event"
         length = "not reached, as few were censored"
         if (median := median_follow_up(labels)) is not None:
-            length = _rounded(median)
+            length = self.time_title(_rounded(median))
+        longest = self.time_title(_rounded(labels["time"].max()))
+        if not self.time_unit:
+            longest += f", in the unit of {self.duration}"
         return (
             f"Of {counted(len(labels), 'patient')}, {ends}, and {is_censored(labels).sum():,} were "
             f"censored. The median follow-up by reverse Kaplan-Meier was {length}, and the longest "
-            f"was {_rounded(labels['time'].max())}, in the unit of {self.duration}."
+            f"was {longest}."
         )
 
     def metrics_note(self, is_within_sites: bool, per_patient: str) -> str:
@@ -148,13 +168,12 @@ class SurvivalWording(Wording):
         return ["risk score"]
 
     def page_fields(self, target: str, titles: list[str], columns: list[str]) -> PageFields:
-        event = f"{target} = {self.names[1]}"
-        if str(self.names[1]).casefold() in ("1", "true", "yes"):
-            event = target
+        event = event_title(titles[1])
         page = super().page_fields(target, titles, columns)
         for horizon in horizons_of(self.horizons):
             page.positive = horizon.key("risk")
-            page.titles[page.positive] = f"{event} by {time_text(horizon.time)} ({self.duration})"
+            unit = self.time_unit or f"({self.duration})"
+            page.titles[page.positive] = f"{event} by {time_text(horizon.time)} {unit}"
             page.figure_heading = f"Risk of {page.titles[page.positive]}"
             page.figure_columns = [page.positive]
         page.survival = True

@@ -17,7 +17,8 @@ CALIBRATION_IDEALS = (
     "calibration slope are best at 1, and the intercept at 0."
 )
 WILSON_INTERVALS = (
-    "The 95% intervals are Wilson's, at an effective size from a bootstrap of patients."
+    "The 95% confidence intervals are score intervals (Wilson, 1927), at an effective sample size "
+    "from a bootstrap of patients."
 )
 
 
@@ -102,8 +103,16 @@ class Wording:
         """The one of those lines that says what the threshold detects, if there is one."""
         return ""
 
-    def methods_definition(self, name: str, event_line: str) -> str:
+    def time_title(self, time: str) -> str:
+        """A time as the reader sees it."""
+        return time
+
+    def methods_definition(self, name: str, titles: list[str]) -> str:
         return f"The outcome was {name}."
+
+    def selection_note(self, selectors: list[str]) -> str:
+        """A sentence for Methods on what the selectors with these titles took as their target."""
+        return ""
 
     def methods(self, labels: np.ndarray, groups: np.ndarray, variance_factor: float) -> str:
         """A paragraph of Methods on what is particular to this outcome."""
@@ -135,7 +144,7 @@ class Wording:
         """How a patient's rows became one prediction."""
         return ""
 
-    def risks_title(self, event: str) -> str:
+    def risks_title(self, event: str, titles: list[str]) -> str:
         """Words for the risks of one of the outcome's events."""
         return "risks"
 

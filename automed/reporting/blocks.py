@@ -1,7 +1,7 @@
 """What a report is made of. A plain string is a paragraph; all text is escaped when shown."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,14 +9,22 @@ from pydantic import BaseModel
 
 from automed.reporting.charts import Chart
 
+LETTERS_ACROSS = 112  # In the small type of a wide table, on a printed page.
+_LETTERS_OF_WORDS = 18  # What a column of words needs, as they wrap.
+
 
 @dataclass(frozen=True)
 class Figure:
-    """A chart with its caption. ``name`` is used for its files."""
+    """A chart with its caption. ``name`` is used for its files.
+
+    A ``minor`` one goes into the supplement. The report gives it its ``label``, such as Figure S2.
+    """
 
     name: str
     caption: str
     chart: Chart
+    minor: bool = False
+    label: str = ""
 
 
 @dataclass(frozen=True)
@@ -25,19 +33,62 @@ class Table:
 
     ``cells`` holds numbers and objects such as ``Interval``, never their text, so that the CSV
     file has numbers. ``heading`` stands above the table, and ``caption`` explains it below.
+    ``minor`` and ``label`` are as for a figure.
     """
 
     name: str
     caption: str
     cells: pd.DataFrame
     shown: int | None = None
-    narrow: bool = False
     heading: str = ""
+    minor: bool = False
+    label: str = ""
 
-    def rows(self) -> list[list[tuple[str, bool]]]:
-        """Each shown cell's text, and whether it is words, which may wrap."""
+    def panels(self) -> list["Panel"]:
+        """The shown rows, in as many tables as fit a page. Each repeats the first column."""
         shown = self.cells[: self.shown].astype(object).to_numpy()
-        return [[(as_shown(cell), isinstance(cell, str)) for cell in row] for row in shown]
+        rows = [[Cell(as_shown(cell), isinstance(cell, str)) for cell in row] for row in shown]
+        names = list(map(str, self.cells.columns))
+        widths = [_width(name, [row[at] for row in rows]) for at, name in enumerate(names)]
+        parts = [[0]]
+        for at in range(1, len(names)):
+            if (
+                len(parts[-1]) > 1
+                and sum(widths[each] for each in [*parts[-1], at]) > LETTERS_ACROSS
+            ):
+                parts.append([0])
+            parts[-1].append(at)
+        return [
+            Panel(
+                [names[at] for at in part],
+                [[row[at] for at in part] for row in rows],
+                [widths[at] for at in part],
+            )
+            for part in parts
+        ]
+
+
+class Cell(NamedTuple):
+    """Words may wrap, and a number may not."""
+
+    text: str
+    is_words: bool
+
+
+class Panel(NamedTuple):
+    """``widths`` has the letters that each column needs."""
+
+    names: list[str]
+    rows: list[list[Cell]]
+    widths: list[int]
+
+
+def _width(name: str, cells: list[Cell]) -> int:
+    longest_word = max(map(len, name.split()), default=0)
+    needs = [min(longest_word, _LETTERS_OF_WORDS)]
+    for text, is_words in cells:
+        needs.append(min(len(text), _LETTERS_OF_WORDS) if is_words else len(text))
+    return max(needs) + 2
 
 
 @dataclass(frozen=True)
@@ -51,7 +102,19 @@ class Listing:
     lines: list[str]
 
 
-Block = str | Figure | Table | Callout | Listing
+@dataclass(frozen=True)
+class Heading:
+    title: str
+
+
+@dataclass(frozen=True)
+class Hint:
+    """Advice on using automed. It is on the page, and not in the manuscript."""
+
+    advice: str
+
+
+Block = str | Figure | Table | Callout | Listing | Heading | Hint
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,18 @@ matplotlib is slow to load, so it loads when first needed.
 """
 
 import io
+import math
 import re
-import textwrap
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import takewhile
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rich.cells import cell_len, chop_cells
 
 from automed.facts.estimates import Interval
 from automed.quiet import ignoring, raising
@@ -23,13 +24,25 @@ from automed.quiet import ignoring, raising
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c6d31")
 GREY = "#777777"
 HALF, FULL = 3.5, 7.2  # Inches: one and two columns of a journal's page.
-_CJK_FONTS = (
-    *("Microsoft YaHei", "SimHei", "PingFang SC", "Hiragino Sans GB", "Heiti TC"),
-    *("Arial Unicode MS", "Noto Sans CJK SC", "Noto Sans CJK JP", "WenQuanYi Micro Hei"),
-)
+LINE = 0.16  # Inches, of a line of text.
+_MOST_LINES = 4  # Of a name.
+_ROW_NAME = 58  # Letters on a line, beside a row of a full-width chart.
 _MISSING_GLYPH = "Glyph .* missing from"
 
 _LINE_STYLES = ("-", "--", "-.")
+_STYLE: dict[str, Any] = {
+    "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans"],
+    "font.size": 8.5,
+    "text.parse_math": False,  # A dollar sign in a column's name does not start a formula.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "automed",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+    "legend.fontsize": 7.5,
+    "lines.linewidth": 1.4,
+}
 
 
 @dataclass(frozen=True)
@@ -43,11 +56,32 @@ class Chart:
     @cached_property
     def svg(self) -> str:
         """Text stays text, so the reader's own fonts show any script."""
-        text = self.render("svg", missing_glyphs="ignore").decode("utf-8")
+        text = self._draft
+        if self._fonts:  # The layout needs their widths.
+            text = self.render("svg", missing_glyphs="ignore").decode("utf-8")
         return re.sub(r"[\x00-\x08\x0b-\x1f]", "", text[text.index("<svg") :])
+
+    @cached_property
+    def png(self) -> tuple[bytes, bool]:
+        """The picture, and whether some installed font had each of its characters."""
+        try:
+            return self.render("png"), True
+        except UserWarning:
+            return self.render("png", missing_glyphs="ignore"), False
+
+    @cached_property
+    def _draft(self) -> str:
+        return self._rendered("svg", "ignore", ()).decode("utf-8")
+
+    @cached_property
+    def _fonts(self) -> tuple[str, ...]:
+        return _fonts_for(frozenset(char for char in self._draft if not char.isascii()))
 
     def render(self, format: str, missing_glyphs: str = "error") -> bytes:
         """The chart as a file. By default, raise ``UserWarning`` if no font has a character."""
+        return self._rendered(format, missing_glyphs, self._fonts)
+
+    def _rendered(self, format: str, missing_glyphs: str, fonts: tuple[str, ...]) -> bytes:
         from matplotlib import style
         from matplotlib.figure import Figure
 
@@ -59,7 +93,7 @@ class Chart:
             glyphs = raising(UserWarning, _MISSING_GLYPH)
         else:
             glyphs = ignoring(UserWarning)
-        with style.context(["default", _style()]), glyphs:
+        with style.context(["default", _STYLE, {"font.family": ["sans-serif", *fonts]}]), glyphs:
             figure = Figure((self.width, self.height), layout="constrained")
             file = io.BytesIO()
             self.draw(figure.add_subplot())
@@ -84,80 +118,61 @@ def warm_up() -> Iterator[None]:
 
 
 @cache
-def _style() -> dict[str, Any]:
-    from matplotlib.font_manager import get_font_names
+def _fonts_for(characters: frozenset[str]) -> tuple[str, ...]:
+    """Installed fonts for the characters that the usual one lacks."""
+    from matplotlib import font_manager
 
-    return {
-        "font.family": ["sans-serif", *[n for n in _CJK_FONTS if n in get_font_names()][:1]],
-        "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans"],
-        "font.size": 8.5,
-        "text.parse_math": False,  # A dollar sign in a column's name does not start a formula.
-        "svg.fonttype": "none",
-        "svg.hashsalt": "automed",
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.formatter.useoffset": False,
-        "legend.frameon": False,
-        "legend.fontsize": 7.5,
-        "lines.linewidth": 1.4,
-    }
+    def shown_by(path: str) -> set[str]:
+        font = font_manager.get_font(path)
+        return {char for char in characters if font.get_char_index(ord(char))}
+
+    usual = font_manager.findfont(font_manager.FontProperties(family=_STYLE["font.sans-serif"]))
+    lacking = characters - shown_by(usual)
+    if not lacking:
+        return ()
+    # matplotlib's own list lacks any font that was installed after its first use.
+    shown = {}
+    for path in [font_manager.findfont("DejaVu Sans"), *sorted(font_manager.findSystemFonts())]:
+        with suppress(OSError, RuntimeError):  # A damaged font, or one of bitmaps.
+            if "lastresort" not in Path(path).name.lower() and (found := shown_by(path) & lacking):
+                font_manager.fontManager.addfont(path)
+                shown[font_manager.get_font(path).family_name] = found
+    names = []
+    for name in sorted(shown, key=lambda name: -len(shown[name])):
+        if shown[name] & lacking:
+            names.append(name)
+            lacking -= shown[name]
+    return tuple(names)
 
 
 def colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
 
 
-def short(name: object, most: int = 44) -> str:
-    """Shorten a name in the middle, since radiomic names differ at the end.
+def wrapped(name: object, width: int = _ROW_NAME) -> str:
+    """A name on as many lines as it needs. It breaks between words, where it has any.
 
-    >>> short("wavelet_LLH_glszm_SmallAreaEmphasis", 20)
-    'wavele…lAreaEmphasis'
+    >>> wrapped("wavelet_LLH_glszm_SmallAreaEmphasis", 20).splitlines()
+    ['wavelet_LLH_glszm_', 'SmallAreaEmphasis']
     """
-    text = str(name)
-    if not text.isascii():
-        most = most * 2 // 3
-    if len(text) <= most:
-        return text
-    return f"{text[: most // 3]}…{text[most // 3 - most + 1 :]}"
+    text = " ".join(str(name).split())
+    width = max(width, math.ceil(cell_len(text) / _MOST_LINES))
+    lines = [""]
+    for word in re.split(r"(?<=[ _/])|(?<=[.-])(?!\d)|(?<=[\u2e80-\u9fff])", text):
+        for part in chop_cells(word, 2 * width):
+            if lines[-1] and cell_len((lines[-1] + part).rstrip()) > width:
+                lines.append("")
+            lines[-1] += part
+    return "\n".join(line.rstrip() for line in lines)
 
 
-def short_names(names: Sequence[object], most: int = 44) -> list[str]:
-    """Shorten names, keeping different names different. Shared words are removed first.
-
-    >>> short_names([f"Invasive {kind} carcinoma, grade 1" for kind in ("ductal", "lobular")], 16)
-    ['…ductal…', '…lobular…']
-    """
-    full = [str(name) for name in names]
-    shown = [short(name, most) for name in full]
-    for clash in {each for each in shown if shown.count(each) > 1}:
-        places = [at for at, each in enumerate(shown) if each == clash]
-        words = [re.split(r"(?<=[\W_])", full[at]) for at in places]
-        if len({full[at] for at in places}) == 1:
-            continue
-        start = _shared(words)
-        end = _shared([each[start:][::-1] for each in words])
-        for at, each in zip(places, words, strict=True):
-            middle = "".join(each[start : len(each) - end]).strip(" _.,")
-            if middle:
-                shown[at] = _with_ellipses(middle, start > 0, end > 0)
-            else:
-                shown[at] = full[at]
-    if len(set(shown)) == len(set(full)):
-        return shown
-    return full
+def wrapped_names(names: Iterable[object], width: int = _ROW_NAME) -> list[str]:
+    return [wrapped(name, width) for name in names]
 
 
-def _with_ellipses(text: str, before: bool, after: bool) -> str:
-    if before:
-        text = f"…{text}"
-    if after:
-        text = f"{text}…"
-    return text
-
-
-def _shared(names: list[list[str]]) -> int:
-    """How many words all of the names begin with."""
-    return len(list(takewhile(lambda words: len(set(words)) == 1, zip(*names, strict=False))))
+def lines_in(names: Iterable[object], width: int = _ROW_NAME) -> int:
+    """The most lines that any of these names takes."""
+    return max((len(wrapped(name, width).splitlines()) for name in names), default=1)
 
 
 @dataclass(frozen=True)
@@ -174,7 +189,7 @@ def lines(drawn: Sequence[Line], x: str, y: str, width: float = HALF, **axes: An
     """The legend goes below the axes or, if the chart is wide, beside them."""
     below = 0
     if width == HALF:
-        below = sum(bool(line.name) for line in drawn)
+        below = sum(len(line.name.splitlines()) for line in drawn)
 
     def draw(ax: Any) -> None:
         handles = []
@@ -215,11 +230,11 @@ def forest(marks: Sequence[Mark], x: str, guide: float | None = None) -> Chart:
         ax.scatter([mark.value for mark in marks], places, 22, colours, marker="s", zorder=3)
         if guide is not None:
             ax.axvline(guide, color=GREY, ls=":", lw=0.9)
-        name_rows(ax, [mark.name for mark in marks], x)
+        name_rows(ax, [mark.name for mark in marks], x, 44)
         for place, mark in enumerate(marks):
             ax.text(1.02, place, mark.note, transform=ax.get_yaxis_transform(), va="center")
 
-    return Chart(draw, FULL, _height(len(marks), 0.24))
+    return Chart(draw, FULL, _height([mark.name for mark in marks], 0.24, 44))
 
 
 def spreads(values: Mapping[str, np.ndarray], x: str, **axes: Any) -> Chart:
@@ -232,7 +247,7 @@ def spreads(values: Mapping[str, np.ndarray], x: str, **axes: Any) -> Chart:
         name_rows(ax, list(values), x)
         ax.set(**axes)
 
-    return Chart(draw, FULL, _height(len(values), 0.19))
+    return Chart(draw, FULL, _height(list(values), 0.19))
 
 
 def ranges(rows: Sequence[str], quantiles: Mapping[str, np.ndarray], x: str) -> Chart:
@@ -246,16 +261,16 @@ def ranges(rows: Sequence[str], quantiles: Mapping[str, np.ndarray], x: str) -> 
             ax.hlines(places, lowest, highest, colour(number), lw=0.7)
             handles.append(ax.hlines(places, low, high, colour(number), lw=3.5))
             ax.plot(middle, places, "o", ms=3.5, mfc="white", color=colour(number))
-        name_rows(ax, rows, x)
+        name_rows(ax, rows, x, 40)
         for row in range(0, len(rows), 2):
             ax.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", lw=0, zorder=0)
         ax.figure.legend(
             handles,
-            [textwrap.fill(name, 26) for name in short_names(list(quantiles), 52)],
+            wrapped_names(quantiles, 26),
             loc="outside right upper",
         )
 
-    return Chart(draw, FULL, min(9, _height(len(rows), 0.09 + 0.07 * count)))
+    return Chart(draw, FULL, min(9, _height(rows, 0.09 + 0.07 * count, 40)))
 
 
 def matrix(counts: np.ndarray, names: Sequence[object]) -> Chart:
@@ -272,7 +287,7 @@ def matrix(counts: np.ndarray, names: Sequence[object]) -> Chart:
                 text = f"{count:,.1f}".removesuffix(".0")
                 ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink)
         centres = np.arange(len(names)) + 0.5
-        labels = _wrapped(names)
+        labels = wrapped_names(names, 24 if len(names) > 3 else 14)
         turned = {}
         if len(names) > 3 and len("".join(labels)) > 30:
             turned = {"rotation": 40, "ha": "right"}
@@ -313,8 +328,8 @@ def heat_map(
             ink = "white" if shades[row, column] > 0.8 else "black"
             style = {"ha": "center", "va": "center", "size": 7, "color": ink, "in_layout": False}
             ax.text(column + 0.5, row + 0.5, text, **style)
-        ax.set_xticks(np.arange(len(columns)) + 0.5, short_names(columns, 16))
-        ax.set_yticks(np.arange(len(rows)) + 0.5, short_names(rows))
+        ax.set_xticks(np.arange(len(columns)) + 0.5, wrapped_names(columns, 12))
+        ax.set_yticks(np.arange(len(rows)) + 0.5, wrapped_names(rows))
         ax.tick_params(length=0, labeltop=True, labelbottom=False)
         ax.set(ylim=(len(rows), 0))
         ax.spines[:].set_visible(False)
@@ -322,20 +337,13 @@ def heat_map(
     return Chart(draw, FULL, 0.35 + 0.3 * len(rows))
 
 
-def _wrapped(names: Sequence[object]) -> list[str]:
-    """Two or three names have room for several lines."""
-    if len(names) > 3:
-        return short_names(names, 24)
-    return [textwrap.fill(name, 14) for name in short_names(names, 52)]
-
-
-def name_rows(ax: Any, names: Sequence[str], x: str, longest: int = 44) -> None:
-    ax.set_yticks(range(len(names)), short_names(names, longest))
+def name_rows(ax: Any, names: Sequence[str], x: str, width: int = _ROW_NAME) -> None:
+    ax.set_yticks(range(len(names)), wrapped_names(names, width))
     ax.tick_params(axis="y", length=0)
     ax.set(xlabel=x, ylim=(len(names) - 0.4, -0.6))
     ax.grid(axis="x", color="#e6e6e6")
     ax.set_axisbelow(True)
 
 
-def _height(rows: int, each: float) -> float:
-    return 0.65 + each * max(rows, 2)
+def _height(names: Sequence[str], each: float, width: int = _ROW_NAME) -> float:
+    return 0.65 + max(each, LINE * lines_in(names, width)) * max(len(names), 2)

@@ -8,11 +8,21 @@ import pandas as pd
 
 from automed.facts.search import ShapValues
 from automed.reporting.blocks import Figure, Table
-from automed.reporting.charts import COLOURS, FULL, GREY, Chart, name_rows, short, short_names
+from automed.reporting.charts import (
+    COLOURS,
+    FULL,
+    GREY,
+    LINE,
+    Chart,
+    lines_in,
+    name_rows,
+    wrapped,
+)
 from automed.results.record import Record
 from automed.tables.names import counted
 
 _SHOWN = 15
+_DECIMALS = 5
 _LOWERS, _RAISES = COLOURS[:2]
 
 
@@ -44,7 +54,8 @@ def patient_blocks(record: Record, shap: ShapValues) -> Iterator[Figure | Table]
     for at, title in enumerate(titles):
         left = about.assign(scale=title, **{name: each[:, at] for name, each in totals.items()})
         values = pd.DataFrame(shap.values[:, :, at], columns=shap.features.columns)
-        tables.append(pd.concat([left, values], axis=1).drop_duplicates())
+        table = pd.concat([left, values], axis=1)
+        tables.append(table[~table.round(_DECIMALS).duplicated()])  # The last row may recur.
     yield Table("shap-values", source, pd.concat(tables), heading="SHAP values")
 
 
@@ -70,7 +81,7 @@ def _summary(features: pd.DataFrame, values: np.ndarray, scale: str, title: str)
             vmin=0,
             vmax=1,
         )
-        name_rows(ax, names, f"SHAP value ({short(scale, 70)})")
+        name_rows(ax, names, f"SHAP value ({wrapped(scale, 70)})")
         bar = ax.figure.colorbar(dots, aspect=8 + 2 * len(shown), pad=0.02)
         bar.set_ticks([0, 1], labels=["Low", "High"])
         grey = ""
@@ -80,7 +91,7 @@ def _summary(features: pd.DataFrame, values: np.ndarray, scale: str, title: str)
         bar.outline.set_visible(False)
         ax.figure.suptitle(title, size="medium")
 
-    return Chart(draw, FULL, 1.1 + 0.27 * max(len(shown), 4))
+    return Chart(draw, FULL, 1.1 + max(0.27, LINE * lines_in(names)) * max(len(shown), 4))
 
 
 def _shaded(column: pd.Series) -> tuple[str, np.ndarray]:
@@ -110,10 +121,7 @@ def _waterfall(record: Record, shap: ShapValues, titles: list[str]) -> Figure:
     score = shap.scores[-1, at]
     shown = np.argsort(-abs(values), kind="stable")[: min(_SHOWN - 3, np.count_nonzero(values))]
     own = shap.features.iloc[-1, shown]
-    pairs = zip(short_names(own.index, 40), own.items(), strict=True)
-    names = [
-        f"{name} = {_value_text(value, column in shap.dates)}" for name, (column, value) in pairs
-    ]
+    names = [f"{name} = {_value_text(value, name in shap.dates)}" for name, value in own.items()]
     steps = list(values[shown])
     if rest := len(values) - len(shown) + shap.n_others:
         names.append(counted(rest, "other feature"))
@@ -133,7 +141,7 @@ def _waterfall(record: Record, shap: ShapValues, titles: list[str]) -> Figure:
             ax.annotate(
                 f"{step:+z.2f}", (right, row), (3, 0), textcoords="offset points", va="center"
             )
-        name_rows(ax, names, short(titles[at][:1].upper() + titles[at][1:], 80), 60)
+        name_rows(ax, names, wrapped(titles[at][:1].upper() + titles[at][1:], 80))
         for label, place, height in (("This patient", score, -1), ("Base", base, len(steps))):
             ax.vlines(
                 place, height, np.clip(height, 0, len(steps) - 1), "black", ":", lw=0.8, zorder=0
@@ -149,7 +157,11 @@ def _waterfall(record: Record, shap: ShapValues, titles: list[str]) -> Figure:
         ax.set(xlim=(ends.min() - margin, ends.max() + margin), ylim=(len(steps) + 1, -2))
         ax.figure.suptitle(title, size="medium")
 
-    return Figure("shap-waterfall", title, Chart(draw, FULL, 1.5 + 0.25 * len(steps)))
+    return Figure(
+        "shap-waterfall",
+        title,
+        Chart(draw, FULL, 1.5 + max(0.25, LINE * lines_in(names)) * len(steps)),
+    )
 
 
 def _value_text(value: Any, is_date: bool) -> str:
@@ -162,4 +174,4 @@ def _value_text(value: Any, is_date: bool) -> str:
             value = f"{value:,.0f}"
         else:
             value = f"{value:.3g}"
-    return short(value, 16)
+    return str(value)

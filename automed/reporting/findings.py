@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from automed.facts.cohort import class_titles
+from automed.facts.cohort import Names
 from automed.facts.estimates import (
     BASELINE,
     COMPARATOR,
@@ -29,7 +29,8 @@ from automed.outcomes.base import Outcome
 from automed.results.record import Summary
 from automed.tables.names import counted
 
-_SIGNIFICANT = 0.05
+SIGNIFICANT = 0.05
+STANDINGS = {1: "better than", 0: "not shown to be better than", -1: "worse than"}
 DISCLAIMER = "automed is for research. It is not a medical device, and nor is this model."
 
 
@@ -93,77 +94,77 @@ def subgroup_name(given: str, level: str) -> str:
     return f"{given}: {level}"
 
 
-def is_doubtful(summary: Summary) -> bool:
-    """Whether the headline is a warning."""
-    if _is_confounded(summary.site_effect):
-        return True
-    return not beats_chance(summary.estimate, summary.outcome)
-
-
-def _is_confounded(effect: SiteEffect | None) -> bool:
+def is_confounded(effect: SiteEffect | None) -> bool:
     return effect is not None and not effect.within_sites
 
 
-def headline(summary: Summary, target: str, titles: list[str] | None = None) -> str:
-    figure = _headline_figure(summary, summary.outcome)
-    if _is_confounded(summary.site_effect):
-        return (
-            "The site and the outcome cannot be told apart: each site holds one class, or nearly. "
-            f"The model had {figure}, but it may only recognise the site, such as its scanner. Add "
-            "patients of each class from the same sites."
-        )
-    if not beats_chance(summary.estimate, summary.outcome):
-        chance = summary.outcome.headline_metric.chance
-        if chance is not None:
-            figure += f", where chance gives {chance:g}"
-        return (
-            f"The model is not shown to be better than chance: {figure}. "
-            "Do not rely on its predictions or on any features that it chose."
-        )
-    task = summary.outcome.task(target, titles or class_titles(summary.classes, target))
-    return f"On patients that it had not seen, the model {task} with {figure}."
-
-
-def findings(summary: Summary) -> Iterator[str]:
-    """How the model did against each other model, in the folds and on the external test."""
+def internal_findings(summary: Summary) -> Iterator[str]:
+    """What else the held-out rows showed, and how the model did against each other one."""
     outcome = summary.outcome
-    plain = f"plain {outcome.baseline_title}"
-    if summary.command == "finetune":
-        plain = f"{outcome.baseline_title} on the frozen network"
-    yield from _sites(summary.site_effect, outcome)
+    yield from _sites(summary.site_effect, outcome, "site")
     if summary.complete_cases:
         yield _complete_cases(summary, summary.complete_cases)
     if summary.permutations:
         yield permutation_text(summary.permutations, outcome)
-    yield from (_against(each, summary.rows, plain, outcome) for each in summary.comparisons)
-    if test := summary.test:
-        figure = _headline_figure(test, outcome)
-        if not beats_chance(test.estimate, outcome):
-            figure += ", which is not shown to beat chance"
-        yield f"On {test.groups:,} external test patients it had {figure}."
-        if _is_confounded(test.site_effect):
-            yield "There, the site and the outcome cannot be told apart."
-        yield from _sites(test.site_effect, outcome)
-        for each in test.comparisons:
-            yield _against(each, test.rows, plain, outcome, "There, it")
-    yield from (cohort_finding(outcome, *each) for each in summary.named_cohorts.items())
-    for where, analyses in subgroup_sets(summary).items():
-        for given, analysis in analyses.items():
-            if analysis.p is not None and analysis.p < _SIGNIFICANT:
-                p = p_text(analysis.p)
-                yield f"The {outcome.headline_metric.title} differed by {given} {where} ({p})."
     if values := [each[outcome.headline] for each in summary.repeats if outcome.headline in each]:
         yield (
             f"Over {len(values)} repeats of the folds the {outcome.headline_metric.title} ran from "
             f"{min(values):.3f} to {max(values):.3f}; the estimate is their mean."
         )
+    yield from (_against(summary, each, summary.rows) for each in summary.comparisons)
+
+
+def external_findings(summary: Summary) -> Iterator[str]:
+    outcome = summary.outcome
+    if test := summary.test:
+        unit = unit_of(summary, test)
+        figure = headline_figure(test, outcome, unit)
+        if not beats_chance(test.estimate, outcome):
+            figure += ", which is not shown to beat chance"
+        yield f"On {test.groups:,} external test patients it had {figure}."
+        if is_confounded(test.site_effect) and test.estimate[outcome.headline]:
+            yield f"There, the {unit} and the outcome cannot be told apart."
+        yield from _sites(test.site_effect, outcome, unit)
+        for each in test.comparisons:
+            yield _against(summary, each, test.rows, "There, it")
+    yield from (cohort_finding(outcome, *each) for each in summary.named_cohorts.items())
+
+
+def subgroup_findings(summary: Summary) -> Iterator[str]:
+    title = summary.outcome.headline_metric.title
+    for where, analyses in subgroup_sets(summary).items():
+        for given, analysis in analyses.items():
+            if analysis.p is not None and analysis.p < SIGNIFICANT:
+                yield f"The {title} differed by {given} {where} ({p_text(analysis.p)})."
+
+
+def has_several_tests(summary: Summary) -> bool:
+    return sum(not cohort.evaluation for cohort in summary.cohorts.values()) > 1
+
+
+def unit_of(summary: Summary, scores: Summary | Subset) -> str:
+    """What these patients were ranked within, if they were."""
+    if scores is summary.test and has_several_tests(summary):
+        return "cohort"
+    return "site"
+
+
+def rival_name(summary: Summary, other: Comparison) -> str:
+    """Another model's name in a sentence."""
+    outcome = summary.outcome
+    plain = f"plain {outcome.baseline_title}"
+    if summary.command == "finetune":
+        plain = f"{outcome.baseline_title} on the frozen network"
+    title = title_of(other.key, outcome)
+    names = {BASELINE: plain, VIEW: f"a model of the {title}", SIZE: "the region's size alone"}
+    return names.get(other.kind, title)
 
 
 def _complete_cases(summary: Summary, complete: Subset) -> str:
     gaps = f"{1 - complete.rows / summary.rows:.0%} of the rows have missing values"
     if complete.estimate[summary.outcome.headline] is None:
         return f"{gaps}, and the {complete.rows:,} others are too few for an estimate of their own."
-    figure = _headline_figure(complete, summary.outcome)
+    figure = headline_figure(complete, summary.outcome)
     return f"{gaps}. In the {complete.rows:,} complete ones, it had {figure}."
 
 
@@ -175,7 +176,7 @@ def rows_text(count: int) -> str:
 
 
 def cohort_finding(outcome: Outcome, name: str, cohort: ExternalCohort) -> str:
-    figure = _headline_figure(cohort, outcome)
+    figure = headline_figure(cohort, outcome)
     if cohort.estimate[outcome.headline] is None:
         figure = f"no {outcome.headline_metric.title}, as the cohort has too few {outcome.scarce}"
     elif not beats_chance(cohort.estimate, outcome):
@@ -184,14 +185,14 @@ def cohort_finding(outcome: Outcome, name: str, cohort: ExternalCohort) -> str:
     if cohort.evaluation:
         later = ", scored after the search"
     text = f"On {name} ({counted(cohort.groups, 'patient')}{later}) it had {figure}."
-    if _is_confounded(cohort.site_effect):
+    if is_confounded(cohort.site_effect) and cohort.estimate[outcome.headline]:
         text += " There, the site and the outcome cannot be told apart."
     return text
 
 
-def cohort_cautions(summary: Summary, name: str) -> Iterator[str]:
+def cohort_cautions(summary: Summary, names: Names, name: str) -> Iterator[str]:
     cohort = summary.cohorts[name]
-    yield from calibration_faults(summary.outcome, cohort, f"on {name}")
+    yield from calibration_faults(summary.outcome, names, cohort, f"on {name}")
     if cohort.evaluation and (count := cohort.evaluation.searches) > 1:
         yield (
             f"{count:,} searches have been scored on the rows of {name}. Report that number: the "
@@ -216,37 +217,42 @@ def permutation_text(test: PermutationTest, outcome: Outcome) -> str:
     )
 
 
-def _sites(effect: SiteEffect | None, outcome: Outcome) -> Iterator[str]:
+def _sites(effect: SiteEffect | None, outcome: Outcome, unit: str) -> Iterator[str]:
     title = outcome.headline_metric.title
     if effect and effect.within_sites:
         yield (
-            f"That {title} compares only patients of the same site. With the sites "
-            f"pooled it is {figure_text(effect.pooled)}, and the site alone gives "
+            f"That {title} compares only patients of the same {unit}. With the {unit}s "
+            f"pooled it is {figure_text(effect.pooled)}, and the {unit} alone gives "
             f"{figure_text(effect.site_alone)}."
         )
-    elif effect:
-        yield f"The site alone gives {_a(title)} of {figure_text(effect.site_alone)}."
+    elif effect and effect.site_alone:
+        yield f"The {unit} alone gives {with_article(title)} of {effect.site_alone}."
 
 
-def in_practice(summary: Summary, titles: list[str]) -> str:
-    values = {name: figure.value for name, figure in summary.estimate.items() if figure}
-    return summary.outcome.in_practice(values, titles)
-
-
-def cautions(summary: Summary, uses: Uses) -> Iterator[str]:
+def cautions(summary: Summary, names: Names, uses: Uses) -> Iterator[str]:
+    outcome = summary.outcome
     if summary.unstable:
-        yield f"Unstable: there are fewer than {STABLE_PATIENTS} held-out {summary.outcome.scarce}."
-    if not is_doubtful(summary):
-        yield from calibration_faults(summary.outcome, summary, "in the held-out rows")
-    if summary.test and all(each.evaluation for each in summary.named_cohorts.values()):
-        yield from calibration_faults(summary.outcome, summary.test, "on the external test")
+        yield unstable_text(outcome)
+    if beats_chance(summary.estimate, outcome) and not is_confounded(summary.site_effect):
+        yield from calibration_faults(outcome, names, summary, "in the held-out rows")
+    if summary.test and not has_several_tests(summary):
+        yield from calibration_faults(outcome, names, summary.test, "on the external test")
     for name in summary.named_cohorts:
-        yield from cohort_cautions(summary, name)
+        yield from cohort_cautions(summary, names, name)
     if max(uses.rows, uses.test) > 1:
         yield f"{uses_text(uses)} Report that number: the best of several is too optimistic."
 
 
-def calibration_faults(outcome: Outcome, results: Summary | Subset, where: str) -> Iterator[str]:
+def unstable_text(outcome: Outcome) -> str:
+    return f"Unstable: there are fewer than {STABLE_PATIENTS} held-out {outcome.scarce}."
+
+
+def calibration_faults(
+    outcome: Outcome, names: Names, results: Summary | Subset, where: str
+) -> Iterator[str]:
+    advice = "Do not quote them to patients without recalibrating (automed recalibrate)."
+    if not beats_chance(results.estimate, outcome):
+        advice = "Recalibrating is no remedy, as the model is not shown to rank these patients."
     for name, check in results.calibration.items():
         faults = []
         slope = check.estimate["calibration_slope"]
@@ -259,18 +265,19 @@ def calibration_faults(outcome: Outcome, results: Summary | Subset, where: str) 
                 f"{check.mean_risk:.2f}, against {check.observed:.2f} observed"
             )
         if slope and check.is_tilted:
-            spread = "close together"
-            if slope.value < 1:
-                spread = "extreme"
+            spread = "too close together"
+            if slope.high < 0:
+                spread = "reversed"
+            elif slope.value < 1:
+                spread = "too extreme"
             faults.append(
-                f"too {spread}: the slope was "
+                f"{spread}: the slope was "
                 f"{slope.value:z.2f} ({slope.low:z.2f} to {slope.high:z.2f}), where 1 is ideal"
             )
         if faults:
             yield (
-                f"Calibration fails {where}. The {outcome.risks_title(name)} were "
-                f"{'; and '.join(faults)}. Do not quote them to patients without recalibrating "
-                "(automed recalibrate)."
+                f"Calibration fails {where}. The {outcome.risks_title(name, names.titles)} were "
+                f"{'; and '.join(faults)}. {advice}"
             )
 
 
@@ -285,39 +292,35 @@ def uses_text(uses: Uses) -> str:
     return f"These rows have been used by {counted(uses.rows, 'search', 'searches')}{test}."
 
 
-def _a(noun: str) -> str:
+def with_article(noun: str) -> str:
     return f"{'an' if noun[0] in 'AEIOU' else 'a'} {noun}"
 
 
-def _headline_figure(results: Summary | Subset, outcome: Outcome) -> str:
+def headline_figure(results: Summary | Subset, outcome: Outcome, unit: str = "site") -> str:
     figure = results.estimate[outcome.headline]
     title = outcome.headline_metric.title
     if figure is None:
         return f"no {title}, because there are no {outcome.scarce}"
     where = ""
     if results.site_effect and results.site_effect.within_sites:
-        where = " within sites"
+        where = f" within {unit}s"
     interval = f"95% interval {figure.low:.3f} to {figure.high:.3f}"
-    return f"{_a(title)} of {figure.value:.3f}{where} ({interval})"
+    return f"{with_article(title)} of {figure.value:.3f}{where} ({interval})"
 
 
-def _against(
-    other: Comparison, rows: int, baseline: str, outcome: Outcome, subject: str = "It"
-) -> str:
-    title = title_of(other.key, outcome)
-    names = {BASELINE: baseline, VIEW: f"a model of the {title}", SIZE: "the region's size alone"}
-    name = names.get(other.kind, title)
+def _against(summary: Summary, other: Comparison, rows: int, subject: str = "It") -> str:
+    outcome = summary.outcome
+    name = rival_name(summary, other)
     figure = other.estimate[outcome.headline]
     if other.lead is None or figure is None:
         return f"{subject} could not be compared with {name}: there are too few {outcome.scarce}."
-    verdict = {1: "was better than", 0: "was not shown to be better than", -1: "was worse than"}
     where = ""
     if other.kind == COMPARATOR and other.rows < rows:
         where = f" on the {other.rows:,} rows with a reading"
     metric = outcome.headline_metric
     text = (
-        f"{subject} {verdict[other.lead.sign * metric.sign]} {name}, which had "
-        f"{_a(metric.title)} of {figure.value:.3f}{where}: difference {other.lead}."
+        f"{subject} was {STANDINGS[other.lead.sign * metric.sign]} {name}, which had "
+        f"{with_article(metric.title)} of {figure.value:.3f}{where}: difference {other.lead}."
     )
     if other.kind == COMPARATOR and metric.is_below_chance(figure):
         text += " The readings seem reversed: check whether high or low values are suspicious."

@@ -9,11 +9,10 @@ from pathlib import Path
 import pandas as pd
 
 from automed.errors import InputError
-from automed.facts.estimates import BASELINE, Estimate, Interval, Uses
+from automed.facts.estimates import Estimate, Interval, Uses
 from automed.outcomes.base import Outcome
 from automed.outcomes.classes import Classes
 from automed.papers.published import Published, published_on
-from automed.reporting.findings import title_of
 from automed.results.folder import ResultsFolder
 from automed.results.working_folder import known_folders, uses_now
 from automed.tables.names import listing
@@ -48,20 +47,13 @@ class Entry:
         return figure
 
 
-def search_entries(folder: ResultsFolder) -> list[Entry]:
-    """One search: its estimate, what it is compared with, and the published figures."""
+def beside_papers(folder: ResultsFolder) -> list[Entry]:
+    """The search and its named methods, among the figures published on its data, if any are."""
+    papers = published_on(folder.header)
+    if not papers:
+        return []
     summary = folder.summary
-    own = [
-        ("search", "automed", summary.estimate),
-        ("comparison", "Best single pipeline", summary.best_single),
-        ("comparison", title_of(BASELINE, summary.outcome), summary.baseline),
-        *(
-            ("comparison", title_of(c.key, summary.outcome), c.estimate)
-            for c in summary.comparisons
-            if c.kind != BASELINE
-        ),
-    ]
-    rows = [Entry.of(kind, name, summary.validation, each) for kind, name, each in own if each]
+    rows = [Entry.of("search", "automed", summary.validation, summary.estimate)]
     if summary.methods:
         protocol = "the same folds, at fixed settings"
         if summary.methods.rows < summary.rows:
@@ -73,8 +65,7 @@ def search_entries(folder: ResultsFolder) -> list[Entry]:
             protocol += "; positive from a risk of 0.5, unlike automed"
         for cell in summary.methods.named:
             rows.append(Entry.of("comparison", str(cell.name), protocol, cell.estimate))
-    papers = published_on(folder.header)
-    if papers and summary.test:  # Where a cohort has an official test set, papers report on that.
+    if summary.test:  # Where a cohort has an official test set, papers report on that.
         rows.append(Entry.of("search", "automed", "test set", summary.test.estimate))
     rows = [replace(row, outcome=summary.outcome) for row in rows]
     return _ranked([*rows, *map(Entry.of_published, papers)])

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 from rich import box
 from rich.cells import cell_len, set_cell_size
@@ -15,33 +14,44 @@ from automed.facts.methods import STEP_TITLES, MethodComparison
 from automed.outcomes.base import Outcome
 from automed.outcomes.class_metrics import TITLES
 from automed.papers.table import Reproduction
+from automed.reporting.blocks import as_shown
 from automed.reporting.findings import (
-    cautions,
     cohort_cautions,
-    cohort_finding,
     evaluation_notes,
     figure_text,
-    findings,
-    headline,
-    is_doubtful,
+    has_several_tests,
     rows_text,
     step_finding,
     subgroup_name,
     subgroup_sets,
     uses_text,
 )
-from automed.reporting.leaderboard import Entry, search_entries
+from automed.reporting.leaderboard import Entry, beside_papers
+from automed.reporting.verdict import verdict_of
 from automed.results.folder import ResultsFolder
 from automed.results.record import Summary
 from automed.results.working_folder import uses_now
 from automed.tables.names import counted
 
-# The widths that fit in 80 columns: beside two intervals, and beside a trial and its score.
-_NAME_WIDTH, _PIPELINE_WIDTH = 38, 64
+_NAME_WIDTH = 38  # It fits in 80 columns, beside two intervals.
 
 
 def search_screen(folder: ResultsFolder) -> RenderableType:
+    """What comes before the verdict."""
     return Group(*_search_parts(folder))
+
+
+def verdict_screen(folder: ResultsFolder) -> RenderableType:
+    summary = folder.summary
+    verdict = verdict_of(summary, folder.names, uses_now(folder.header, summary))
+    table = plain_table(*verdict.table.cells.columns)
+    for column in table.columns[1:]:
+        column.no_wrap = True
+    for row in verdict.table.cells.itertuples(index=False):
+        table.add_row(*(Text(as_shown(cell)) for cell in row))
+    headline = Text(verdict.headline, "bold yellow" if verdict.is_warning else "bold")
+    warnings = (Text(each, "yellow") for each in verdict.warnings)
+    return Group("", table, Text(" ").join([headline, *map(Text, verdict.sentences), *warnings]))
 
 
 def evaluation_screen(folder: ResultsFolder, name: str) -> RenderableType:
@@ -52,13 +62,14 @@ def evaluation_screen(folder: ResultsFolder, name: str) -> RenderableType:
     parts: list[RenderableType] = [*map(Text, evaluation_notes(cohort)), "", table]
     if cohort.subgroups:
         parts += ["", _subgroups(summary, f"on {name}", cohort.subgroups)]
-    parts += ["", Text(cohort_finding(summary.outcome, name, cohort))]
-    return Group(*parts, *(Text(line, "yellow") for line in cohort_cautions(summary, name)))
+    return Group(
+        *parts, *(Text(line, "yellow") for line in cohort_cautions(summary, folder.names, name))
+    )
 
 
 def figures_table(outcome: Outcome, columns: dict[str, Estimate]) -> Table:
     """A row for each metric of the first column."""
-    table = plain_table("Metric", *(_shortened(heading, 24) for heading in columns))
+    table = plain_table("Metric", *columns)
     for metric in next(iter(columns.values())):
         figures = (figure_text(each.get(metric)) for each in columns.values())
         table.add_row(outcome.metrics[metric].title, *figures)
@@ -132,75 +143,48 @@ def contrast_screen(names: tuple[str, str], contrast: Contrast) -> RenderableTyp
 
 
 def _search_parts(folder: ResultsFolder) -> Iterator[RenderableType]:
-    summary, header = folder.summary, folder.header
-    yield Text(f"\n{summary.dataset}: {summary.validation}, with 95% intervals", "bold")
-    if summary.threshold is not None:
+    summary = folder.summary
+    trials = counted(summary.trials, "trial")
+    if summary.failed_trials:
+        trials += f" ({summary.failed_trials:,} failed)"
+    yield Text(f"\n{summary.dataset}: {summary.validation}, {trials} in {summary.seconds:.0f} s.")
+    yield Text(f"Model: {summary.winner}.")
+    if summary.rows_held:
+        yield Text(rows_text(summary.rows_held), "yellow")
+    if summary.signature:
+        yield from map(Text, summary.signature.lines(folder.names))
+    elif summary.threshold is not None:
         cut = summary.outcome.threshold_text(summary.threshold)
-        yield Text(f"{header.audit.event_line}\n{cut}, chosen without the held-out rows.")
-    yield from (Text(line, "yellow") for line in cautions(summary, uses_now(header, summary)))
-    yield _metrics(summary)
-    yield ""
-    yield ranking("Compared with", search_entries(folder))
-    if summary.sites:
-        sites = [
-            Entry.of("site", name, f"{counted(site.groups, 'patient')}, held out", site.estimate)
-            for name, site in summary.sites.items()
-        ]
-        yield from ("", ranking("By site", [replace(e, outcome=summary.outcome) for e in sites]))
-    if summary.named_cohorts:
-        yield from ("", _cohorts(summary))
+        yield Text(f"{cut}, chosen without the held-out rows.")
+    if entries := beside_papers(folder):
+        yield from ("", ranking("Beside the papers", entries))
+    elif len(summary.outcome.key_metrics) > 1:
+        yield from ("", _metrics(summary))
     for where, analyses in subgroup_sets(summary).items():
         yield from ("", _subgroups(summary, where, analyses))
     if summary.methods:
         yield from ("", _first_choices(summary.methods, folder.metric.title))
-    if summary.leaders:
-        yield from ("", _leaders(summary, folder.metric.title))
-    yield Text(f"\nModel: {summary.winner}.")
-    if summary.rows_held:
-        yield Text(rows_text(summary.rows_held), "yellow")
-    yield from map(Text, summary.signature.lines() if summary.signature else [])
-    if is_doubtful(summary):
-        yield Text(headline(summary, header.audit.target), "yellow")
-    yield from map(Text, findings(summary))
-    trials = counted(summary.trials, "trial")
-    yield Text(f"{trials} ({summary.failed_trials:,} failed) in {summary.seconds:.0f} s.")
 
 
-def _metrics(summary: Summary) -> RenderableType:
-    """The metrics, in tables of at most two columns of figures, to fit 80 characters."""
-    tables = [{"Held-out estimate": summary.estimate}]
+def _metrics(summary: Summary) -> Table:
+    """The key metrics but the headline one, which is the verdict's."""
+    outcome = summary.outcome
+    columns = {"Internal": summary.estimate}
     if summary.patient_level and summary.groups < summary.rows:
-        tables = [{"Per row": summary.estimate, "Per patient": summary.patient_level}, {}]
-    if summary.test:
-        tables[-1]["External test"] = summary.test.estimate
-    within = summary.site_effect and summary.site_effect.within_sites
-    parts = []
-    for estimates in filter(None, tables):
-        parts.append(table := plain_table("Metric", *estimates))
-        for metric in summary.estimate:
-            title = summary.outcome.metrics[metric].title
-            if within and metric == summary.outcome.headline:
-                title += " within sites"
-            table.add_row(title, *(figure_text(each[metric]) for each in estimates.values()))
-    if summary.test:
-        table.caption = f"External test: {counted(summary.test.groups, 'patient')}."
-    return Group(*parts)
-
-
-def _cohorts(summary: Summary) -> Table:
-    headline = summary.outcome.headline
-    table = plain_table("External cohort", "Patients", summary.outcome.metrics[headline].title)
-    for name, each in summary.cohorts.items():
-        figure = figure_text(each.estimate[headline])
-        table.add_row(Text(_shortened(name, _NAME_WIDTH)), f"{each.groups:,}", figure)
-    return table
+        columns["Internal, per patient"] = summary.patient_level
+    if summary.test and not has_several_tests(summary):  # These metrics would pool the cohorts.
+        columns["External"] = summary.test.estimate
+    shown = [name for name in outcome.key_metrics if name != outcome.headline]
+    figures = {title: {name: each.get(name) for name in shown} for title, each in columns.items()}
+    return figures_table(outcome, figures)
 
 
 def _subgroups(summary: Summary, where: str, analyses: dict[str, Subgroups]) -> Table:
     headline = summary.outcome.headline
-    heading = _shortened(f"Subgroups {where}", 34)
+    heading = f"Subgroups {where}"
     title = summary.outcome.metrics[headline].title
     table = plain_table(heading, "Patients", title, "Difference")
+    table.caption = "Pooled over folds and so not exactly comparable with the estimate."
     for given, analysis in analyses.items():
         for at, (level, each) in enumerate(analysis.levels.items()):
             if at:
@@ -209,14 +193,14 @@ def _subgroups(summary: Summary, where: str, analyses: dict[str, Subgroups]) -> 
                 test = "no test"
             else:
                 test = p_text(analysis.p)
-            name = Text(_shortened(subgroup_name(given, level), 34))
+            name = Text(subgroup_name(given, level))
             table.add_row(name, f"{each.patients:,}", figure_text(each.estimate[headline]), test)
     return table
 
 
 def _first_choices(comparison: MethodComparison, metric: str) -> Table:
     table = plain_table("Step", "First", "Mean", "Is it the best?")
-    table.caption = f"Held-out {metric} at fixed settings; see comparison.csv."
+    table.caption = f"Mean held-out {metric} at fixed settings; see comparison.csv."
     if comparison.left_out:
         planned = comparison.n_left_out + len(comparison.cells)
         cause = max(comparison.left_out, key=lambda each: len(comparison.left_out[each]))
@@ -227,22 +211,6 @@ def _first_choices(comparison: MethodComparison, metric: str) -> Table:
         mean = figure_text(figure.value if figure else None)
         table.add_row(STEP_TITLES[step], Text(ranking.first.title), mean, step_finding(ranking))
     return table
-
-
-def _leaders(summary: Summary, metric: str) -> Table:
-    table = plain_table("Trial", "Score", "Best pipelines (= ties with the first)")
-    table.caption = f"Selection scores ({metric}), not estimates."
-    for leader in summary.leaders:
-        score = f"{leader.selection_score:.3f}{'=' if leader.tied else ''}"
-        table.add_row(str(leader.trial), score, Text(_last_steps(leader.description)))
-    return table
-
-
-def _last_steps(pipeline: str) -> str:
-    """As many steps as fit on a line, of which the classifier is the last."""
-    steps = pipeline.split(" + ")
-    forms = [pipeline, *(" + ".join(["...", *steps[at:]]) for at in range(1, len(steps)))]
-    return next((form for form in forms if cell_len(form) <= _PIPELINE_WIDTH), forms[-1])
 
 
 def reproduction_screen(reproduction: Reproduction) -> RenderableType:

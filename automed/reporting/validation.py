@@ -15,8 +15,9 @@ from automed.reporting.findings import (
     cohort_finding,
     evaluation_notes,
 )
-from automed.reporting.report import write_blocks, write_page
+from automed.reporting.report import Document, write_blocks, write_page
 from automed.reporting.sections.performance import assessed
+from automed.reporting.sections.references import references
 from automed.reporting.terminal import figures_table
 from automed.results.record import REPORT, Validation
 from automed.tables.names import counted
@@ -37,9 +38,10 @@ def write_validation(validation: Validation, folder: Path) -> None:
         f"External validation of {summary.model} on {counted(summary.groups, 'patient')}; "
         f"{evaluation.time:%Y-%m-%d}."
     )
-    write_page(folder / REPORT, evaluation.name, about, sections, _FILES)
-    blocks = [block for each in sections.values() for block in each]
-    write_blocks(blocks, folder / "figures", folder / "tables")
+    sections["References"] = list(references(sections.values()))
+    document = Document(evaluation.name, about, {}, sections, {})
+    write_page(folder / REPORT, document, _FILES)
+    write_blocks(document.blocks, folder / "figures", folder / "tables")
 
 
 def validation_screen(validation: Validation) -> RenderableType:
@@ -69,7 +71,9 @@ def _finding(validation: Validation) -> str:
 
 def _cautions(validation: Validation) -> Iterator[str]:
     summary = validation.summary
-    return calibration_faults(validation.outcome, summary, f"on {summary.evaluation.name}")
+    return calibration_faults(
+        validation.outcome, validation.names, summary, f"on {summary.evaluation.name}"
+    )
 
 
 def _verdict(validation: Validation) -> Iterator[Block]:

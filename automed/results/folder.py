@@ -19,6 +19,7 @@ from automed.data.dataset import Dataset
 from automed.data.loading import Cohort
 from automed.data.schema import Schema
 from automed.errors import InputError
+from automed.facts.cohort import Names
 from automed.facts.estimates import BEST_SINGLE, FORMAT, WINNER, Evaluation
 from automed.files import read_json, write_bytes, write_csv, write_json
 from automed.options import Presentation
@@ -228,6 +229,11 @@ class ResultsFolder:
         if not self.presentation_path.is_file():
             return Presentation()
         return read_model(self.presentation_path, Presentation)
+
+    @property
+    def names(self) -> Names:
+        """What the user calls the model, the outcome and its classes."""
+        return Names.of(self.presentation, self.summary.classes, self.header.audit.target)
 
     def update_presentation(self, given: Presentation) -> bool:
         """Store the given options over earlier ones. Return whether any changed."""

@@ -14,6 +14,7 @@ from uuid import uuid4
 import pandas as pd
 
 from automed import __version__
+from automed.assessment.nested import forced_columns
 from automed.assessment.readings import Readings
 from automed.data.dataset import Dataset
 from automed.data.loading import Cohort
@@ -45,9 +46,12 @@ class Request:
     def adapted_space(self) -> Space | None:
         """The space as it is searched and stored."""
         data = self.cohort.train
-        return self.space and self.space.adapted(
-            len(data), data.features.shape[1], data.outcome.kind
-        )
+        space = self.space
+        if space is None:
+            return None
+        if set(data.predictors) <= set(forced_columns(self.settings.force, data)):
+            space = space.model_copy(update={"selector": {"none": {}}})  # Nothing to select.
+        return space.adapted(len(data), data.features.shape[1], data.outcome.kind)
 
     @cached_property
     def header(self) -> Header:
@@ -125,10 +129,10 @@ class Request:
     def _has_extractor_of(self, stored: Header) -> bool:
         if stored.extractor is None or self.cohort.extractor is None:
             return stored.extractor is None and self.cohort.extractor is None
-        # Release 0.1 did not store these two. A change in them would show in the features.
+        # Earlier releases did not store these. A change in them would show in the features.
         then = Extractor.from_json(stored.extractor)
         now = Extractor.from_json(self.cohort.extractor)
-        return then == replace(now, reading=then.reading, revisions=then.revisions)
+        return then == replace(now, reading=then.reading, revisions=then.revisions, suv=then.suv)
 
     def _has_settings_of(self, folder: ResultsFolder) -> bool:
         stored = folder.header

@@ -42,6 +42,7 @@ from automed.outcomes.base import Outcome
 from automed.outcomes.metric import Metric
 
 REPORT = "report.html"
+MANUSCRIPT = "manuscript.docx"
 Command = Literal["search", "finetune"]
 
 
@@ -139,10 +140,11 @@ class Summary(BaseModel):
     methods: MethodComparison | None = None
     rows_held: int | None = None  # By the model. It is unknown in formats 1 and 2.
     complete_cases: Subset | None = None
+    time_unit: str | None = None
 
     @property
     def outcome(self) -> Outcome:
-        return stored_outcome(self.classes, self.outcome_settings)
+        return stored_outcome(self.classes, self.outcome_settings).in_unit(self.time_unit)
 
     @property
     def formulas(self) -> dict[str, AnyFormula]:
@@ -203,6 +205,7 @@ class Details(Fact):
     """
 
     format: int = FORMAT
+    time_unit: str | None
     held_out: Performance
     test: Performance | None
     cohorts: dict[str, Performance] = {}
@@ -253,10 +256,9 @@ class Record:
 
     @property
     def threshold_text(self) -> str:
-        threshold, rule = self.summary.threshold, self.header.settings.threshold
-        if threshold is None:
+        if self.summary.threshold is None:
             return ""
-        return f"The final model's threshold ({rule}) is a risk of {threshold:.3f}."
+        return f"The final model's threshold is a risk of {self.summary.threshold:.3f}."
 
     @property
     def metric(self) -> Metric:

@@ -18,6 +18,7 @@ from automed.statistics.intervals import ratio, wilson_ends
 
 LOESS_SPAN = 0.75  # R's default.
 _CURVE_POINTS = 60
+_MOST_OF_ONE_PATIENT = 0.15  # How far one patient's outcome may move the curve.
 _MOST_STEPS = 50
 
 
@@ -156,6 +157,7 @@ def calibration_curve(events: Events, groups: np.ndarray, inflation: float) -> S
     """The share of cases as a smooth function of the risk: loess of degree 1.
 
     The band is Wilson's pointwise 95% interval, at the number of patients behind each point.
+    Risks at which one patient would decide the curve are left out.
 
     Parameters
     ----------
@@ -176,12 +178,17 @@ def calibration_curve(events: Events, groups: np.ndarray, inflation: float) -> S
     is_known = events.is_known
     risks = events.risks[is_known].astype(float)
     points = []
+    heaviest = []
     for risk in np.linspace(np.quantile(risks, 0.01), np.quantile(risks, 0.99), _CURVE_POINTS):
         weights = _loess_weights(risks - risk, events.censoring_weights[is_known])
         share = float(np.clip(weights @ events.is_case[is_known], 0, 1))
-        patients = 1 / np.sum(np.bincount(groups[is_known], weights) ** 2)
+        by_patient = np.bincount(groups[is_known], weights)
+        heaviest.append(np.abs(by_patient).max())
+        patients = 1 / np.sum(by_patient**2)
         points.append((risk, share, *wilson_ends(share, patients / inflation)))
-    return SmoothCurve(*np.transpose(points))
+    # In a very small cohort every point is such, and the steadiest stay.
+    is_steady = np.array(heaviest) <= max(_MOST_OF_ONE_PATIENT, 1.5 * min(heaviest))
+    return SmoothCurve(*np.transpose(points)[:, is_steady])
 
 
 def _loess_weights(offsets: np.ndarray, weights: np.ndarray) -> np.ndarray:

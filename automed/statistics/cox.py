@@ -1,8 +1,8 @@
 """Cox's and Fine and Gray's partial likelihoods, and their ridge and elastic-net fits.
 
 ``labels`` are as in :mod:`automed.statistics.survival`. ``X`` has shape (n_rows, n_columns), and
-``scores`` (n_rows,). Tied events are treated by Breslow's method: each has the whole risk set in
-its denominator. Time and memory are linear in the rows.
+``scores`` (n_rows,). In learning, tied events are treated by Breslow's method: each has the whole
+risk set in its denominator. Reported ratios use Efron's. Time and memory are linear in the rows.
 
 References
 ----------
@@ -17,7 +17,6 @@ from numba import njit
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import erfcx
 
-from automed.statistics.intervals import Z
 from automed.statistics.survival import (
     RiskSets,
     StepFunction,
@@ -26,7 +25,6 @@ from automed.statistics.survival import (
 )
 
 _MOST_STEPS = 50
-_LEAST_INFORMATION = 0.01  # A standard error of 10 in a log ratio: the likelihood has no peak.
 _LOWEST_SCORE = -200.0  # Below the highest; keeps every risk set's sum above zero.
 
 _STEEPEST, _STEP = 6.0, 0.01  # In log hazard for each deviation of a score.
@@ -66,6 +64,38 @@ class PartialLikelihood:
 
 def _shifted(scores: np.ndarray) -> np.ndarray:
     return np.maximum(scores - scores.max(), _LOWEST_SCORE)
+
+
+def efron_derivatives(
+    X: np.ndarray, labels: np.ndarray, scores: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The gradient and the information of the partial likelihood, with Efron's ties.
+
+    Of ``d`` tied events, the ``k``-th has ``k / d`` of each one's hazard taken from its risk set.
+
+    Returns
+    -------
+    gradient : ndarray of shape (n_columns,)
+    information : ndarray of shape (n_columns, n_columns)
+
+    References
+    ----------
+    Efron, "The efficiency of Cox's likelihood function for censored data", JASA 72:557-565, 1977.
+    """
+    sets = RiskSets.of(labels)
+    event = labels["event"]
+    hazards = np.exp(_shifted(scores))
+    times = np.sort(sets.position[event])
+    gone = (np.arange(len(times)) - np.searchsorted(times, times)) / sets.ending(event)[times]
+
+    def in_risk_set(values: np.ndarray) -> np.ndarray:
+        return sets.at_risk(values)[times] - gone * sets.ending(values * event)[times]
+
+    totals = in_risk_set(hazards)
+    means = np.column_stack([in_risk_set(hazards * column) / totals for column in X.T])
+    whole, lost = (np.bincount(times, each / totals, len(sets.times)) for each in (1, gone))
+    expected = hazards * (whole.cumsum()[sets.position] - event * lost[sets.position])
+    return X.T @ (event - expected), (X.T * expected) @ X - means.T @ means
 
 
 def ridge_cox(
@@ -233,20 +263,3 @@ class Subdistribution:
         hazards = np.exp(scores.clip(-200, 200))
         gone = np.r_[0, self._sets.ending(hazards * self._kept).cumsum()[:-1]]
         return self._sets.at_risk(hazards) + gone * self._followed
-
-
-def group_hazard_ratio(
-    labels: np.ndarray, in_group: np.ndarray, inflation: float
-) -> tuple[float, float, float] | None:
-    """The hazard ratio of one group to the other rows, and the ends of Wald's 95% interval.
-
-    ``inflation`` multiplies the variance. It is ``None`` where the ratio would be 0 or infinite.
-    """
-    X = in_group[:, None].astype(float)
-    (coefficient,) = ridge_cox(X, labels, alpha=0)
-    information = PartialLikelihood(labels).information(X, X[:, 0] * coefficient)[0, 0]
-    if information < _LEAST_INFORMATION:
-        return None
-    half_width = Z * np.sqrt(inflation / information)
-    value, low, high = np.exp(coefficient + np.array([0, -half_width, half_width]))
-    return value, low, high

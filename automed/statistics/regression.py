@@ -9,10 +9,13 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from automed.quiet import ignoring
-from automed.statistics.cox import PartialLikelihood
+from automed.statistics.cox import efron_derivatives
 from automed.statistics.intervals import Z
+from automed.statistics.survival import rows_by_site
 
 _PRIOR_SD = 2.5  # Of a log ratio per SD. It matters only where the classes separate.
+FLAT = 1e4  # A prior that changes no printed digit.
+_MOST_ERROR = 10  # Of a log ratio. Beyond it, the likelihood has no peak.
 _ERROR_RATE = 0.05
 _MOST_STEPS = 100
 
@@ -27,7 +30,11 @@ class LogRatios(NamedTuple):
     values: np.ndarray
     covariance: np.ndarray
 
-    def interval(self, contrast: np.ndarray, candidates: int) -> tuple[float, float, float]:
+    def is_estimable(self, contrast: np.ndarray) -> bool:
+        """False where the ratio would be 0 or infinite, or where other terms determine this one."""
+        return bool(0 < contrast @ self.covariance @ contrast < _MOST_ERROR**2)
+
+    def interval(self, contrast: np.ndarray, candidates: int = 1) -> tuple[float, float, float]:
         """A contrast of shape (n_terms,) and its 95% limits, with Bonferroni's adjustment.
 
         Terms that were selected from many ``candidates`` look stronger than they are, so an
@@ -39,7 +46,9 @@ class LogRatios(NamedTuple):
         return value, value - half_width, value + half_width
 
 
-def logistic_ratios(terms: np.ndarray, is_case: np.ndarray, groups: np.ndarray) -> LogRatios:
+def logistic_ratios(
+    terms: np.ndarray, is_case: np.ndarray, groups: np.ndarray, prior_sd: float = _PRIOR_SD
+) -> LogRatios:
     """Log odds ratios of a logistic regression, with a weak normal prior on each.
 
     Parameters
@@ -48,6 +57,8 @@ def logistic_ratios(terms: np.ndarray, is_case: np.ndarray, groups: np.ndarray) 
         Standardised terms.
     is_case, groups : ndarray of shape (n_rows,)
         All rows of one patient count as one observation.
+    prior_sd : float
+        With ``FLAT``, it is the ordinary regression.
 
     References
     ----------
@@ -60,20 +71,47 @@ def logistic_ratios(terms: np.ndarray, is_case: np.ndarray, groups: np.ndarray) 
         risks = expit(design @ coefficients)
         return design.T @ (is_case - risks), (design.T * (risks * (1 - risks))) @ design
 
-    precisions = np.r_[np.full(terms.shape[1], _PRIOR_SD**-2), 1e-6]
+    precisions = np.r_[np.full(terms.shape[1], prior_sd**-2), FLAT**-2]
     values, covariance = _fitted(derivatives, precisions, groups)
     return LogRatios(values[:-1], covariance[:-1, :-1])
 
 
-def cox_ratios(terms: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> LogRatios:
-    """As :func:`logistic_ratios`, the log hazard ratios of a Cox model with Breslow's ties."""
-    cox = PartialLikelihood(labels)
+def cox_ratios(
+    terms: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    prior_sd: float = _PRIOR_SD,
+    sites: np.ndarray | None = None,
+) -> LogRatios:
+    """As :func:`logistic_ratios`, the log hazard ratios of a Cox model with Efron's ties.
+
+    With ``sites``, each has a baseline hazard of its own.
+    """
+    strata = rows_by_site(len(labels), sites)
 
     def derivatives(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scores = terms @ coefficients
-        return terms.T @ (cox.event - cox.expected(scores)), cox.information(terms, scores)
+        parts = [efron_derivatives(terms[rows], labels[rows], scores[rows]) for rows in strata]
+        gradients, informations = zip(*parts, strict=True)
+        return np.sum(gradients, axis=0), np.sum(informations, axis=0)
 
-    return _fitted(derivatives, np.full(terms.shape[1], _PRIOR_SD**-2), groups)
+    return _fitted(derivatives, np.full(terms.shape[1], prior_sd**-2), groups)
+
+
+def group_hazard_ratio(
+    labels: np.ndarray, in_group: np.ndarray, inflation: float, sites: np.ndarray | None = None
+) -> tuple[float, float, float] | None:
+    """The hazard ratio of one group to the other rows, and the ends of Wald's 95% interval.
+
+    ``inflation`` multiplies the variance. It is ``None`` where the ratio would be 0 or infinite.
+    """
+    terms = in_group[:, None].astype(float)
+    fitted = cox_ratios(terms, labels, np.arange(len(labels)), FLAT, sites)
+    if not fitted.is_estimable(np.ones(1)):
+        return None
+    widened = LogRatios(fitted.values, inflation * fitted.covariance)
+    value, low, high = np.exp(widened.interval(np.ones(1)))
+    return value, low, high
 
 
 def _fitted(derivatives: Derivatives, precisions: np.ndarray, groups: np.ndarray) -> LogRatios:
@@ -123,21 +161,13 @@ def sample_size_for_classes(parameters: int, shares: np.ndarray, nagelkerke: flo
     return ceil(max(sizes))
 
 
-def sample_size_for_survival(
-    parameters: int, event_share: float, mean_time: float, horizon: float, nagelkerke: float
-) -> int:
-    """As :func:`sample_size_for_classes`, for a Cox model and the risk at the ``horizon``.
+def sample_size_for_survival(parameters: int, event_share: float, nagelkerke: float) -> int:
+    """As :func:`sample_size_for_classes`, for a Cox model, with events at a constant rate.
 
-    ``mean_time`` is the mean follow-up. Events are taken to come at a constant rate.
+    As in R's pmsampsize, the two limits on overfitting decide the size.
     """
-    rate = event_share / mean_time
-    risk_error = horizon * exp(-rate * horizon) * (rate / mean_time) ** 0.5  # For one patient.
     null = event_share * (log(event_share) - 1)
-    return ceil(
-        max(
-            _size_against_overfitting(parameters, null, nagelkerke), (Z * risk_error / _MARGIN) ** 2
-        )
-    )
+    return ceil(_size_against_overfitting(parameters, null, nagelkerke))
 
 
 def _size_against_overfitting(

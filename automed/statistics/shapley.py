@@ -17,6 +17,7 @@ Score = Callable[[np.ndarray], np.ndarray]  # From rows to a column for each sco
 _EVALUATIONS = 640  # About this many rows are scored for each row that is explained.
 _DRAWS = 20
 _FEWEST_REFERENCES, _MOST_REFERENCES = 4, 32
+_ROUNDING = 1e-9
 _CELLS_AT_ONCE = 4_000_000
 
 MOST_GROUPS = 75
@@ -116,6 +117,7 @@ class Explainer:
         size = max(1, _CELLS_AT_ONCE // max(self._is_changed.size, 1))
         batches = [slice(start, start + size) for start in range(0, len(X), size)]
         values = np.concatenate([self._mean_steps(X[at], scores[at]) for at in batches])
+        values[np.abs(values) < _ROUNDING] = 0  # Of a feature that the model does not use.
         base = np.broadcast_to(self._starts.mean(axis=0), scores.shape)
         others = values[:, self._n_groups :].sum(axis=1)
         return Explanation(values[:, : self._n_groups], others, base, scores)

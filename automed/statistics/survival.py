@@ -15,7 +15,7 @@ from numba import njit
 from numpy.typing import ArrayLike
 
 from automed.errors import InputError
-from automed.statistics.intervals import ratio
+from automed.statistics.intervals import Z, ratio
 
 LABELS = np.dtype([("event", "?"), ("time", "f8"), ("competing", "?")])
 
@@ -57,6 +57,12 @@ def time_text(time: float) -> str:
 
 def is_censored(labels: np.ndarray) -> np.ndarray:
     return ~labels["event"] & ~labels["competing"]
+
+
+def rows_by_site(n_rows: int, sites: np.ndarray | None) -> list[np.ndarray]:
+    if sites is None:
+        sites = np.zeros(n_rows, dtype=int)
+    return [np.flatnonzero(sites == site) for site in np.unique(sites)]
 
 
 @dataclass(frozen=True)
@@ -147,6 +153,38 @@ def incidence(labels: np.ndarray) -> StepFunction:
     return StepFunction(sets.times, rises.cumsum(), 0.0)
 
 
+def incidence_band(labels: np.ndarray, inflation: float = 1) -> tuple[StepFunction, StepFunction]:
+    """The pointwise 95% limits of :func:`incidence`, on the log-log scale.
+
+    The variance is by the delta method, times ``inflation``. Without competing events it is
+    Greenwood's.
+
+    References
+    ----------
+    Marubini and Valsecchi, "Analysing Survival Data from Clinical Trials and Observational
+    Studies", Wiley, 1995, section 10.2.
+    """
+    sets = RiskSets.of(labels)
+    at_risk = sets.at_risk()
+    events = sets.ending(labels["event"])
+    ended = sets.ending(~is_censored(labels))
+    free_before = np.r_[1, np.cumprod(1 - ended / at_risk)[:-1]]
+    risk = incidence(labels).values
+    greenwood = ended / (at_risk * np.maximum(at_risk - ended, 1))
+    cross = free_before * events / at_risk**2
+    own = cross * free_before * (1 - events / at_risk)
+    # The sum over earlier times of greenwood * rise**2 - 2 * cross * rise + own, multiplied out.
+    variance = (
+        risk**2 * greenwood.cumsum()
+        - 2 * risk * (greenwood * risk + cross).cumsum()
+        + (greenwood * risk**2 + 2 * cross * risk + own).cumsum()
+    )
+    free = (1 - risk).clip(1e-12, 1 - 1e-12)
+    half_width = Z * np.sqrt(inflation * variance.clip(0)) / (free * -np.log(free))
+    low, high = (1 - free ** np.exp(sign * half_width.clip(0, 20)) for sign in (-1, 1))
+    return StepFunction(sets.times, low, 0.0), StepFunction(sets.times, high, 0.0)
+
+
 def still_followed(labels: np.ndarray) -> StepFunction:
     """The reverse Kaplan-Meier curve: the chance of not having been censored by each time.
 
@@ -183,14 +221,11 @@ def is_case(labels: np.ndarray, horizon: float) -> np.ndarray:
     return labels["event"] & (labels["time"] <= horizon)
 
 
-def censoring_weights(labels: np.ndarray, horizon: float, left_limit: bool = False) -> np.ndarray:
+def censoring_weights(labels: np.ndarray, horizon: float) -> np.ndarray:
     """One over each row's chance that its state at the horizon is known; 0 where it is not.
 
-    Parameters
-    ----------
-    left_limit : bool, default=False
-        If true, censoring at the very time of an event does not count, and the weighted share of
-        cases equals :func:`incidence`. If false, the weights are those of scikit-survival.
+    Censoring at the very time of an event does not count against that event, as in R's
+    riskRegression. So the weighted share of cases equals :func:`incidence`.
 
     Returns
     -------
@@ -206,11 +241,7 @@ def censoring_weights(labels: np.ndarray, horizon: float, left_limit: bool = Fal
     time = labels["time"]
     if not len(labels) or curve.at(horizon) == 0:
         return np.zeros(len(labels))
-    if left_limit:
-        ended = curve.before(time)
-    else:
-        ended = curve.at(time)
-    chance = np.where(time > horizon, curve.at(horizon), ended)
+    chance = np.where(time > horizon, curve.at(horizon), curve.before(time))
     is_known = (time > horizon) | ~is_censored(labels)
     return np.divide(1, chance, out=np.zeros(len(labels)), where=is_known)
 
@@ -222,26 +253,30 @@ def first_events(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return order[np.unique(groups[order], return_index=True)[1]]
 
 
-def log_rank(labels: np.ndarray, in_group: np.ndarray) -> float | None:
+def log_rank(
+    labels: np.ndarray, in_group: np.ndarray, sites: np.ndarray | None = None
+) -> float | None:
     """The log-rank statistic of one group against the other rows, with one degree of freedom.
 
     It is the group's excess of events, squared, over its hypergeometric variance, which allows for
-    tied events. It is ``None`` if that variance is 0.
+    tied events. It is ``None`` if that variance is 0. With ``sites`` it is stratified by them.
 
     References
     ----------
     Mantel, "Evaluation of survival data and two new rank order statistics arising in its
     consideration", Cancer Chemother Rep 50:163-170, 1966.
     """
-    sets = RiskSets.of(labels)
-    at_risk = sets.at_risk()
-    events = sets.ending(labels["event"])
-    share = sets.at_risk(in_group) / at_risk
-    tie_correction = (at_risk - events) / np.maximum(at_risk - 1, 1)
-    variance = events @ (share * (1 - share) * tie_correction)
+    excess = variance = 0.0
+    for rows in rows_by_site(len(labels), sites):
+        sets = RiskSets.of(labels[rows])
+        at_risk = sets.at_risk()
+        events = sets.ending(labels["event"][rows])
+        share = sets.at_risk(in_group[rows]) / at_risk
+        tie_correction = (at_risk - events) / np.maximum(at_risk - 1, 1)
+        variance += events @ (share * (1 - share) * tie_correction)
+        excess += np.sum(labels["event"][rows] & in_group[rows]) - events @ share
     if variance <= 0:
         return None
-    excess = np.sum(labels["event"] & in_group) - events @ share
     return float(excess**2 / variance)
 
 
@@ -302,11 +337,8 @@ def _concordance(
     sites: np.ndarray | None,
     horizon: float | None,
 ) -> np.ndarray:
-    if sites is None:
-        sites = np.zeros(len(labels), dtype=int)
     totals = np.zeros((2, len(weights)))
-    for site in np.unique(sites):
-        rows = np.flatnonzero(sites == site)
+    for rows in rows_by_site(len(labels), sites):
         # Latest first. A row that is censored at the time of an event outlived it.
         rows = rows[np.lexsort((labels["event"][rows], -labels["time"][rows]))]
         event, time = labels["event"][rows], labels["time"][rows]

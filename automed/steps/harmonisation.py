@@ -11,7 +11,7 @@ from automed.statistics.columns import count_distinct
 from automed.steps.imputation import Imputation
 from automed.steps.pipeline import SAME_COLUMNS
 from automed.steps.preparation import BuiltInStep
-from automed.tables.names import listing
+from automed.tables.names import counted, listing
 
 FEWEST_ROWS = 3  # Of a site, to estimate its effect.
 _MOST_CATEGORIES = 10  # A column with no more distinct values is a grade, not a measurement.
@@ -126,9 +126,10 @@ class ComBat(BuiltInStep):
         if self.preserved_:
             method += f", preserving {listing((names[column] for column in self.preserved_), 10)}"
         return (
-            f"Measurements were harmonised across {names[self.site_column_]} by ComBat ({method}), "
-            "fitted on each fold's training rows without the outcome. Rows of a site with fewer "
-            f"than {FEWEST_ROWS} training rows were left as measured."
+            f"We harmonised {counted(len(self.columns_), 'feature')} across sites by ComBat "
+            f"({method}; Johnson et al., 2007), fitted on each fold's training rows without the "
+            f"outcome. Rows of a site with fewer than {FEWEST_ROWS} training rows were left as "
+            "measured."
         )
 
 

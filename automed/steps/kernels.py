@@ -15,9 +15,9 @@ from automed.statistics.neighbours import batches, city_block_distances, squared
 from automed.steps.classifiers import Learner
 
 KERNELS = ("linear", "additive", "laplacian", "gaussian")
-_MOST_ROWS_TO_SOLVE_EXACTLY = 700
+MOST_ROWS_TO_SOLVE_EXACTLY = 700
 _RIDGE_THAT_HIDES_ROUNDING = 0.01
-_LANDMARKS = 300
+LANDMARKS = 300
 _INVENTED_ROWS = 192
 _SMOOTHING = 0.01
 _MOST_KNOTS = 24
@@ -89,7 +89,7 @@ class KernelRegression(BaseEstimator):
         self.stretch_ = self._stretch(X, targets)
         if self.kernel == "linear":
             self._fit_linear(X, targets, weights)
-        elif len(X) <= _MOST_ROWS_TO_SOLVE_EXACTLY:
+        elif len(X) <= MOST_ROWS_TO_SOLVE_EXACTLY:
             self._fit_exactly(X, targets, weights)
         else:
             self._fit_on_landmarks(X, targets, weights)
@@ -193,7 +193,7 @@ class KernelRegression(BaseEstimator):
 
     def _fit_on_landmarks(self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
         """Nyström's method: every row is fitted, but only a few carry a coefficient."""
-        count = _LANDMARKS
+        count = LANDMARKS
         self.rows_ = X[np.random.default_rng(0).choice(len(X), count, replace=False)]
         rows = self.rows_ * self.stretch_
         gram = self._similarities(None, rows)

@@ -186,12 +186,15 @@ class Signature(FinalModel):
         )
 
     def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.link.apply(self.terms(X) @ self.coefficients + self.intercepts)
+
+    def terms(self, X: np.ndarray) -> np.ndarray:
+        """The standardised terms, by row."""
         if self.harmoniser:
             X = self.harmoniser.transform(Samples(X))
         cells = X[:, self.columns]
         terms = np.where(np.isnan(self.levels), cells, cells == self.levels)
-        scaled = (np.where(np.isnan(cells), self.fills, terms) - self.means) / self.deviations
-        return self.link.apply(scaled @ self.coefficients + self.intercepts)
+        return (np.where(np.isnan(cells), self.fills, terms) - self.means) / self.deviations
 
     def needed_columns(self, n_columns: int) -> np.ndarray:
         if self.harmoniser:

@@ -117,8 +117,8 @@ class ICCFilter(ColumnFilter):
             kind = "two-way, absolute agreement, ICC(2,1)"
         return (
             f"{rows.sum():,} rows were measured again ({repeats:,} repeats). Within each fold, "
-            f"features with an intraclass correlation ({kind}) below {self.min_icc:g} in the "
-            "training rows were dropped."
+            f"features with an intraclass correlation ({kind}; Shrout and Fleiss, 1979) below "
+            f"{self.min_icc:g} in the training rows were dropped."
         )
 
 
@@ -162,8 +162,8 @@ class AnovaScreen(Columns):
         if self.n_terms_ <= self.most:
             return ""
         return (
-            f"Within each fold, the {self.most:,} features with the highest F statistic in the "
-            "training rows were kept before any other selection."
+            f"Within each fold, the {self.most:,} features with the highest ANOVA F statistic in "
+            "the training rows were kept before any other selection."
         )
 
 

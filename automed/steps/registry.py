@@ -117,13 +117,10 @@ _KNN_NOTE = (
 )
 _KERNEL_NOTE = (
     "Kernel ridge regressed the outcome by least squares, with features weighted evenly, by their "
-    "correlation with it, or against their redundancy; above 700 rows it used 300 landmark rows."
+    "correlation with it, or against their redundancy."
 )
 _LASSO_COX = "automed.selection.lasso:LassoCoxSelector"
-_HAZARDS_NOTE = (
-    "Kernel ridge regressed the martingale residuals by weighted least squares; above 700 rows it "
-    "used 300 landmark rows."
-)
+_HAZARDS_NOTE = "Kernel ridge regressed the martingale residuals by weighted least squares."
 _FOREST_NOTE = (
     "Forests were of relative-risk trees, whose leaves hold observed over expected events."
 )

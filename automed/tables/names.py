@@ -101,6 +101,17 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     return ", ".join(texts[:most]) + more
 
 
+def joined(names: Sequence[str]) -> str:
+    """
+    >>> joined(["a"]), joined(["a", "b", "c"])
+    ('a', 'a, b and c')
+    """
+    *others, last = names
+    if not others:
+        return last
+    return f"{', '.join(others)} and {last}"
+
+
 def _loosely(name: str) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name)).casefold()
 

@@ -92,8 +92,9 @@ def training_methods(training: Training, metric: str) -> list[str]:
         "none": "Images were not augmented.",
         "manual": "Each training image was drawn as one of 12 flipped, turned or zoomed versions.",
         "auto": (
-            f"Training images were augmented by AutoAugment: of {training.policies:,} policies "
-            f"from {samplers[training.sampler]}, the best {joined} were joined. "
+            f"Training images were augmented by AutoAugment (Cubuk et al., 2019): of "
+            f"{training.policies:,} policies from "
+            f"{samplers[training.sampler]}, the best {joined} were joined. "
             f"Each was scored by the validation {metric} of a logistic regression that "
             "learned from the frozen network's embeddings of augmented training images."
         ),

@@ -118,13 +118,21 @@ class Paster:
             misfit, outside_if_shifted = self._fit(shifted)
             if not misfit and outside_if_shifted <= outside:
                 raise InputError(f"Nothing was pasted: its first cell may be an id. {_REMEDY}")
+        for moved in (cells[1:], ["", *cells]):
+            misfit, outside_if_moved = self._fit(dict(zip(headings, moved, strict=False)), False)
+            if not misfit and outside_if_moved < outside:
+                raise InputError(
+                    f"Nothing was pasted: the cells fit better one column along, so they may be "
+                    f"shifted. {_REMEDY}"
+                )
         return headings
 
-    def _fit(self, cells: Mapping[str, str]) -> tuple[str | None, int]:
+    def _fit(self, cells: Mapping[str, str], with_target: bool = True) -> tuple[str | None, int]:
         """The first cell that is unlike its column, and how many leave their training range."""
         given = cells.get(self.target, "").strip()
         is_class = spelling_key(given) in map(spelling_key, self.classes)
-        if self.classes and as_text(pd.Series([given], dtype=TEXT))[0].is_valid and not is_class:
+        is_given = as_text(pd.Series([given], dtype=TEXT))[0].is_valid
+        if with_target and self.classes and is_given and not is_class:
             return f"'{given}' is no value of {self.target}", 0
         names = [name for name in self.schema.columns if name in cells and name in self.fields]
         schema = self.schema.only(names)

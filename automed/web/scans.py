@@ -20,6 +20,7 @@ from automed.web.uploads import Isolated, Measured, naming_the_image
 
 # With such a line, a NRRD or MetaImage header would have the server read any of its own files.
 _NAMES_A_FILE = re.compile(rb"(?i)ElementDataFile(?!\s*=\s*LOCAL\s)|data ?file\s*:")
+_NOT_ON_THE_PAGE = re.compile(r" (Choose one with --region|Outline the lesion)\b.*")
 _SUFFIX = re.compile(r"(\.nii)?\.[a-z0-9]{1,5}$")
 
 
@@ -86,7 +87,8 @@ class _ScanMeasurer:
         manifest = Manifest("The upload", pd.DataFrame(cells, index=[1]), folder)
         (measured,) = measure_rows(manifest_rows(manifest, self._extractor), 1, None)
         if isinstance(measured, extracted.Failure):
-            raise InputError(measured.cause)
+            cause = _NOT_ON_THE_PAGE.sub("", measured.cause)
+            raise InputError(f"{cause} Check that the scan and its mask are in the right fields.")
         digest, details, values = measured
         if details.pixel_size:
             values[self._extractor.spacing or extracted.PIXEL_SIZE] = details.pixel_size

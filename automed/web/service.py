@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from automed.errors import InputError
-from automed.facts.cohort import class_titles
 from automed.facts.estimates import WINNER
-from automed.reporting.findings import cautions, headline, is_doubtful
+from automed.reporting.findings import cautions
+from automed.reporting.verdict import headline_warning
 from automed.serving.cases import SavedCase
 from automed.serving.generations import Generation
 from automed.serving.history import ModelHistory
@@ -46,10 +46,10 @@ class Service:
         self._since_training = lru_cache(256)(history.since_training)
         blank = pd.DataFrame(np.nan, [0], served.predictor.schema.columns)
         features = served.predictor.schema.conform(blank)
-        target = history.root.header.audit.target
+        names = history.root.names
         columns = list(served.predictor.predicted_columns(features))
-        self._page = history.outcome.page_fields(
-            target, class_titles(history.classes, target), columns
+        self._page = history.outcome.in_unit(names.time_unit).page_fields(
+            names.outcome, names.titles, columns
         )
         self._reading(served, features, blank)  # Fills the caches.
 
@@ -145,9 +145,8 @@ class Service:
         fields = [form_field(name, schema) for name in self._field_names(schema.columns)]
         target = header.audit.target
         outcome = summary.outcome
-        doubt = []
-        if is_doubtful(summary):
-            doubt = [headline(summary, target)]
+        names = self.history.root.names
+        doubts = [headline_warning(summary), *cautions(summary, names, summary.uses)]
         return messages.ModelInfo(
             study=self.study,
             dataset=header.dataset,
@@ -160,7 +159,7 @@ class Service:
             threshold=served.predictor.threshold,
             patients=len(np.unique(served.folder.outputs.held_out()[WINNER].groups)),
             estimate=summary.estimate,
-            cautions=[*doubt, *cautions(summary, summary.uses)],
+            cautions=[each for each in doubts if each],
             fine_tuned=self.history.is_fine_tuned,
             image=self._image,
             scans=self._scans.inputs if self._scans else [],

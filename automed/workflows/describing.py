@@ -9,6 +9,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from automed import __version__
+from automed.assessment.clinical import clinical_ratios
 from automed.assessment.description import TableOneMaker, cohort_size, feature_facts, sample_sizes
 from automed.assessment.history import Preparation, preparation_facts, trial_facts
 from automed.assessment.nested import Nested, forced_columns, outer_studies
@@ -24,6 +26,7 @@ from automed.assessment.scoring import external_scores, one_cohort, p_between_co
 from automed.assessment.searching import view_columns
 from automed.assessment.subgroups import Grouping, by_subgroup
 from automed.data.dataset import Dataset
+from automed.data.samples import UNKNOWN_SITE
 from automed.facts.cohort import CohortFacts, Flow, Names
 from automed.facts.estimates import (
     VIEW,
@@ -39,12 +42,13 @@ from automed.facts.search import FINAL, FeatureFacts
 from automed.files import write_csv
 from automed.imaging.extractor import Extractor, extraction_methods
 from automed.model.formula import harmonised, signature_facts
+from automed.observer import Observer
 from automed.options import Presentation, Training, View
 from automed.outcomes.base import HeldOut
 from automed.outcomes.classes import patient_level
 from automed.reporting.report import write_report
 from automed.results.folder import EvaluationFolder, ResultsFolder
-from automed.results.record import Details, Record, Summary, TrainingFacts
+from automed.results.record import MANUSCRIPT, Details, Record, Summary, TrainingFacts
 from automed.results.storage import write_model
 from automed.results.working_folder import uses_now
 from automed.statistics.splits import TEST, TRAIN, VALIDATION, count_patients
@@ -52,6 +56,7 @@ from automed.steps.harmonisation import combat_among
 from automed.training.finetuning import training_methods
 from automed.tuning.trial import POLICY, Trial
 from automed.tuning.workspace import Workspace
+from automed.workflows.manuscript import write_for_manuscript
 from automed.workflows.refit import stored_problem
 
 # The fitted steps that a study's pipelines began with: in the search itself, or in a view's.
@@ -100,22 +105,27 @@ def updated_record(folder: ResultsFolder, complete: bool = False) -> Record:
     return record
 
 
-def update_report(folder: ResultsFolder) -> None:
+def update_report(folder: ResultsFolder, observer: Observer) -> None:
+    """Write the page again and, if ``automed report`` has run, all that it wrote."""
     describer = Describer(folder, folder.summary)
+    is_complete = (folder.path / MANUSCRIPT).is_file() or (folder.path / "tables").is_dir()
     with _errors_as_warnings():
-        record = describer.record()
+        record = describer.record(is_complete)
         folder.write_details(record.details)
-        write_report(record)
-    describer.store_summary()
+        describer.store_summary()
+        if is_complete:
+            write_for_manuscript(folder, record, observer)
+        else:
+            write_report(record)
 
 
-def restore_report(folder: ResultsFolder, given: Presentation) -> None:
+def restore_report(folder: ResultsFolder, given: Presentation, observer: Observer) -> None:
     """Write the report and its details again if they are lost, or if the options have changed."""
     is_whole = folder.report_path.is_file() and b"</html>" in folder.report_path.read_bytes()
     if folder.header.version == __version__ and folder.details is None:
         is_whole = False
     if folder.update_presentation(given) or not is_whole:
-        update_report(folder)
+        update_report(folder, observer)
 
 
 def stored_record(folder: ResultsFolder) -> Record:
@@ -163,6 +173,12 @@ def _write_ratios(record: Record) -> None:
         write_csv(paths[key] / f"{formula.ratio}_ratios.csv", table)
 
 
+def _sites(data: Dataset) -> list[str]:
+    if data.sites is None:
+        return []
+    return sorted(set(data.sites) - {UNKNOWN_SITE})
+
+
 class Describer:
     """Works out the facts that a folder's summary and details lack, and keeps those they have.
 
@@ -186,24 +202,30 @@ class Describer:
         self._header = folder.header
         self._given = folder.presentation
         self._steps_of = steps_of or cache(self._fit_steps_again)
-        self._data = folder.inputs.data()
-        self._held_out = folder.outputs.held_out()
+        self._data, self._held_out, _ = self._in_unit(
+            folder.inputs.data(), folder.outputs.held_out()
+        )
         self._test: ScoredCohort | None = None
         if summary.test:
-            self._test = ScoredCohort(folder.inputs.data(True), folder.outputs.held_out(True))
+            self._test = self._in_unit(folder.inputs.data(True), folder.outputs.held_out(True))
         self._cohorts = self._scored_cohorts()
         self._before = summary
         self.summary = self._with_cohorts(summary)
 
     def store_summary(self) -> None:
-        """Write the summary if a cohort or a subgroup has changed."""
-        before = self._before.named_cohorts, self._before.subgroups
-        if (self.summary.named_cohorts, self.summary.subgroups) != before:
+        """Write the summary if a cohort, a subgroup or the unit of time has changed."""
+        before, now = (
+            (each.named_cohorts, each.subgroups, each.time_unit)
+            for each in (self._before, self.summary)
+        )
+        if now != before:
             write_model(self._folder.summary_path, self.summary)
 
     def record(self, complete: bool = False) -> Record:
         """With ``complete``, it has each cohort's curves, and Table 1 has every feature."""
-        details = self._folder.details or self._details()
+        details = self._folder.details
+        if details is None or details.time_unit != self._given.time_unit:
+            details = self._details()
         kept = {name: each for name, each in details.cohorts.items() if self._is_unchanged(name)}
         details.cohorts = {}
         for name, cohort in self.summary.named_cohorts.items():
@@ -213,6 +235,13 @@ class Describer:
                 details.cohorts[name] = self._performance(self._cohorts[name].models, cohort)
         details.patients = self._patients(details.features, complete)
         return _record(self._folder, self.summary, details, complete)
+
+    def _in_unit(
+        self, data: Dataset, models: dict[str, HeldOut], evaluation: Evaluation | None = None
+    ) -> ScoredCohort:
+        outcome = data.outcome.in_unit(self._given.time_unit)
+        models = {key: replace(each, outcome=outcome) for key, each in models.items()}
+        return ScoredCohort(replace(data, outcome=outcome), models, evaluation)
 
     # The part of the summary that can grow after the search.
 
@@ -226,7 +255,7 @@ class Describer:
                 cohorts[name] = ScoredCohort(*one_cohort(test.data, test.models, rows))
         for each in EvaluationFolder.all_of(self._folder):
             about = each.about()
-            cohorts[about.name] = ScoredCohort(each.data(), each.held_out(), about)
+            cohorts[about.name] = self._in_unit(each.data(), each.held_out(), about)
         return cohorts
 
     def _is_unchanged(self, name: str) -> bool:
@@ -237,6 +266,7 @@ class Describer:
 
     def _with_cohorts(self, summary: Summary) -> Summary:
         summary = summary.model_copy(deep=True)
+        summary.time_unit = self._given.time_unit
         summary.subgroups = self._subgroups(ScoredCohort(self._data, self._held_out))
         if summary.test and self._test:
             summary.test.subgroups = self._subgroups(self._test)
@@ -275,6 +305,7 @@ class Describer:
         summary = self.summary
         factor = self._held_out[WINNER].variance_factor
         details = Details(
+            time_unit=self._given.time_unit,
             held_out=self._performance(self._held_out, summary),
             test=None,
             outcome_methods=data.outcome.methods(data.labels, data.groups, factor),
@@ -363,7 +394,12 @@ class Describer:
             leading = features.leading
             sizes = sample_sizes(self._data, self.summary.signature)
         tables = TableOneMaker(cohorts, self._given, names, leading, complete)
-        winners = {name: scored.models[WINNER] for name, scored in self._cohorts.items()}
+        winners = {
+            name: scored.models[WINNER]
+            for name, scored in self._cohorts.items()
+            if not (scored.evaluation and scored.evaluation.overlapping)
+        }
+        forced = forced_columns(self._header.settings.force, self._data)
         return CohortFacts(
             flow=Flow(
                 excluded=self._excluded(),
@@ -375,6 +411,9 @@ class Describer:
             has_more_features=tables.has_more_features,
             sample_sizes=sizes,
             p_between_cohorts=p_between_cohorts(winners),
+            clinical=clinical_ratios(self._data, self._given, forced),
+            training_sites=_sites(self._data),
+            test_sites=_sites(self._test.data) if self._test else [],
         )
 
     def _excluded(self) -> dict[str, int]:

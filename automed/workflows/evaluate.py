@@ -5,6 +5,7 @@ a model file, it gets a folder of its own.
 """
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,7 +17,7 @@ import pandas as pd
 from automed.assessment.scoring import external_scores, performance
 from automed.data.dataset import Dataset
 from automed.data.intake import Intake
-from automed.data.reference import Reference, without_reference
+from automed.data.reference import CohortRows, Reference, without_reference
 from automed.errors import InputError
 from automed.facts.estimates import WINNER, Evaluation
 from automed.files import read_json, write_csv
@@ -32,7 +33,7 @@ from automed.results.record import REPORT, Validation, ValidationSummary
 from automed.results.storage import data_digest, prediction_table, rows_digest, write_model
 from automed.results.working_folder import note_rows_used
 from automed.serving.history import current_folder
-from automed.tables.names import find_column, match_names
+from automed.tables.names import find_column, listing, match_names
 from automed.tables.reading import stem
 from automed.workflows.claiming import check_record
 from automed.workflows.describing import update_report
@@ -41,7 +42,8 @@ from automed.workflows.sources import check_unseen_by_backbones
 
 _NO_OVERLAP_CHECKS = (
     "Without the training rows, these checks could not be made: for copied rows, for copied "
-    "images, and for shared patient ids. Make sure that none of these patients trained the model."
+    "images, and for shared patient ids. Make sure that none of these patients trained or "
+    "recalibrated the model."
 )
 _OUTPUTS = ("summary.json", REPORT, "predictions.csv", "figures", "tables")
 
@@ -70,7 +72,7 @@ def evaluate(
     about.searches = note_rows_used(header, rows_digest(data)[:16])
     with locked(folder):
         EvaluationFolder.named(folder, name).write(about, data, scored)
-        update_report(folder)
+        update_report(folder, observer)
     return folder, name
 
 
@@ -137,6 +139,7 @@ def read_cohort(
     """With the model's ``folder``, a cohort that shares a patient with training is refused."""
     name = _name(source, options)
     intake = Intake()
+    overlapping = []
     audited = model
     if folder:
         check_record(folder)
@@ -146,9 +149,14 @@ def read_cohort(
     listed, table, _ = read_new_rows(audited, source, options, observer)
     if folder:
         needed = model.needed if audited is model else None
-        data, rows = _checked(folder, table, name, source.name, needed, options, intake)
+        reference = _reference(folder, options)
+        renamed = _renamed(table, folder, source.name, options)
+        labelled = intake.labelled(renamed, source.name, reference.options)
+        cohort = reference.external(labelled, name, source.name, intake, needed)
+        overlapping = list(_overlapping(folder, reference, cohort, name))
     else:
-        data, rows = _unchecked(model, table, name, source.name, options, intake)
+        cohort = _unchecked(model, table, name, source.name, options, intake)
+    data, rows, _ = cohort
     features = data.features
     if audited is not model:
         _, measured, _ = read_new_rows(model, source, options, Observer())
@@ -161,6 +169,8 @@ def read_cohort(
         notes.append(
             f"Rows that were scored despite a warning: {len(unusual):,} (the first: {unusual[0]})."
         )
+    if overlapping:
+        notes.append(f"Some of these patients seem to be in {listing(overlapping)} too.")
     if folder is None:
         notes.append(_NO_OVERLAP_CHECKS)
     elif absent := [column for column in data.predictors if column not in rows]:
@@ -181,6 +191,7 @@ def read_cohort(
         searches=1,
         excluded={reason: count for reason, count in excluded.items() if count},
         notes=notes,
+        overlapping=overlapping,
     )
     scored = data.held_out(np.arange(len(data)), model.predict_features(features), model.threshold)
     return LaterCohort(data, scored, about)
@@ -193,7 +204,7 @@ def _unchecked(
     source: str,
     options: EvaluateOptions,
     intake: Intake,
-) -> tuple[Dataset, pd.DataFrame]:
+) -> CohortRows:
     """The labelled rows, with their patients found from the table alone."""
     known = match_names(list(model.roles.values()), table.columns)
     roles = {role: known.get(column) for role, column in model.roles.items()}
@@ -206,31 +217,54 @@ def _unchecked(
         keep=options.keep,
     )
     labelled = intake.labelled(table, source, read)
-    return without_reference(
+    cohort = without_reference(
         labelled, name, source, model.schema, model.needed, model.outcome, read, intake
     )
+    model.outcome.check_time_scale(cohort.data.labels, model.time_scale, source, options.keep)
+    return cohort
 
 
-def _checked(
-    folder: ResultsFolder,
-    table: pd.DataFrame,
-    name: str,
-    source: str,
-    needed: list[str] | None,
-    options: EvaluateOptions,
-    intake: Intake,
-) -> tuple[Dataset, pd.DataFrame]:
-    """The labelled rows, after checking that they share no patient with training."""
+def _reference(folder: ResultsFolder, options: EvaluateOptions) -> Reference:
     audit = folder.header.audit
     schema = folder.inputs.schema()
+    read = TableOptions(
+        target=audit.target,
+        missing=(*schema.missing, *options.missing),
+        keep=options.keep,
+        test_ids=options.test_ids,
+    )
+    return Reference.stored(folder.inputs.data(), schema, audit, read)
+
+
+def _renamed(
+    table: pd.DataFrame, folder: ResultsFolder, source: str, options: EvaluateOptions
+) -> pd.DataFrame:
+    """With the outcome and the patient under the training table's names."""
+    audit = folder.header.audit
     for flag, ours in (("target", audit.target), ("group", audit.group_column)):
         if given := getattr(options, flag):
             theirs = find_column(given, table.columns, f"--{flag}", source)
             if ours is None:
                 raise InputError(f"The search had no patient column. Leave out --{flag}.")
             table = table.assign(**{ours: table[theirs]})
-    missing = (*schema.missing, *options.missing)
-    keep = options.keep
-    read = TableOptions(target=audit.target, missing=missing, keep=keep, test_ids=options.test_ids)
-    reference = Reference.stored(folder.inputs.data(), schema, audit, read)
-    return reference.external(intake.labelled(table, source, read), name, source, intake, needed)
+    return table
+
+
+def _overlapping(
+    folder: ResultsFolder, reference: Reference, cohort: CohortRows, name: str
+) -> Iterator[str]:
+    """The study's other external cohorts that have some of these patients.
+
+    A later cohort is never pooled with them, so that is allowed. It is only not compared with them.
+    """
+    others = {each.about().name: each.data() for each in EvaluationFolder.all_of(folder)}
+    if folder.summary.test:
+        test = folder.inputs.data(test=True)
+        for other in dict.fromkeys(test.cohort_names):
+            others[other] = test.take(np.flatnonzero(test.cohort_names == other))
+    others.pop(name, None)
+    for other, data in others.items():
+        try:
+            reference.check_apart(CohortRows.stored(data, other), cohort)
+        except InputError:
+            yield other

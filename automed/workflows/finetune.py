@@ -98,7 +98,7 @@ def finetune_dataset(
     with claim(folder, request), tracking(folder, options.upload_artifacts, observer.advance):
         if folder.is_finished:
             observer.say(already_finished(folder))
-            restore_report(folder, options)
+            restore_report(folder, options, observer)
         else:
             write_config(folder, options)
             folder.inputs.write(cohort, np.where(parts == TEST, 0, -1)[None])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automed.assessment.nested import check_enough_patients
+from automed.assessment.nested import FEWEST_PATIENTS
 from automed.data.dataset import Dataset
 from automed.errors import InputError
 from automed.facts.estimates import Estimate
@@ -18,9 +18,9 @@ from automed.outcomes.estimation import estimate
 from automed.outcomes.metric import Pooling
 from automed.reporting.findings import rows_text
 from automed.serving.history import current_folder
-from automed.statistics.splits import assign_folds, splits_of
+from automed.statistics.splits import assign_folds, count_patients, splits_of
 from automed.steps.models import Recalibrated
-from automed.tables.names import counted
+from automed.tables.names import counted, listing
 from automed.workflows.claiming import check_not_a_result
 from automed.workflows.evaluate import read_cohort
 from automed.workflows.export import check_model_output
@@ -59,7 +59,7 @@ def recalibrate(
     data, scored, about = read_cohort(model, folder, source, options, observer)
     for note in about.notes:
         observer.say(note)
-    check_enough_patients(data)
+    _check_enough(data, source.name)
     outcome = data.outcome
     before = estimate(scored)
     figure = before[outcome.headline]
@@ -83,9 +83,14 @@ def recalibrate(
         estimate=plain_estimate(after),
     )
     new.save(out)
-    observer.say(f"Wrote the recalibrated model to {out}: {update}.")
+    classes = ""
+    if len(model.classes) > 2:
+        classes = f", for {listing(model.classes, len(model.classes))}"
+    observer.say(f"Wrote the recalibrated model to {out}: {update}{classes}.")
     if new.threshold != model.threshold:
         observer.say(f"Its threshold moves to {new.threshold:.3f}, so its decisions stay the same.")
+    elif new.threshold is None:
+        observer.say("The predicted class is the likeliest, so some decisions change too.")
     if (count := outcome.count_scarce(data.labels, data.groups)) < _ENOUGH:
         observer.warn(
             f"There are only {count:,} {outcome.scarce}. With under {_ENOUGH}, the update is "
@@ -94,6 +99,23 @@ def recalibrate(
     if new.rows_held:
         observer.warn(rows_text(new.rows_held))
     return Recalibration(new, before, after)
+
+
+def _check_enough(data: Dataset, source: str) -> None:
+    """A class that the cohort lacks would get a risk of zero."""
+    if data.outcome.predicts_categories:
+        counts = {
+            f"patients of the class '{name}'": count_patients(data.groups[data.categories == at])
+            for at, name in enumerate(data.classes)
+        }
+    else:
+        counts = {data.outcome.scarce: data.outcome.count_scarce(data.labels, data.groups)}
+    for what, count in counts.items():
+        if count < FEWEST_PATIENTS:
+            raise InputError(
+                f"{source} has too few {what} ({count}). Recalibrating needs {FEWEST_PATIENTS}, "
+                f"and is reliable from about {_ENOUGH}. Add patients."
+            )
 
 
 def _threshold(model: Predictor, update: Update) -> float | None:

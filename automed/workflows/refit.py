@@ -20,6 +20,7 @@ from automed.imaging.extractor import Extractor
 from automed.imaging.feature_set import backbone_source
 from automed.imaging.networks.embedding import HEAD, TunedExtractor, TunedNetwork
 from automed.imaging.networks.hub import need_deep_extra
+from automed.model.formula import rad_score_columns
 from automed.model.predictor import Predictor, plain_estimate
 from automed.model.rows import rows_held
 from automed.options.groups import View
@@ -162,6 +163,8 @@ def predictor_of(
         id_column=cohort.audit.id_column,
         extractor=extractor,
         rows_held=rows_held(fitted.model, encoder.transform(data.features)),
+        time_scale=data.outcome.time_scale(data.labels),
+        rad_score_columns=rad_score_columns(fitted.model, data),
         **_about_the_study(folder),
     )
 

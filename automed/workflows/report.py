@@ -18,14 +18,16 @@ from automed.model.explanation import FoldModel, explain_rows, importance_table
 from automed.observer import Observer
 from automed.options import ReportOptions
 from automed.reporting.explanation import patient_blocks
-from automed.reporting.report import write_blocks, write_report
+from automed.reporting.report import write_blocks
 from automed.results.folder import ResultsFolder
+from automed.results.record import MANUSCRIPT
 from automed.serving.history import current_folder
 from automed.tables.cells import id_keys
 from automed.tables.names import listing
 from automed.tuning.workspace import Workspace
 from automed.workflows.claiming import check_record
 from automed.workflows.describing import updated_record
+from automed.workflows.manuscript import warn_of_fonts, write_for_manuscript
 from automed.workflows.refit import stored_problem
 
 MOST_EXPLAINED = 200
@@ -48,20 +50,15 @@ def report(path: Path, observer: Observer, options: ReportOptions | None = None)
         raise InputError(f"The model in {path} has no features to explain. Leave out --patient.")
 
     record = updated_record(folder, complete=True)
-    lacking = []
     if explained:
         out = folder.path / "explanation"
-        lacking = write_blocks(patient_blocks(record, explained), out, out)
+        warn_of_fonts(write_blocks(patient_blocks(record, explained), out, out), observer)
         observer.say(
             f"Wrote SHAP plots and values to {out}. They show single patients. The waterfall is of "
             f"id {explained.ids[-1]}; --patient ID draws another."
         )
-    lacking += write_blocks(write_report(record), folder.path / "figures", folder.path / "tables")
-    if lacking:
-        observer.warn(
-            f"No installed font has every character in {listing(lacking)}. Use the SVG files, or "
-            "install a font such as Noto Sans CJK."
-        )
+    write_for_manuscript(folder, record, observer)
+    observer.say(f"Wrote {folder.path / MANUSCRIPT}: Methods, Results, tables and figures.")
     return folder
 
 

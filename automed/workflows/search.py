@@ -130,7 +130,7 @@ def search_cohort(
     ):
         if folder.is_finished:
             observer.say(already_finished(folder))
-            restore_report(folder, options)
+            restore_report(folder, options, observer)
             return SearchResult(folder.path)
 
         # The data set and its folds are stored first, so that a stopped search can resume.

@@ -9,7 +9,9 @@ import pandas as pd
 
 from automed.assessment.description import check_presentation
 from automed.assessment.readings import Comparator
+from automed.assessment.searching import check_are_features
 from automed.data.audit.copies import image_groups
+from automed.data.audit.record import families
 from automed.data.audit.roles import PATH
 from automed.data.dataset import COHORT, Dataset, Retests, repeated_rows
 from automed.data.extracted import EXTRACTION
@@ -27,7 +29,7 @@ from automed.options import CohortOptions, SearchOptions
 from automed.results.folder import ResultsFolder
 from automed.statistics.agreement import icc
 from automed.statistics.splits import TEST
-from automed.tables.names import match_names
+from automed.tables.names import listing, match_names
 from automed.tables.reading import as_table, read_table
 from automed.tuning.space import Space
 from automed.workflows.extract import extractor_for, measure
@@ -216,14 +218,17 @@ def with_step_inputs(
     cohort: Cohort, options: SearchOptions, space: Space, observer: Observer
 ) -> Cohort:
     """Add what the steps inside the folds need: the retests, and each row's site."""
-    if options.preserve and not options.harmonise:
-        raise InputError("--preserve needs --harmonise combat.")
+    for flag in ("preserve", "adjust"):
+        if getattr(options, flag) and not options.harmonise:
+            raise InputError(f"--{flag} needs --harmonise combat.")
     if "min_icc" in options.model_fields_set and not options.retest:
         raise InputError("--min-icc needs --retest FILE, with second measurements of some rows.")
     if options.retest:
         cohort = _read_retests(cohort, Path(options.retest).expanduser(), options, observer)
     if options.harmonise:
-        cohort = cohort.harmonised(options.preserve)
+        check_are_features(options.force, cohort, "--force")
+        cohort = cohort.harmonised(options.preserve, options.adjust, options.force)
+        observer.say(_adjusted_text(cohort.train))
     if space.needs_sites:
         if cohort.train.sites is None:
             raise InputError(
@@ -232,6 +237,15 @@ def with_step_inputs(
             )
         cohort = cohort.with_site_column()
     return cohort
+
+
+def _adjusted_text(data: Dataset) -> str:
+    assert data.harmonisation is not None
+    adjusted = set(data.harmonisation.columns)
+    text = f"ComBat adjusts {listing(families(data.harmonisation.columns), 8)}."
+    if others := [name for name in data.predictors if name not in adjusted]:
+        text += f" Left as measured: {listing(others, 8)}. --adjust chooses others."
+    return text
 
 
 def _read_retests(cohort: Cohort, path: Path, options: SearchOptions, observer: Observer) -> Cohort:

@@ -30,7 +30,7 @@ def test_a_linear_model_has_the_values_of_the_shap_package(n_columns):
         return model.decision_function(prepare.transform(Samples(rows)))[:, None]
 
     groups = leading_columns(influence(score, training))
-    ours = Explainer(score, training, [2], groups).explain(new)
+    ours = Explainer(score, training, [2], groups, is_linear=True).explain(new)
     theirs = shap.LinearExplainer(model, prepare.transform(Samples(training)))(
         prepare.transform(Samples(new))
     )
@@ -89,7 +89,7 @@ def test_drivers_have_related_features_together_and_their_place_in_the_cohort():
 
     data = Dataset("made up", table, rows % 2, Classes(["well", "ill"]), rows, rows)
     row = pd.DataFrame([[2.0, 2.0, np.nan, 3.0, "right"]], columns=table.columns)
-    found = DriverFinder(risk, Encoder.of(table).transform, data).of(row)
+    found = DriverFinder(risk, Encoder.of(table).transform, data, is_linear=True).of(row)
     size, *others = found.drivers
     assert {size.feature, *size.companions} == {"width", "height"}
     assert size.percentile == pytest.approx(100 * (table[size.feature] < 2).mean())

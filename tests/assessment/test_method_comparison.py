@@ -126,8 +126,7 @@ def test_a_component_that_fails_is_left_out_of_the_balanced_ranking():
     space = SMALL | {"classifier": {"lda": {}, "knn": {}, "svm": {"kernel": "none such"}}}
     comparison, _ = comparison_of(*noise(3), space)
     assert comparison.rankings["selector"].partners == ["LDA", "KNN"]
-    ((cause, methods),) = comparison.left_out.items()
-    assert "none such" in cause
+    (methods,) = (each for cause, each in comparison.left_out.items() if "none such" in cause)
     assert "mRMR (3) + standard scaling + SVM" in methods
 
 

@@ -52,7 +52,8 @@ def folder(whole, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("damage", [halve, Path.unlink])
 def test_each_file_of_the_record_is_named(folder, damage):
-    paths = [path for path in folder.record.rglob("*.*") if path != folder.details_path]
+    optional = folder.details_path, folder.record / "fitted.parquet"
+    paths = [path for path in folder.record.rglob("*.*") if path not in optional]
     assert len(paths) > 10
     for path in paths:
         content = path.read_bytes()

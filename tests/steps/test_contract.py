@@ -137,7 +137,7 @@ def assert_pickle_predicts_as_the_search_did(result, test):
     assert set(result.trials["state"]) == {"complete"}
     stored = pickle.loads(result.folder.model_path.read_bytes())
     scored = result.test_predictions
-    for model in (stored, export(str(result.path), Path("again.pkl"))):
+    for model in (stored, export(str(result.path), Path("again.pkl"), anew=True)):
         predicted = model.predict_table(test[model.needed])
         figure = predicted.columns[0]
         assert predicted[figure].nunique() > 1

@@ -43,8 +43,8 @@ def test_other_kernels_solve_the_bordered_system_of_a_least_squares_svm(
 @pytest.mark.parametrize("kernel", KERNELS[1:])
 def test_with_every_row_as_a_landmark_the_fit_is_the_exact_one(kernel, monkeypatch):
     exact = KernelRegression(kernel).fit(X, y).predict(new)
-    monkeypatch.setattr("automed.steps.kernels._MOST_ROWS_TO_SOLVE_EXACTLY", 0)
-    monkeypatch.setattr("automed.steps.kernels._LANDMARKS", 70)
+    monkeypatch.setattr("automed.steps.kernels.MOST_ROWS_TO_SOLVE_EXACTLY", 0)
+    monkeypatch.setattr("automed.steps.kernels.LANDMARKS", 70)
     assert KernelRegression(kernel).fit(X, y).predict(new) == pytest.approx(exact, abs=1e-4)
 
 

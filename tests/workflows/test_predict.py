@@ -45,7 +45,8 @@ def predicted(request, study, tmp_path, caplog):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("patient_id", {"id": ["1", "2", "3"]}),
+        ("id", {"id": ["1", "2", "3"]}),
+        ("surgeon_id", {"row": [2, 3, 4], "surgeon_id": ["1", "2", "3"]}),
         ("Fallnummer", {"row": [2, 3, 4], "Fallnummer": ["1", "2", "3"]}),
     ],
 )

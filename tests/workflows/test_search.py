@@ -71,7 +71,7 @@ def test_the_model_holds_its_versions_and_no_ids(result):
 def test_predict_takes_new_categories_and_flags_far_values(result, external, tmp_path):
     external.loc[0, ["side", "case"]], external.loc[1, "size"] = ["both", "=1+1"], 500
     rows = scored(result, external.iloc[:, ::-1], tmp_path)
-    assert rows.columns.tolist() == ["id", "probability", "class", "warning"]
+    assert rows.columns.tolist() == ["id", "probability", "class", "warning", "row"]
     assert rows["id"][:2].tolist() == ["'=1+1", "EX-scan001x"]
     assert rows["probability"].between(0, 1).all()
     assert rows["warning"].dropna().to_dict() == {
@@ -115,10 +115,12 @@ def test_a_damaged_model_gets_a_clear_message(result, tmp_path, damage):
         load_model(tmp_path / "model.pkl")
 
 
-def test_other_library_versions_are_named(result):
-    older = pickle.dumps(replace(result.model, versions={"scikit-learn": "0.1"}))
+@pytest.mark.filterwarnings("error")
+def test_other_library_versions_are_named_only_if_a_part_is_a_pickle(result):
+    older = replace(result.model, versions={"scikit-learn": "0.1"})
+    pickle.loads(pickle.dumps(older))
     with pytest.warns(UserWarning, match=r"scikit-learn 0\.1 .*automed export"):
-        pickle.loads(older)
+        pickle.loads(pickle.dumps(replace(older, learner=Path("an own step"))))
 
 
 @pytest.mark.parametrize(

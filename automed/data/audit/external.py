@@ -1,4 +1,4 @@
-"""Checks that an external test cohort shares no patient with training."""
+"""Checks that an external cohort shares no patient with training, or with another cohort."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ _MOST_CHANCE_CORRELATION = 0.3  # However few the pairs, more may be the same pa
 
 @dataclass
 class Overlap:
-    """The rows of training and then those of one test cohort, which starts at ``first_test``."""
+    """The rows of the ``earlier`` cohort, and from ``first_test`` on those of ``source``."""
 
     table: pd.DataFrame
     features: pd.DataFrame
@@ -30,6 +30,7 @@ class Overlap:
     first_test: int
     source: str
     times: np.ndarray | None = None  # Of follow-up, where the outcome has them.
+    earlier: str = "training"
 
     def __post_init__(self) -> None:
         self._copies = Copies(self.features)
@@ -48,9 +49,9 @@ class Overlap:
             shared |= tied
         if shared.any():
             raise InputError(
-                f"{self.source} has copies of training rows, in rows "
-                f"{listing(self._rows[shared])}. They may be rounded, retyped or saved again. A "
-                "test on them would be too optimistic: remove them from one of the two."
+                f"{self.source} has copies of {self.earlier} rows, in rows "
+                f"{listing(self._rows[shared])}. They may be rounded, retyped or saved again. "
+                "Each patient must count once: remove them from one of the two."
             )
 
     def check_no_shared_ids(
@@ -69,21 +70,21 @@ class Overlap:
             identical = self._shared(within(key, self._copies.ties))
             if identical.sum() > shared.sum() / 2:
                 raise InputError(
-                    f"{self.source} has patients that are also in training ('{rule.column}' "
+                    f"{self.source} has patients that are also in {self.earlier} ('{rule.column}' "
                     f"{listing(shown[identical].unique())}). Remove them from one of the two."
                 )
             if shared.any() and not distinct and self._are_different_people(key):
                 notes.append(
                     f"{self.source} has {shared.sum():,} rows with a '{rule.column}' that is also "
-                    "in training. Their follow-up and features are no more alike than by chance, "
-                    "so each cohort was taken to have its own numbering."
+                    f"in {self.earlier}. Their follow-up and features are no more alike than by "
+                    "chance, so each cohort was taken to have its own numbering."
                 )
             elif shared.any() and not distinct:
                 raise InputError(
-                    f"{self.source} has ids that are also in training, on different rows (with "
-                    f"{rule}: {listing(shown[shared].unique())}). Are they the same patients? If "
-                    "so, remove them from one of the two. If each cohort has its own numbering, "
-                    "use --test-ids distinct."
+                    f"{self.source} has ids that are also in {self.earlier}, on different rows "
+                    f"(with {rule}: {listing(shown[shared].unique())}). Are they the same "
+                    "patients? If so, remove them from one of the two. If each cohort has its own "
+                    "numbering, use --test-ids distinct."
                 )
         return notes
 

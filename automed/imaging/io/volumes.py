@@ -11,6 +11,7 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -311,6 +312,7 @@ def read_volume(path: Path) -> Image:
     Image
         CT in Hounsfield units, and DICOM PET in SUV by body weight.
     """
+    is_suv = False
     if format_of(path):
         image = read_volume_file(path).image
         if image.values.ndim > 3:
@@ -318,8 +320,10 @@ def read_volume(path: Path) -> Image:
     else:
         from automed.imaging.io.series import only_series
 
-        image = only_series(path).image()
-    return _untilted(image).turned_to(PATIENT_AXES)
+        series = only_series(path)
+        is_suv = series.header.get("Modality") == "PT"
+        image = series.image()
+    return replace(_untilted(image).turned_to(PATIENT_AXES), is_suv=is_suv)
 
 
 def _untilted(image: Image) -> Image:

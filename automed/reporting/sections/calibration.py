@@ -1,5 +1,6 @@
 """Calibration and decision curves, for any outcome whose risks are those of events."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +11,7 @@ from automed.facts.performance import CalibrationCurve, CalibrationPlot
 from automed.outcomes.metric import CALIBRATION_MEASURES
 from automed.outcomes.wording import CALIBRATION_IDEALS
 from automed.reporting.blocks import Block, Figure, Table
-from automed.reporting.charts import GREY, Chart, colour, short_names
+from automed.reporting.charts import GREY, LINE, Chart, colour, wrapped_names
 from automed.reporting.findings import title_of
 from automed.results.record import Subject
 
@@ -21,15 +22,15 @@ def calibration_blocks(
     subject: Subject, plots: list[CalibrationPlot], prefix: str
 ) -> Iterator[Block]:
     for plot in plots:
-        ending = plot.when.removeprefix(" at").replace(" ", "-").replace(".", "_")
+        ending = re.sub(r"[^\w-]", "_", plot.when.removeprefix(" at").replace(" ", "-"))
         if plot.by_event:
-            titles = short_names(subject.names.titles, 16)
+            titles = subject.names.titles
             by_label = dict(zip(map(str, subject.outcome.names), titles, strict=True))
             names = [by_label[curve.event] for curve in plot.curves]
             yield _by_class(plot, names, prefix)
         else:
-            models = [title_of(c.model, subject.outcome, subject.names.model) for c in plot.curves]
-            names = short_names(models, 24)
+            names = [title_of(c.model, subject.outcome, subject.names.model) for c in plot.curves]
+        names = wrapped_names(names, 24)
         yield _calibration(plot, names, f"{prefix}calibration{ending}")
         yield _decision_curve(plot, names, f"{prefix}decision-curve{ending}")
 
@@ -87,7 +88,7 @@ def _calibration(plot: CalibrationPlot, names: list[str], file_name: str) -> Fig
     caption += ". The histogram counts the rows by the model's risk"
     if plot.by_event:
         caption += " of each class"
-    return Figure(file_name, f"{caption}.", Chart(draw, height=3.5 + 0.16 * len(plot.curves)))
+    return Figure(file_name, f"{caption}.", Chart(draw, height=_height(names)))
 
 
 def _with_slope(name: str, curve: CalibrationCurve) -> str:
@@ -130,4 +131,8 @@ def _decision_curve(plot: CalibrationPlot, names: list[str], file_name: str) -> 
     )
     if is_compressed:
         caption += f" The scale is compressed below {-1.1 * share:.2f}."
-    return Figure(file_name, caption, Chart(draw, height=3.5 + 0.16 * len(plot.curves)))
+    return Figure(file_name, caption, Chart(draw, height=_height(names)))
+
+
+def _height(names: list[str]) -> float:
+    return 3.5 + LINE * sum(len(name.splitlines()) for name in names)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from automed.facts.cohort import CohortSize, TableOne
-from automed.reporting.blocks import Block, Figure, Shown, Table
-from automed.reporting.charts import FULL, Chart, short_names
+from automed.reporting.blocks import Block, Figure, Hint, Shown, Table
+from automed.reporting.charts import FULL, Chart
 from automed.results.record import Record
 from automed.tables.names import counted, listing
 
@@ -79,7 +79,7 @@ def _flow(record: Record) -> Iterator[Block]:
 def _box(size: CohortSize, titles: list[str], n_cohorts: int) -> list[str]:
     width = 96 // min(max(n_cohorts, 2), _ACROSS)
     texts = [size.name, f"{counted(size.rows, 'row')}, {counted(size.patients, 'patient')}"]
-    for title, count in zip(short_names(titles, 2 * width - 12), size.categories, strict=True):
+    for title, count in zip(titles, size.categories, strict=True):
         texts.append(f"{title} (n\xa0=\xa0{count:,})")
     return [part for text in texts for part in textwrap.wrap(text, width)]
 
@@ -135,11 +135,11 @@ def _height(lines: list[str]) -> float:
     return (len(lines) + 1) * _LINE
 
 
-def _table_one(record: Record) -> Iterator[Table]:
+def _table_one(record: Record) -> Iterator[Block]:
     facts = record.patients
     hint = ""
     if facts.has_more_features:
-        hint = " The leading features are shown; --describe chooses others."
+        hint = " Only the leading features are shown."
     if table := facts.by_cohort:
         note = f"{_CELLS} {_SMD}, against the training cohort.{hint}"
         yield Table("cohorts", note, _characteristics(table), table.n_chosen, heading="The cohorts")
@@ -148,7 +148,16 @@ def _table_one(record: Record) -> Iterator[Table]:
     if table.compared:
         note = f"{_CELLS} {_SMD}.{hint}"
     heading = f"The training rows by {record.names.outcome}"
-    yield Table("cohort", note, _characteristics(table), table.n_chosen, heading=heading)
+    yield Table(
+        "cohort",
+        note,
+        _characteristics(table),
+        table.n_chosen,
+        heading=heading,
+        minor=facts.by_cohort is not None,
+    )
+    if facts.has_more_features:
+        yield Hint("--describe chooses the columns of this table.")
     if table := facts.test_by_outcome:
         heading = f"The test rows by {record.names.outcome}"
         yield Table("test-cohort", note, _characteristics(table), 0, heading=heading)
@@ -188,4 +197,4 @@ def _sample_sizes(record: Record) -> Table:
         "predictors. Features that were tried count, even if they were not kept. A smaller study "
         "gives a less stable model; the intervals show how precise its estimate is."
     )
-    return Table("sample-size", caption, pd.DataFrame(rows), heading="Sample size")
+    return Table("sample-size", caption, pd.DataFrame(rows), heading="Sample size", minor=True)

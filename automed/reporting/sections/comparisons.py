@@ -65,7 +65,7 @@ def _models(
         "rows that both scored. Not adjusted for multiplicity."
     )
     heading = f"Differences in {outcome.headline_metric.title} {where}"
-    yield Table(prefix + "differences", caption, cells, heading=heading)
+    yield Table(prefix + "differences", caption, cells, heading=heading, minor=True)
 
 
 def _decisions(
@@ -165,7 +165,7 @@ def _subgroup_table(record: Record, name: str, where: str, analyses: dict[str, S
             if each.cases is not None:
                 row["Cases"] = each.cases
             row |= {metrics[key].title: each.estimate[key] for key in list(each.estimate)[:3]}
-            row[f"{title} difference"] = gap and Shown(gap, str(gap).partition(",")[0])
+            row[f"{title} difference"] = gap and Shown(gap, gap.with_interval)
             if analysis.p is None:
                 row["p"] = None
             else:

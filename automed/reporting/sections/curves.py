@@ -6,11 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from automed.facts.cohort import Names
 from automed.facts.estimates import FEWEST_TO_SHOW, WINNER, Estimate, Subset, p_text
 from automed.facts.performance import Curve, OutcomeFacts, Performance, RiskGroups
 from automed.outcomes.base import Outcome
 from automed.reporting.blocks import Block, Callout, Figure, Shown, Table
-from automed.reporting.charts import FULL, Chart, Line, colour, lines, matrix, short, short_names
+from automed.reporting.charts import (
+    FULL,
+    Chart,
+    Line,
+    colour,
+    lines,
+    matrix,
+    wrapped,
+    wrapped_names,
+)
 from automed.reporting.findings import title_of
 from automed.results.record import Subject, Summary
 
@@ -36,7 +46,7 @@ def outcome_blocks(
         yield _precision_recall(drawn, facts.prevalence, prefix)
     if facts.risk_groups:
         yield _risk_group_curves(facts.risk_groups, prefix)
-        yield _risk_group_table(facts.risk_groups, prefix)
+        yield _risk_group_table(facts.risk_groups, subject.names, prefix)
     for warning in facts.warnings:
         yield Callout(warning, warning=True)
 
@@ -51,8 +61,8 @@ def timed_roc(
     for time, curves in facts.timed_roc.items():
         if drawn := _with_areas(subject, scores, facts, curves, 22):
             caption = (
-                f"ROC curves for an event by {time}, in {where}, weighted for censoring. The "
-                "legend gives each AUC with its 95% interval."
+                f"ROC curves for an event by {subject.names.time(time)}, in {where}, weighted for "
+                "censoring. The legend gives each AUC with its 95% interval."
             )
             chart = lines([*drawn, _DIAGONAL], "1 - specificity", "Sensitivity")
             yield Figure(f"{prefix}roc-{time.replace('.', '_')}", caption, chart)
@@ -85,7 +95,7 @@ def _with_areas(
             areas.append(facts.by_category[curve.category][curve.metric])
     return [
         Line(f"{title}: {area}", curve.x, curve.y)
-        for title, area, curve in zip(short_names(titles, longest), areas, curves, strict=True)
+        for title, area, curve in zip(wrapped_names(titles, longest), areas, curves, strict=True)
         if area
     ]
 
@@ -106,7 +116,7 @@ def _precision_recall(drawn: list[Line], prevalence: float | None, prefix: str) 
         drawn = [*drawn, Line("Chance", [0, 1], [prevalence, prevalence], ":")]
     chart = lines(drawn, "Sensitivity (recall)", "PPV (precision)", **_UNIT)
     caption = "Precision-recall curve, with the average precision and its 95% interval."
-    return Figure(prefix + "precision-recall", caption, chart)
+    return Figure(prefix + "precision-recall", caption, chart, minor=True)
 
 
 def _confusion(
@@ -119,7 +129,7 @@ def _confusion(
         if performance.folds > 1:
             caption += " Each fold set its own threshold on its training rows."
         caption += f" {subject.threshold_text}"
-    return Figure(prefix + "confusion", caption, matrix(counts, subject.names.titles))
+    return Figure(prefix + "confusion", caption, matrix(counts, subject.names.titles), minor=True)
 
 
 def _risk_group_curves(groups: RiskGroups, prefix: str) -> Figure:
@@ -135,20 +145,22 @@ def _risk_group_curves(groups: RiskGroups, prefix: str) -> Figure:
     caption = (
         f"{kind} of the risk groups, cut at the median score of the model's own training rows. "
         f"High against low risk: hazard ratio {ratio}, {test}. Curves end at {FEWEST_TO_SHOW} "
-        "patients at risk."
+        "patients at risk. Bands are pointwise 95% intervals, and marks show censoring."
     )
+    if groups.is_stratified:
+        caption += " The ratio and the test are stratified by site, and the curves are not."
     if groups.has_competing_events:
         caption += " The ratio and the test are cause-specific."
     if groups.inflation > 1 and groups.log_rank is not None:
         caption += (
-            f" To allow for cross-validation, both have {groups.inflation:.2f} times the usual "
+            f" To allow for cross-validation, all have {groups.inflation:.2f} times the usual "
             f"variance; the plain log-rank statistic is {groups.log_rank:.1f}."
         )
     chart = _time_curves(groups, f"Hazard ratio {ratio}\n{test.capitalize()}")
     return Figure(prefix + "risk-groups", caption, chart)
 
 
-def _risk_group_table(groups: RiskGroups, prefix: str) -> Table:
+def _risk_group_table(groups: RiskGroups, names: Names, prefix: str) -> Table:
     rows = []
     for group in groups.groups:
         row: dict[str, object] = {
@@ -158,12 +170,14 @@ def _risk_group_table(groups: RiskGroups, prefix: str) -> Table:
         }
         for time, risk in group.observed.items():
             if risk is None:
-                row[f"Risk at {time}"] = None
+                row[f"Risk at {names.time(time)}"] = None
             else:
-                row[f"Risk at {time}"] = Shown(risk, f"{risk:.1%}")
+                row[f"Risk at {names.time(time)}"] = Shown(risk, f"{risk:.1%}")
         rows.append(row)
     caption = "The risks are those observed."
-    return Table(prefix + "risk-groups", caption, pd.DataFrame(rows), heading="The risk groups")
+    return Table(
+        prefix + "risk-groups", caption, pd.DataFrame(rows), heading="The risk groups", minor=True
+    )
 
 
 def _time_curves(groups: RiskGroups, note: str) -> Chart:
@@ -175,19 +189,23 @@ def _time_curves(groups: RiskGroups, note: str) -> Chart:
         last = max(group.times[-1] for group in groups.groups) or 1
         ticks = [t for t in MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(0, last) if t <= last]
         for number, group in enumerate(groups.groups):
-            shares = np.r_[0, group.risks]
+            curves = np.array([group.risks, group.low, group.high])
             if not groups.has_competing_events:
-                shares = 1 - shares
+                curves = 1 - curves
+            shares, *band = curves
             style = {"color": colour(number), "ls": ("-", "--")[number % 2], "label": group.name}
-            ax.step(np.r_[0, group.times], shares, where="post", **style)
+            ax.step(group.times, shares, where="post", **style)
+            ax.fill_between(group.times, *band, step="post", color=colour(number), alpha=0.15, lw=0)
+            marks = group.times[group.censored], shares[group.censored]
+            ax.plot(*marks, "|", ms=5, mew=0.6, color=colour(number))
             for tick in ticks:
                 _below(ax, f"{np.sum(group.ends >= tick):,}", tick, number + 1, colour(number))
             _below(ax, group.name, None, number + 1, colour(number))
         _below(ax, "At risk", None, 0, "black")
-        ax.set(xlabel=f"Time ({short(groups.time_column)})", xlim=(0, last * 1.02), xticks=ticks)
+        ax.set(xlabel=f"Time ({wrapped(groups.time_column)})", xlim=(0, last * 1.02), xticks=ticks)
         if groups.has_competing_events:
-            highest = max(group.risks[-1] for group in groups.groups)
-            ax.set(ylabel="Cumulative incidence", ylim=(0, min(1.02, 1.5 * highest + 0.02)))
+            highest = max(group.high[-1] for group in groups.groups)
+            ax.set(ylabel="Cumulative incidence", ylim=(0, min(1.02, 1.1 * highest + 0.02)))
         else:
             ax.set(ylabel="Share without the event", ylim=(0, 1.02))
         ax.legend(title=note, loc="upper left", bbox_to_anchor=(1, 1), alignment="left")

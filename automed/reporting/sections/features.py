@@ -8,7 +8,7 @@ import pandas as pd
 
 from automed.facts.search import FINAL, FeatureFacts, LassoPath, StudyProgress
 from automed.outcomes.metric import Metric
-from automed.reporting.blocks import Block, Callout, Figure, Table
+from automed.reporting.blocks import Block, Callout, Figure, Hint, Table
 from automed.reporting.charts import (
     COLOURS,
     FULL,
@@ -17,9 +17,9 @@ from automed.reporting.charts import (
     Line,
     lines,
     ranges,
-    short,
-    short_names,
     spreads,
+    wrapped,
+    wrapped_names,
 )
 from automed.reporting.explanation import explained_rows
 from automed.reporting.findings import beats_chance
@@ -63,7 +63,7 @@ def _selection(shares: pd.DataFrame) -> Iterator[Block]:
 
 def _importance(record: Record) -> Iterator[Block]:
     if (table := record.tables.get("shap")) is None:
-        yield "Run automed report on this folder to add each feature's SHAP importance."
+        yield Hint("Run automed report on this folder to add each feature's SHAP importance.")
         return
     by_fold = table.filter(like="fold ")
     titles = record.outcome.score_titles(record.names.titles)
@@ -73,14 +73,14 @@ def _importance(record: Record) -> Iterator[Block]:
     caption = (
         f"Mean absolute SHAP values of {explained_rows(table['rows'].iloc[0], by_fold.empty)}. "
         f"{'' if by_fold.empty else 'A dot is an outer fold. '}Correlated features share their "
-        "importance, which does not show causation. The summary plot and one patient's waterfall "
-        "are in the folder explanation, since they show single patients."
+        "importance, which does not show causation."
     )
     drawn = (table[["mean"]] if by_fold.empty else by_fold).head(_SHOWN)
     drawn = drawn[: max(1, np.count_nonzero(table["mean"]))]
     rows = {str(feature): row.to_numpy() for feature, row in drawn.iterrows()}
-    axis = f"Mean absolute SHAP value ({short(scale, 60)})"
+    axis = f"Mean absolute SHAP value ({wrapped(scale, 60)})"
     yield Figure("importance", caption, spreads(rows, axis))
+    yield Hint("The folder explanation has the plots that show single patients.")
     yield Table(
         "importance", caption, table.reset_index(names="Feature"), 0, heading="SHAP importance"
     )
@@ -98,7 +98,7 @@ def _by_class(facts: FeatureFacts, titles: list[str]) -> Figure:
 
 def _lasso_path(record: Record, path: LassoPath) -> Figure:
     x = np.log10(path.penalties)
-    titles = short_names(path.terms[:_LASSO_NAMED])
+    titles = wrapped_names(path.terms[:_LASSO_NAMED], 40)
     drawn = []
     for rank, coefficients in enumerate(path.coefficients):
         if rank < _LASSO_NAMED:
@@ -191,7 +191,7 @@ def search(record: Record) -> Iterator[Block]:
         ],
         columns=["Trial", "Pipeline", "Selection score", "Ties with the first"],
     )
-    yield Table("pipelines", "", cells, heading="The final study's best single pipelines")
+    yield Table("pipelines", "", cells, heading="The best single pipelines, on all rows")
 
 
 def _progress(studies: list[StudyProgress], metric: Metric) -> Figure:
@@ -200,9 +200,9 @@ def _progress(studies: list[StudyProgress], metric: Metric) -> Figure:
         tried = np.repeat(each.numbers, 2)[1:] + 1
         best = np.repeat(each.best, 2)[:-1]
         if each.study == FINAL:
-            drawn.append(Line("Final study", tried, best))
+            drawn.append(Line("Search on all rows", tried, best))
         elif each.study == "fold-1":  # One entry in the legend stands for all folds.
-            drawn.append(Line("Outer folds' studies", tried, best, guide="-"))
+            drawn.append(Line("Outer folds' searches", tried, best, guide="-"))
         else:
             drawn.append(Line("", tried, best, guide="-"))
     chart = lines(drawn, "Pipelines tried", f"Best selection score ({metric.title})", width=FULL)

@@ -17,8 +17,8 @@ from automed.facts.methods import (
 )
 from automed.outcomes.metric import Pooling
 from automed.papers.published import published_on
-from automed.reporting.blocks import Block, Callout, Figure, Table
-from automed.reporting.charts import heat_map, short_names
+from automed.reporting.blocks import Block, Callout, Figure, Hint, Table
+from automed.reporting.charts import heat_map
 from automed.reporting.findings import step_finding
 from automed.results.record import Record
 from automed.tables.names import counted, listing
@@ -45,9 +45,9 @@ def _introduction(record: Record, comparison: MethodComparison) -> Iterator[Bloc
     title = record.metric.title
     yield (
         f"Each of {cells:,} methods was fitted at fixed settings, and scored on the patients that "
-        "the search held out. comparison.csv has them all. At other settings, a method may do "
-        "better or worse."
+        "the search held out. At other settings, a method may do better or worse."
     )
+    yield Hint("comparison.csv has them all.")
     if comparison.rows < record.summary.rows:
         yield f"The table is large, so a random sample of {comparison.rows:,} rows took part."
     for cause, methods in comparison.left_out.items():
@@ -145,7 +145,7 @@ def _selected_features(comparison: MethodComparison) -> Iterator[Table]:
     rows = []
     for each in comparison.features.values():
         leading = dict(list(each.folds_by_feature.items())[:_FEATURES_NAMED])
-        pairs = zip(short_names(list(leading)), leading.values(), strict=True)
+        pairs = leading.items()
         rows.append(
             {
                 "Selector": each.title,

@@ -16,44 +16,77 @@ from automed.facts.search import TrialFacts
 from automed.outcomes.base import Outcome
 from automed.outcomes.metric import Pooling
 from automed.outcomes.threshold import ThresholdRule
-from automed.reporting.blocks import Block
+from automed.reporting.blocks import Block, Heading
 from automed.reporting.explanation import explained_rows
-from automed.reporting.findings import test_name, title_of, uses_text
+from automed.reporting.findings import test_name, title_of, unit_of, uses_text
 from automed.reporting.sections.comparisons import cut_offs
 from automed.results.record import Record, TrainingFacts
-from automed.tables.names import counted, listing
+from automed.tables.names import counted, joined, listing
 
 _SAMPLERS = {
     "adaptive": (  # In stored searches only.
         "in rounds of eight: at random while their scores differed only by noise, and more often "
         "as variations of the best once the scores clearly differed"
     ),
-    "tpe": "with its TPE sampler, which learned from the study's earlier trials",
+    "tpe": "with its tree-structured Parzen estimator (TPE; Bergstra et al., 2011)",
     "random": "at random",
 }
+_IN_A_PAPER = {
+    "Lasso": "the Lasso (Tibshirani, 1996)",
+    "Lasso-Cox": "Lasso-Cox (Tibshirani, 1997)",
+    "SFS": "sequential forward selection (SFS; Whitney, 1971)",
+    "BPSO": "binary particle swarm optimisation (BPSO; Kennedy and Eberhart, 1997)",
+    "ReliefF": "ReliefF (Kononenko, 1994)",
+    "mRMR": "minimum redundancy maximum relevance (mRMR; Peng et al., 2005)",
+    "SMOTE": "SMOTE (Chawla et al., 2002)",
+    "Borderline-SMOTE": "Borderline-SMOTE (Han et al., 2005)",
+    "ADASYN": "ADASYN (He et al., 2008)",
+    "SMOTE-Tomek": "SMOTE-Tomek (Batista et al., 2004)",
+    "SMOTE-ENN": "SMOTE-ENN (Batista et al., 2004)",
+    "SVM": "support vector machines (SVM; Cortes and Vapnik, 1995)",
+    "KNN": "k nearest neighbours (KNN)",
+    "LDA": "linear discriminant analysis (LDA)",
+    "random forest": "random forest (Breiman, 2001)",
+    "GBDT": "gradient-boosted trees (GBDT; Friedman, 2001)",
+    "XGBoost": "XGBoost (Chen and Guestrin, 2016)",
+    "XGBoost Cox": "XGBoost Cox (Chen and Guestrin, 2016)",
+    "LightGBM": "LightGBM (Ke et al., 2017)",
+}
+_SOFTWARE = ("automed", "NumPy", "SciPy", "scikit-learn", "torch", "transformers")
 
 
 def methods(record: Record) -> Iterator[Block]:
     details = record.details
-    paragraphs: list[Iterable[str]] = [_data(record)]
+    parts: dict[str, list[Iterable[str]]] = {"Patients and data": [_data(record)]}
     if details.training:
-        paragraphs += [_training(record, details.training), _network_assessment(record)]
+        parts["Model development"] = [_training(record, details.training)]
+        parts["Validation"] = [_network_assessment(record), _external(record)]
     else:
-        paragraphs += [details.image_methods, _modelling(record), _assessment(record)]
-        paragraphs += [_method_comparison(record)]
-    paragraphs += [
-        _provenance(record),
+        parts["Image features"] = [details.image_methods]
+        parts["Model development"] = [
+            _preparation(record),
+            _modelling(record),
+            _final_model(record),
+        ]
+        parts["Validation"] = [
+            _assessment(record),
+            [*_comparisons(record), *_comparators(record)],
+            _method_comparison(record),
+            _external(record),
+        ]
+    parts["Statistical analysis"] = [
         _description(record),
         [details.outcome_methods],
         _calibration(record),
         _signature(record),
-        _comparators(record),
-        _cohorts(record),
         _subgroups(record),
+        _provenance(record),
     ]
-    for sentences in paragraphs:
-        if text := " ".join(filter(None, sentences)):
-            yield text
+    for title, paragraphs in parts.items():
+        texts = [" ".join(filter(None, sentences)) for sentences in paragraphs]
+        if any(texts):
+            yield Heading(title)
+            yield from filter(None, texts)
 
 
 def _data(record: Record) -> Iterator[str]:
@@ -63,20 +96,36 @@ def _data(record: Record) -> Iterator[str]:
     sentence = f"We analysed {audit.rows:,} rows ({counts}) from {audit.patients:,} patients"
     if record.header.learns_from_columns:
         sentence += f", with {counted(audit.features, 'candidate feature')}"
+    if len(sites := record.patients.training_sites) > 1:
+        sentence += f", at {len(sites):,} sites"
     yield f"{sentence}."
-    yield record.outcome.methods_definition(record.names.outcome, audit.event_line)
+    yield record.outcome.methods_definition(record.names.outcome, record.names.titles)
+    if excluded := record.patients.flow.excluded:
+        reasons = [f"{counted(rows, 'row')} ({why.lower()})" for why, rows in excluded.items()]
+        scope = ""
+        if record.summary.cohorts:
+            scope = ", over all cohorts"
+        yield f"We left out {joined(reasons)}{scope}."
     yield from _audit(record)
-    if record.details.preparation:
-        yield from record.details.preparation.methods
+
+
+def _preparation(record: Record) -> Iterator[str]:
+    if preparation := record.details.preparation:
+        yield from preparation.methods
+        if preparation.forced:
+            yield f"These predictors were fixed in advance: {joined(preparation.forced)}."
+        if preparation.forced and _selectors(record):
+            yield "They bypassed feature selection, and were fitted with the selected features."
+
+
+def _selectors(record: Record) -> list[str]:
+    if (trials := record.details.trials) is None:
+        return []
+    return [title for title in trials.components.get("feature selection", []) if title != "none"]
 
 
 def _audit(record: Record) -> Iterator[str]:
     audit = record.header.audit
-    if audit.unlabelled_rows:
-        yield f"We left out {counted(audit.unlabelled_rows, 'row')} without an outcome."
-    if featureless := sum(audit.featureless_rows.values()):
-        empty = counted(featureless, "row")
-        yield f"We left out {empty} in which all or nearly all features were missing."
     if audit.largest_groups:
         for rule in audit.patient_columns:
             yield f"Rows with {rule} were taken as one patient."
@@ -93,10 +142,13 @@ def _audit(record: Record) -> Iterator[str]:
         yield "Each patient had one row."
     else:
         yield "Each row was taken to be a different patient."
-    if record.header.learns_from_columns and audit.left_out:
-        reasons = audit.left_out_by_reason().items()
-        each = "; ".join(f"{listing(names, 4)} ({reason})" for reason, names in reasons)
-        yield f"These columns were not features: {each}."
+    left_out = []
+    for reason, names in audit.left_out_by_reason().items():
+        plain = reason.partition(";")[0].replace("named by --drop", "excluded by the authors")
+        if own := [name for name in names if not name.startswith("automed_")]:
+            left_out.append(f"{listing(own, 4)} ({plain})")
+    if record.header.learns_from_columns and left_out:
+        yield f"These variables were not candidate predictors: {'; '.join(left_out)}."
     if audit.missing_codes:
         yield f"The codes {', '.join(audit.missing_codes)} were read as missing."
 
@@ -113,25 +165,46 @@ def _modelling(record: Record) -> Iterator[str]:
     if trials.inner_folds:
         inner = f"{trials.inner_folds}-fold cross-validation"
     yield (
-        f"Each study scored {size}, by {record.metric.title} in {inner} of its own training rows "
-        f"({summary.trials:,} trials in all, of which {summary.failed_trials:,} failed)."
+        f"Each search scored {size}, by {record.metric.title} in {inner} of its own training rows. "
+        "Every step of a pipeline was fitted on training rows alone."
     )
     yield _origins(trials)
-    tried = (f"{step} ({', '.join(titles)})" for step, titles in trials.components.items())
-    yield f"The pipelines drew on {'; '.join(tried)}. Each step was fitted on training rows."
+    for step, titles in trials.components.items():
+        choices = joined([_IN_A_PAPER.get(title, title) for title in titles])
+        step = step.replace("classifier", "the learner")
+        if len(titles) > 1:
+            yield f"The choices for {step} were {choices}."
+        else:
+            yield f"For {step}, we used {choices}."
+    if (most := record.header.settings.max_features) and _selectors(record):
+        yield f"We limited selection in advance to at most {counted(most, 'term')}."
+    elif summary.signature and trials.most_selected:
+        yield f"Selectors kept at most {counted(trials.most_selected, 'term')}."
+    yield record.outcome.selection_note(_selectors(record))
     yield from trials.notes
-    yield from _form_of_the_model(record, trials)
+    failed = f"{summary.failed_trials:,}" if summary.failed_trials else "none"
+    yield f"In all, {counted(summary.trials, 'trial')} ran, of which {failed} failed."
+
+
+def _final_model(record: Record) -> Iterator[str]:
+    trials = record.details.trials
+    if trials is None:
+        return
+    summary = record.summary
     calibration = record.outcome.calibration_title
     if summary.signature:
         yield f"The best pipeline was kept, with its {calibration} folded into its coefficients."
-    else:
+    elif trials.meta_learners and trials.most_pipelines > 1:
         yield (
-            "Further trials of each study combined the best pipelines "
-            f"({', '.join(trials.meta_learners)}), and the winner was given a {calibration}."
+            "The best pipelines were then combined (Wolpert, 1992), for which we tried: "
+            f"{joined(trials.meta_learners)}. The winner was given a {calibration}."
         )
         if "weighted mean" in trials.meta_learners:
             yield "A weighted mean gave less weight to pipelines clearly below the best."
-    yield f"The final model, fitted on all rows, was {summary.winner}."
+    else:
+        yield f"The best pipeline was kept, and given a {calibration}."
+    yield from _form_of_the_model(record, trials)
+    yield f"The final model, fitted on all training rows, was {summary.winner}."
     yield _threshold(record, "cross-validated training rows")
 
 
@@ -157,13 +230,14 @@ def _form_of_the_model(record: Record, trials: TrialFacts) -> Iterator[str]:
 
 def _origins(trials: TrialFacts) -> str:
     if not trials.sampled:
-        return "The final study's pipelines all came from the fixed list of the search space."
+        return "In the search on all training rows, they all came from a list fixed in advance."
+    optuna = "Optuna (Akiba et al., 2019) drew"
     how = _SAMPLERS[trials.sampler]
     if not trials.listed:
-        return f"Optuna drew them {how}."
+        return f"{optuna} them {how}."
     return (
-        f"In the final study, {trials.listed:,} came from the fixed list of the search space. "
-        f"Optuna drew the other {trials.sampled:,} {how}."
+        f"In the search on all training rows, {trials.listed:,} came from a list fixed in advance, "
+        f"and {optuna} the other {trials.sampled:,} {how}."
     )
 
 
@@ -191,7 +265,6 @@ def _network_assessment(record: Record) -> Iterator[str]:
         "The AUC was compared with that of a logistic regression on the frozen network's "
         "embeddings, trained and tested on the same patients (paired bootstrap)."
     )
-    yield from _external(record)
 
 
 def _assessment(record: Record) -> Iterator[str]:
@@ -202,9 +275,12 @@ def _assessment(record: Record) -> Iterator[str]:
     design = summary.validation
     if not by_site:
         design += f", stratified by {outcome.strata_title}"
+    steps = "calibration"
+    if summary.threshold is not None:
+        steps += " and threshold"
     yield (
-        f"Performance was estimated by {design}: the whole search, with calibration and "
-        "threshold, was rerun without each set of held-out patients."
+        f"Performance was estimated by {design}: the whole search, with {steps}, was rerun "
+        "without each set of held-out patients (Varma and Simon, 2006)."
     )
     if by_site:
         yield "The intervals are for these sites, and leave out how much further sites may differ."
@@ -222,8 +298,6 @@ def _assessment(record: Record) -> Iterator[str]:
             "predictions depend more on the training rows."
         )
     yield from _sites(record)
-    yield from _comparisons(record)
-    yield from _external(record)
 
 
 def _method_comparison(record: Record) -> Iterator[str]:
@@ -238,7 +312,7 @@ def _method_comparison(record: Record) -> Iterator[str]:
     if comparison.rows < record.summary.rows:
         sample = f", in a random sample of {comparison.rows:,} rows"
     yield (
-        f"Apart from the search, we compared {_joined(compared)} at fixed settings, on the same "
+        f"Apart from the search, we compared {joined(compared)} at fixed settings, on the same "
         f"held-out patients{sample} ({len(comparison.cells):,} methods in all)."
     )
     yield (
@@ -261,7 +335,7 @@ def _pooling(outcome: Outcome) -> str:
         return "The outer folds' predictions were pooled."
     if len(averaged) == 1:
         return f"{averaged[0]} is a mean over the outer folds, and any other metric is pooled."
-    return f"{_joined(averaged)} are means over the outer folds and the other metrics are pooled."
+    return f"{joined(averaged)} are means over the outer folds and the other metrics are pooled."
 
 
 def _sites(record: Record) -> Iterator[str]:
@@ -272,14 +346,11 @@ def _sites(record: Record) -> Iterator[str]:
         yield "Too few patients shared a site with another class to separate site from outcome."
         return
     outcome = record.outcome
-    rows = "training rows"
-    if record.header.settings.outer == "site":
-        rows = "own rows"
     yield (
         f"The {outcome.headline_metric.title}, its interval and its differences between models "
         "compare only patients of the same site and fold; each such set was weighted "
         f"{outcome.site_weights}. The metrics that do not rank are over all sites. The site alone "
-        f"was scored by the outcomes of its {rows}."
+        "was scored by the outcomes of its other patients, in a cross-validation of its own."
     )
     if record.details.trials and record.metric.pooling is Pooling.SITES:
         yield "Trials were ranked in the same way, and folds of patients were balanced by site."
@@ -307,35 +378,81 @@ def _comparisons(record: Record) -> Iterator[str]:
             plain.get(each.kind) or title_of(each.key, outcome) for each in summary.comparisons
         ]
         yield (
-            f"The {title} was compared with that of {_joined(names)} on the same folds "
+            f"The {title} was compared with that of {joined(names)} on the same folds "
             "(paired bootstrap)."
         )
     for view in record.header.settings.views:
-        yield (
-            f"The {view.name} view ({view.patterns}) had a search of its own, with the same "
-            "settings."
-        )
+        columns = view.patterns.replace(",", ", ").replace("*", "...")
+        yield f"The {view.name} model ({columns}) had a search of its own, with the same settings."
     if any(each.kind == COMPARATOR for each in summary.comparisons):
         yield "No comparator was a feature. As none is fitted, its variance was not multiplied."
 
 
 def _external(record: Record) -> Iterator[str]:
-    test = record.summary.test
-    if test and record.details.test:
+    summary = record.summary
+    if not summary.cohorts:
+        return
+    frozen = "final model"
+    if summary.threshold is not None:
+        frozen += ", with its threshold,"
+    if summary.test and record.details.test:
         yield (
-            f"The final model was then scored on {test.rows:,} rows from {test.groups:,} external "
-            f"patients, where models were compared by {test_name(record.details.test)}."
+            f"The {frozen} was then scored once on {summary.test.rows:,} rows from "
+            f"{summary.test.groups:,} external patients {_source_of_test(record)}."
         )
+        if record.details.test.is_within_sites:
+            title = record.outcome.headline_metric.title
+            unit = unit_of(summary, summary.test)
+            yield f"There, the {title} compared only patients of the same {unit}."
+        if summary.test.comparisons:
+            test = test_name(record.details.test)
+            if record.details.test.by_delong:
+                test += " (DeLong et al., 1988)"
+            yield f"On these patients, models were compared by {test}."
+    for name, cohort in summary.cohorts.items():
+        if cohort.evaluation:
+            yield (
+                f"The {frozen} was applied to {name} ({counted(cohort.groups, 'patient')}) after "
+                f"the search, on {cohort.evaluation.time:%Y-%m-%d}."
+            )
+    yield "External patients were checked for copies of training rows."
+    if record.patients.p_between_cohorts is not None:
+        yield "Cohorts were compared by Wald's test, on a bootstrap of patients."
+
+
+def _source_of_test(record: Record) -> str:
+    sites = record.patients.test_sites
+    training_sites = record.patients.training_sites
+    if sites and training_sites and not set(sites) & set(training_sites):
+        where = "another hospital"
+        if len(sites) > 1:
+            where = f"{len(sites):,} other hospitals"
+        return f"at {where} ({listing(sites, 10)}), which had no part in training"
+    if len(cohorts := list(record.header.audit.test_cohorts)) > 1:
+        return f"in {len(cohorts):,} separate cohorts ({joined(cohorts)})"
+    return "in a separate cohort"
 
 
 def _provenance(record: Record) -> Iterator[str]:
     settings = record.header.settings
-    yield f"{uses_text(record.uses)} That count includes this one."
-    used = f"seed {settings.seed}"
+    if max(record.uses.rows, record.uses.test) > 1:
+        yield f"{uses_text(record.uses)} That count includes this one."
+    used = f"random seed {settings.seed}"
     if settings.time:
         used += f" and a limit of {settings.time:g} seconds"
-    versions = (f"{name} {number}" for name, number in record.summary.versions.items())
-    yield f"The analysis used {used}, with {listing(versions, 50)}."
+    yield f"The analysis used {joined(list(_software(record)))}, with {used}."
+
+
+def _software(record: Record) -> Iterator[str]:
+    """Only the libraries that took part."""
+    titles = list(_SOFTWARE)
+    if trials := record.details.trials:
+        learners = " ".join(trials.components["classifier"])
+        titles += [title for title in ("LightGBM", "XGBoost") if title in learners]
+        if trials.sampled:
+            titles.append("Optuna")
+    versions = {name.removesuffix("-cpu"): each for name, each in record.summary.versions.items()}
+    yield from (f"{each} {versions[each.lower()]}" for each in titles if each.lower() in versions)
 
 
 def _description(record: Record) -> Iterator[str]:
@@ -344,43 +461,52 @@ def _description(record: Record) -> Iterator[str]:
             "Groups were described with standardised differences, and the sample size was judged "
             "by the criteria of Riley et al. (2020)."
         )
+    if clinical := record.patients.clinical:
+        model = {"odds": "logistic", "hazard": "Cox"}[record.outcome.ratio]
+        kinds = "univariable"
+        if clinical.is_adjusted:
+            kinds += " and, in complete cases, multivariable"
+        yield (
+            f"{record.outcome.ratio.capitalize()} ratios of the clinical predictors came from "
+            f"{kinds} {model} regression of the training cohort, with Wald's tests."
+        )
+        if record.summary.groups < record.summary.rows:
+            yield "Their variances counted all rows of a patient as one observation."
     if (shap := record.tables.get("shap")) is not None:
         rows = explained_rows(shap["rows"].iloc[0], record.summary.test is not None)
         yield (
-            f"We estimated interventional SHAP values of {rows}, by permutation sampling with "
-            "reference rows that summarise the training data."
+            f"We estimated interventional SHAP values (Lundberg and Lee, 2017) of {rows}, by "
+            "permutation sampling with reference rows that summarise the training data."
         )
 
 
 def _calibration(record: Record) -> Iterator[str]:
     if record.details.held_out.calibration:
         yield (
-            "Calibration was assessed on the held-out predictions, with any folds pooled. The "
+            "Calibration was assessed on the pooled held-out predictions (Van Calster et al., "
+            "2019). The "
             "slope is that of a logistic regression on the log-odds of the risk, and the intercept "
             "that of one with its slope fixed at 1. The scaled Brier score is 1 minus the Brier "
             "score divided by that of a constant risk. Their intervals, and that of "
             "observed/expected, are normal ones from a bootstrap of patients, on a log scale for "
             "the two ratios. Miscalibration was reported at p < 0.025, if it was a factor of "
             f"{LEAST_FAULT:g} or more in odds or slope. Clinical usefulness was assessed by net "
-            "benefit."
+            "benefit (Vickers and Elkin, 2006)."
         )
 
 
 def _signature(record: Record) -> Iterator[str]:
     summary = record.summary
-    preparation = record.details.preparation
-    if preparation and preparation.forced:
-        yield (
-            f"These predictors were fixed in advance: {', '.join(preparation.forced)}. They "
-            "bypassed feature selection, and were fitted and penalised together with the selected "
-            "features."
-        )
     if formula := summary.signature:
         yield (
             f"{formula.ratio.capitalize()} ratios came from a refit of the signature's terms with "
-            "only a weak normal prior (SD 2.5 per SD of a term). The intervals of selected terms "
-            "were Bonferroni-adjusted for the number of candidate terms."
+            "only a weak normal prior (SD 2.5 per SD of a term)."
         )
+        if _selectors(record):
+            yield (
+                "The intervals of selected terms were Bonferroni-adjusted for the number of "
+                "candidate terms."
+            )
         if summary.groups < summary.rows:
             yield "Their variances counted all rows of a patient as one observation."
 
@@ -393,41 +519,14 @@ def _comparators(record: Record) -> Iterator[str]:
         )
 
 
-def _cohorts(record: Record) -> Iterator[str]:
-    if not record.summary.named_cohorts:
-        return
-    cohorts = record.summary.cohorts
-    yield f"The same final model and threshold were applied to {_joined(list(cohorts))}."
-    for name, cohort in cohorts.items():
-        if cohort.evaluation:
-            yield (
-                f"{name} ({counted(cohort.groups, 'patient')}) was scored after the search, on "
-                f"{cohort.evaluation.time:%Y-%m-%d}, with the same checks for copies and shared "
-                "patients."
-            )
-    if record.patients.p_between_cohorts is not None:
-        yield "Cohorts were compared by Wald's test, on a bootstrap of patients."
-
-
 def _subgroups(record: Record) -> Iterator[str]:
     outcome = record.outcome
     if given := record.summary.subgroups:
         yield (
-            "The same predictions, with any folds pooled, were scored in subgroups of "
+            "The same predictions, pooled, were scored in subgroups of "
             f"{', '.join(given)}. Without a stated cut, a measurement was cut at the training "
             f"rows' median. Rows with no value and subgroups of under {FEWEST_TO_SHOW} patients "
             f"were left out. The {outcome.headline_metric.title} was compared between subgroups "
             f"that had {FEWEST_TO_COMPARE} {outcome.comparable}, by Wald's test on one bootstrap "
             "of patients. The p-values are not adjusted for multiple tests."
         )
-
-
-def _joined(names: list[str]) -> str:
-    """
-    >>> _joined(["a"]), _joined(["a", "b", "c"])
-    ('a', 'a, b and c')
-    """
-    *others, last = names
-    if not others:
-        return last
-    return f"{', '.join(others)} and {last}"

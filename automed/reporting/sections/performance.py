@@ -8,7 +8,7 @@ import pandas as pd
 
 from automed.facts.estimates import BASELINE, ExternalCohort, Subset, p_text
 from automed.facts.performance import Performance
-from automed.reporting.blocks import Block, Figure, Table
+from automed.reporting.blocks import Block, Figure, Hint, Table
 from automed.reporting.charts import COLOURS, GREY, Mark, forest
 from automed.reporting.findings import evaluation_notes, title_of
 from automed.reporting.sections.calibration import calibration_blocks
@@ -20,7 +20,8 @@ from automed.tables.names import counted
 def held_out(record: Record) -> Iterator[Block]:
     summary = record.summary
     yield f"Every figure here comes from held-out rows ({summary.validation})."
-    yield from assessed(record, summary, record.details.held_out, "")
+    for block in assessed(record, summary, record.details.held_out, ""):
+        yield _of_cohort(block, "Internal validation")
     if (complete := summary.complete_cases) and any(complete.estimate.values()):
         yield _complete_cases(record, complete)
     if summary.sites:
@@ -33,7 +34,14 @@ def external_test(record: Record) -> Iterator[Block]:
     test = record.summary.test
     if test and record.details.test:
         yield f"The final model, scored once on {test.rows:,} rows of {test.groups:,} patients."
-        yield from assessed(record, test, record.details.test, "test-")
+        if record.details.test.is_within_sites and len(record.header.audit.test_cohorts) > 1:
+            yield (
+                "Each cohort counts as a site of its own, and patients are ranked within it. The "
+                "measures that do not rank, such as sensitivity, pool the cohorts, and gain from "
+                "any difference between them: quote those of each cohort."
+            )
+        for block in assessed(record, test, record.details.test, "test-"):
+            yield _of_cohort(block, "External test")
 
 
 def external_cohorts(record: Record) -> Iterator[Block]:
@@ -43,7 +51,12 @@ def external_cohorts(record: Record) -> Iterator[Block]:
         return
     yield from _cohort_forest(record)
     yield _cohort_table(record)
-    for number, (name, cohort) in enumerate(named.items(), 1):
+    if not record.complete and not all(each.evaluation for each in named.values()):
+        yield Hint("The command automed report adds each cohort's other metrics and its curves.")
+
+
+def each_cohort(record: Record) -> Iterator[Block]:
+    for number, (name, cohort) in enumerate(record.summary.named_cohorts.items(), 1):
         if cohort.evaluation or record.complete:
             yield from _in_full(record, name, cohort, number)
 
@@ -82,7 +95,6 @@ def _metrics(
         prefix + "metrics",
         f"Estimates with 95% intervals. {note}".strip(),
         cells,
-        narrow=performance.of_outcome.confusion is not None,  # That figure stands beside it.
         heading=f"Performance of {subject.names.model}",
     )
 
@@ -93,7 +105,7 @@ def _complete_cases(record: Record, complete: Subset) -> Table:
     cells = estimates_table("Rows", rows, record.outcome)
     cells.insert(1, "Patients", [summary.groups, complete.groups])
     note = "The same held-out predictions, with 95% intervals. The models learned from all rows."
-    return Table("complete-cases", note, cells, heading="Complete cases")
+    return Table("complete-cases", note, cells, heading="Complete cases", minor=True)
 
 
 def _sites(record: Record) -> Table:
@@ -101,7 +113,10 @@ def _sites(record: Record) -> Table:
     rows = {name: site.estimate for name, site in sites.items()}
     cells = estimates_table("Site", rows, record.outcome)
     cells.insert(1, "Patients", [site.groups for site in sites.values()])
-    note = "Held-out rows, with any folds pooled, and 95% intervals."
+    note = (
+        "Held-out rows, with 95% intervals. Here the folds are pooled, while the overall estimate "
+        "compares patients within folds, so it is not exactly the mean of these."
+    )
     return Table("sites", note, cells, heading="Performance by site")
 
 
@@ -112,7 +127,9 @@ def _repeats(record: Record) -> Table:
     cells = pd.DataFrame(list(rows.values()), list(rows)).filter(shown)
     cells = cells.rename(columns=lambda name: outcome.metrics[name].title)
     caption = "Each repeat splits the same patients into different folds, and searches again."
-    return Table("repeats", caption, cells.reset_index(names="Repeat"), heading="Each repeat")
+    return Table(
+        "repeats", caption, cells.reset_index(names="Repeat"), heading="Each repeat", minor=True
+    )
 
 
 def _cohort_forest(record: Record) -> Iterator[Figure]:
@@ -147,8 +164,6 @@ def _cohort_table(record: Record) -> Table:
     if record.summary.positive is not None:
         cells.insert(2, "Cases", [each.cases for each in cohorts.values()])
     note = "The final model, with 95% intervals."
-    if not record.complete and not all(each.evaluation for each in cohorts.values()):
-        note += " The command automed report adds each test cohort's other metrics and its curves."
     return Table("external-cohorts", note, cells, heading="Performance by external cohort")
 
 
@@ -159,9 +174,14 @@ def _in_full(record: Record, name: str, cohort: ExternalCohort, number: int) -> 
     yield " ".join([f"{name}: {size}.", *evaluation_notes(cohort)])
     for block in assessed(record, cohort, record.details.cohorts[name], prefix):
         if isinstance(block, Table):
-            cells = block.cells.dropna(axis=1, how="all")
-            yield replace(block, cells=cells, heading=f"{name}: {block.heading}")
-        elif isinstance(block, Figure):
-            yield replace(block, caption=f"{name}: {block.caption}")
-        else:
-            yield block
+            block = replace(block, cells=block.cells.dropna(axis=1, how="all"))
+        yield _of_cohort(block, name)
+
+
+def _of_cohort(block: Block, name: str) -> Block:
+    """A numbered table or figure must say by itself which patients it shows."""
+    if isinstance(block, Table):
+        return replace(block, heading=f"{name}: {block.heading}")
+    if isinstance(block, Figure):
+        return replace(block, caption=f"{name}: {block.caption}")
+    return block

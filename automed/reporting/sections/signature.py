@@ -6,18 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from automed.facts.estimates import VIEW, WINNER, Interval, model_key
+from automed.facts.estimates import VIEW, WINNER, model_key
 from automed.facts.signature import (
     RAD_SCORE,
     Nomogram,
     SignatureFacts,
-    round_ticks,
+    rad_score_lines,
 )
-from automed.reporting.blocks import Block, Figure, Listing, Shown, Table
-from automed.reporting.charts import FULL, GREY, Chart, short_names
+from automed.reporting.blocks import Block, Figure, Hint, Listing, Shown, Table
+from automed.reporting.charts import FULL, GREY, Chart, wrapped_names
+from automed.reporting.sections.ratios import ratio_text, shown_ratio, step_text
 from automed.results.record import Record
 
 _POINTS_A_LETTER = 1.25  # The width of a tick's letter, on the scale from 0 to 100.
+_LEAST_RISK = 0.001
 _LIST_STEP = 0.3  # Of the distance between two scales.
 
 
@@ -27,13 +29,18 @@ def signature(record: Record) -> Iterator[Block]:
         return
     facts = record.details.signatures[WINNER]
     yield (
-        "This formula is the final model. The estimate above is that of choosing and fitting "
-        "such a formula anew in each fold; signature.csv has its numbers at full precision."
+        "This formula is the final model. The reported performance is that of choosing and "
+        "fitting such a formula anew in each fold."
     )
-    yield Listing(formula.lines())
-    yield _ratios(facts, formula.ratio, "", "")
+    yield Listing(formula.lines(record.names))
+    yield Hint("signature.csv has its numbers at full precision.")
+    if lines := rad_score_lines(formula.terms):
+        yield f"The {RAD_SCORE} is the part of the score that comes from the image features."
+        yield Listing(lines)
+        yield Hint("automed predict gives it for each patient, in the column rad_score.")
+    yield _ratios(record, facts, "", "")
     if facts.nomogram:
-        yield from _nomogram(facts.nomogram, formula.risk_titles(record.names.titles))
+        yield from _nomogram(facts.nomogram, formula.risk_titles(record.names))
 
 
 def view_models(record: Record) -> Iterator[Block]:
@@ -41,38 +48,39 @@ def view_models(record: Record) -> Iterator[Block]:
         model = record.summary.views.get(view.name)
         if model is None:  # Format 1 kept no model of a view.
             continue
-        yield (
-            f"The {view.name} model is {model.description}. Its predictions are in "
-            f'{view.folder}, and automed export --view "{view.name}" writes it.'
+        yield f"The {view.name} model is {model.description}."
+        yield Hint(
+            f'Its predictions are in {view.folder}, and automed export --view "{view.name}" '
+            "writes it."
         )
         if formula := model.signature:
             facts = record.details.signatures[model_key(VIEW, view.name)]
-            yield Listing(formula.lines())
-            yield _ratios(
-                facts, formula.ratio, f"view-{view.number}-", f" of the {view.name} model"
-            )
+            yield Listing(formula.lines(record.names))
+            yield _ratios(record, facts, f"view-{view.number}-", f" of the {view.name} model")
 
 
-def _ratios(facts: SignatureFacts, kind: str, prefix: str, of: str) -> Table:
-    """``kind`` is odds or hazard."""
+def _ratios(record: Record, facts: SignatureFacts, prefix: str, of: str) -> Table:
+    kind = record.outcome.ratio
+    compared = list(dict.fromkeys(ratio.outcome for ratio in facts.ratios))
+    first, *later = record.names.labels
     rows = []
     for ratio in facts.ratios:
         row = {
-            "Outcome": ratio.outcome,
+            "Outcome": f"{later[compared.index(ratio.outcome)]} against {first}",
             "Term": ratio.column,
-            "For": "1 unit more",
+            "For": step_text(ratio.step, ratio.against),
             "Chosen by": "selection",
-            "In the model": Shown(ratio.in_model, _number(ratio.in_model)),
-            "Refitted (95% interval)": _interval(ratio.per_unit),
-            "Refitted, per SD": _interval(ratio.per_sd),
+            "In the model": Shown(ratio.in_model_per_step, ratio_text(ratio.in_model_per_step)),
+            "Refitted (95% interval)": shown_ratio(ratio.per_step),
+            "Refitted, per SD": shown_ratio(ratio.per_sd),
         }
         if ratio.level is not None:
-            row |= {"Term": f"{ratio.column} is {ratio.level}", "For": f"against {ratio.against}"}
+            row["Term"] = f"{ratio.column} is {ratio.level}"
         if not ratio.selected:
             row["Chosen by"] = "the author"
         rows.append(row)
     cells = pd.DataFrame(rows)
-    if cells["Outcome"].nunique() == 1:
+    if len(compared) == 1:
         del cells["Outcome"]
     if all(ratio.selected for ratio in facts.ratios):
         del cells["Chosen by"]
@@ -88,45 +96,39 @@ def _ratios(facts: SignatureFacts, kind: str, prefix: str, of: str) -> Table:
     )
 
 
-def _interval(ratio: Interval | None) -> Shown | None:
-    if ratio is None or np.isnan(ratio.value):
-        return None
-    return Shown(ratio, f"{_number(ratio.value)} ({_number(ratio.low)} to {_number(ratio.high)})")
-
-
-def _number(ratio: float) -> str:
-    """
-    >>> [_number(ratio) for ratio in (1.00042, 2.5, 0.01234, 31400.0)]
-    ['1.0004', '2.50', '0.0123', '3.14e+04']
-    """
-    if abs(ratio - 1) < 0.01:
-        return f"{ratio:.4f}"
-    return f"{ratio:#.3g}".removesuffix(".")
-
-
 class Axis(NamedTuple):
     """Each tick's value and its place: points for a predictor, and total points for a risk."""
 
     name: str
     ticks: dict[float | str, float]
+    is_risk: bool = False
+
+    def label(self, value: float | str) -> str:
+        if isinstance(value, str):
+            return value
+        if not self.is_risk:
+            return f"{value:zg}"
+        if value < _LEAST_RISK:
+            return f"<{_LEAST_RISK}"
+        if value > 1 - _LEAST_RISK:
+            return f">{1 - _LEAST_RISK}"
+        return f"{value:.{2 if value < 0.99 else 3}g}"
 
 
 def _nomogram(nomogram: Nomogram, risk_titles: list[str]) -> Iterator[Block]:
     predictors = [Axis(scale.name, dict(scale.ticks)) for scale in nomogram.predictors]
-    risks = [
-        Axis(title, dict(zip(nomogram.risks, totals, strict=True)))
-        for title, totals in zip(risk_titles, nomogram.totals, strict=True)
-    ]
+    pairs = zip(risk_titles, nomogram.risks, strict=True)
+    risks = [Axis(title, dict(ticks)) for title, ticks in pairs]
     caption = (
         "Nomogram. Read each predictor's points on the top scale, add them up, and read the risk "
         "below that total. It gives the model's own risk."
     )
     if nomogram.summed:
-        caption += f" The {RAD_SCORE} is the sum of the formula's lines for the selected features."
-    yield Figure("nomogram", caption, _nomogram_chart(predictors, risks))
+        caption += f" The {RAD_SCORE} is the sum of the formula's lines for the image features."
+    yield Figure("nomogram", caption, _nomogram_chart(predictors, nomogram.totals, risks))
     rows = [
         (name, value, points)
-        for name, ticks in predictors + risks
+        for name, ticks, _ in predictors + risks
         for value, points in sorted(ticks.items(), key=lambda tick: tick[1])
     ]
     cells = pd.DataFrame(rows, columns=["Scale", "Value", "Points"])
@@ -134,18 +136,15 @@ def _nomogram(nomogram: Nomogram, risk_titles: list[str]) -> Iterator[Block]:
     yield Table("nomogram", caption, cells, 0, heading="The nomogram's points")
 
 
-def _nomogram_chart(predictors: list[Axis], risks: list[Axis]) -> Chart:
-    most_points = sum(max(scale.ticks.values()) for scale in predictors)
-    totals = round_ticks(np.array([0, most_points or 1]), 10)
+def _nomogram_chart(predictors: list[Axis], totals: list[float], risks: list[Axis]) -> Chart:
     last = totals[-1]
     scales = [
         Axis("Points", {value: value for value in range(0, 101, 10)}),
         *predictors,
         Axis("Total points", {total: 100 * total / last for total in totals}),
     ]
-    for name, ticks in risks:
-        reached = {risk: 100 * total / last for risk, total in ticks.items() if 0 <= total <= last}
-        scales.append(Axis(name, reached))
+    for name, ticks, _ in risks:
+        scales.append(Axis(name, {risk: 100 * total / last for risk, total in ticks.items()}, True))
     sides = [_label_sides(scale) for scale in scales]
     heights = [1.0] * len(scales)
     for at, scale in enumerate(scales):
@@ -161,18 +160,12 @@ def _nomogram_chart(predictors: list[Axis], risks: list[Axis]) -> Chart:
                 _draw_scale(ax, row, scale, own_sides)
         end = rows[1 + len(predictors)] - 0.6
         ax.vlines(range(0, 101, 10), 0, end, GREY, ":", lw=0.3, zorder=0)
-        ax.set_yticks(rows[:-1], short_names([scale.name for scale in scales], 34))
+        ax.set_yticks(rows[:-1], wrapped_names([scale.name for scale in scales], 34))
         ax.tick_params(length=0)
         ax.set(xticks=[], xlim=(-6, 106), ylim=(rows[-1] - 0.4, -0.7))
         ax.spines[:].set_visible(False)
 
     return Chart(draw, FULL, 0.3 + 0.42 * rows[-1])
-
-
-def _label(value: float | str) -> str:
-    if isinstance(value, str):
-        return value
-    return f"{value:zg}"
 
 
 def _label_sides(scale: Axis) -> dict[float | str, int] | None:
@@ -184,7 +177,7 @@ def _label_sides(scale: Axis) -> dict[float | str, int] | None:
     sides = {}
     taken: dict[int, list[tuple[float, float]]] = {-1: [], 1: []}
     for value, place in ticks[:1] + ticks[:0:-1][:1] + ticks[1:-1]:  # The two ends first.
-        half_width = _POINTS_A_LETTER * (len(_label(value)) + 0.6) / 2
+        half_width = _POINTS_A_LETTER * (len(scale.label(value)) + 0.6) / 2
         free = [
             s for s in taken if all(abs(place - at) > half_width + other for at, other in taken[s])
         ]
@@ -205,12 +198,12 @@ def _draw_scale(ax: Any, row: float, scale: Axis, sides: dict[float | str, int])
         if side < 0:
             align = "bottom"
         ax.vlines(place, row, row + 0.1 * side, "black", lw=0.8)
-        ax.text(place, row + 0.13 * side, _label(value), ha="center", va=align, size=7)
+        ax.text(place, row + 0.13 * side, scale.label(value), ha="center", va=align, size=7)
 
 
 def _draw_list(ax: Any, row: float, scale: Axis) -> None:
     """A line for each category, with a dot at its points."""
-    names = short_names(list(scale.ticks), 40)
+    names = list(map(str, scale.ticks))
     for at, (place, name) in enumerate(sorted(zip(scale.ticks.values(), names, strict=True))):
         y = row + _LIST_STEP * at
         if place < 50:

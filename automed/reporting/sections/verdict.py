@@ -1,4 +1,4 @@
-"""The first screen: what was found, in plain words, beside what it should be compared with."""
+"""The verdict, and the estimate beside all that it should be compared with."""
 
 import re
 from collections.abc import Iterator
@@ -11,15 +11,11 @@ from automed.papers.published import published_on
 from automed.reporting.blocks import Block, Callout, Figure, Shown, Table
 from automed.reporting.charts import COLOURS, GREY, Mark, forest
 from automed.reporting.findings import (
-    cautions,
     figure_text,
-    findings,
-    headline,
-    in_practice,
-    is_doubtful,
     title_of,
 )
 from automed.reporting.leaderboard import Entry
+from automed.reporting.verdict import verdict_of
 from automed.results.record import Record
 
 _NEAR_CHANCE = 0.15  # Of the metric's range.
@@ -27,15 +23,13 @@ _FIGURE = re.compile(r"(\d\.\d+)(?: \((\d\.\d+)-(\d\.\d+)\))?")
 
 
 def verdict(record: Record) -> Iterator[Block]:
-    summary = record.summary
-    titles = record.names.titles
-    yield Callout(headline(summary, record.names.outcome, titles), warning=is_doubtful(summary))
-    if sentence := in_practice(summary, titles):
-        yield sentence
-    yield from findings(summary)
-    for caution in cautions(summary, record.uses):
-        yield Callout(caution, warning=True)
-    yield from _forest(record)
+    found = verdict_of(record.summary, record.names, record.uses)
+    yield Callout(found.headline, found.is_warning)
+    if found.sentences:
+        yield " ".join(found.sentences)
+    if found.warnings:
+        yield Callout(" ".join(found.warnings), warning=True)
+    yield found.table
 
 
 def reproduction(record: Record) -> Iterator[Block]:
@@ -60,7 +54,7 @@ def _with_numbers(text: str) -> object:
     return Shown(Interval(value=value, low=ends[0], high=ends[1]) if ends else value, text)
 
 
-def _forest(record: Record) -> Iterator[Block]:
+def overview(record: Record) -> Iterator[Block]:
     summary, outcome = record.summary, record.outcome
     papers = [Entry.of_published(paper) for paper in published_on(record.header)]
     rows = [Entry.of("search", record.names.model, "", summary.estimate)]

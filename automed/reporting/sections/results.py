@@ -1,0 +1,155 @@
+"""A draft of a paper's Results, which points to the numbered tables and figures."""
+
+from collections.abc import Iterator, Mapping
+
+from automed.facts.cohort import ClinicalRatios, CohortSize
+from automed.facts.estimates import Subset
+from automed.facts.methods import STEP_TITLES
+from automed.reporting.blocks import Block, Callout, Heading
+from automed.reporting.findings import (
+    SIGNIFICANT,
+    beats_chance,
+    cautions,
+    external_findings,
+    has_several_tests,
+    headline_figure,
+    internal_findings,
+    subgroup_findings,
+)
+from automed.results.record import Record, Summary
+from automed.tables.names import counted, joined
+
+Labels = Mapping[str, str]  # Such as "Table 1", by the name of each table and figure.
+
+
+def results(record: Record, labels: Labels) -> Iterator[Block]:
+    parts = {
+        "Patients": _patients(record, labels),
+        "The model": _model(record, labels),
+        "Internal validation": _internal(record, labels),
+        "External validation": _external(record, labels),
+        "Subgroups": _subgroups(record, labels),
+    }
+    for title, sentences in parts.items():
+        if text := " ".join(filter(None, sentences)):
+            yield from (Heading(title), text)
+    if warnings := list(cautions(record.summary, record.names, record.uses)):
+        yield Heading("Cautions for the authors")
+        yield from (Callout(text, warning=True) for text in warnings)
+
+
+def _labelled(labels: Labels, *starts: str) -> list[str]:
+    """The tables and figures whose names begin in these ways."""
+    found = (label for start in starts for name, label in labels.items() if name.startswith(start))
+    return list(dict.fromkeys(found))
+
+
+def _see(labels: Labels, *starts: str) -> str:
+    if found := _labelled(labels, *starts):
+        return f" ({', '.join(found)})"
+    return ""
+
+
+def _patients(record: Record, labels: Labels) -> Iterator[str]:
+    flow = record.patients.flow
+    training, *external = flow.cohorts
+    if flow.excluded:
+        yield (
+            f"Of {counted(flow.read, 'row')} in the data, we excluded "
+            f"{flow.read - flow.analysed:,}{_see(labels, 'flow')}."
+        )
+    yield f"The training cohort had {_size(record, training)}."
+    yield record.details.held_out.of_outcome.introduction
+    yield from (f"The external cohort {each.name} had {_size(record, each)}." for each in external)
+    yield f"{labels.get('cohorts') or labels['cohort']} describes the patients."
+    if clinical := record.patients.clinical:
+        yield f"{_associations(clinical)}{_see(labels, 'clinical-ratios')}."
+
+
+def _associations(clinical: ClinicalRatios) -> str:
+    kind = "univariable"
+    tested = [(each.column, each.alone) for each in clinical.ratios]
+    if clinical.is_adjusted:
+        kind = "multivariable"
+        tested = [(each.column, each.adjusted) for each in clinical.ratios]
+    names = list(dict.fromkeys(name for name, ratio in tested if ratio and ratio.p < SIGNIFICANT))
+    found = joined(names or ["no clinical predictor"])
+    return f"In {kind} regression, the outcome was associated with {found} at p < {SIGNIFICANT}"
+
+
+def _size(record: Record, size: CohortSize) -> str:
+    pairs = zip(record.names.titles, size.categories, strict=True)
+    text = counted(size.patients, "patient")
+    if size.rows > size.patients:
+        text += f" with {size.rows:,} rows"
+    return f"{text} ({'; '.join(f'{title}: {rows:,}' for title, rows in pairs)})"
+
+
+def _model(record: Record, labels: Labels) -> Iterator[str]:
+    summary = record.summary
+    if formula := summary.signature:
+        columns = list(dict.fromkeys(term.column for term in formula.terms))
+        shown = _see(labels, f"{formula.ratio}-ratios", "nomogram")
+        yield f"The final model had {counted(len(columns), 'predictor')}: {joined(columns)}{shown}."
+    elif record.header.learns_from_columns:
+        yield f"The final model was {summary.winner}."
+    if comparison := summary.methods:
+        winners = [
+            f"{ranking.winner.title} was the best {STEP_TITLES[step].lower()}"
+            for step, ranking in comparison.rankings.items()
+            if ranking.winner
+        ]
+        found = joined(winners or ["no choice for a step was shown to be better than all others"])
+        yield f"In the comparison of methods, {found}{_see(labels, 'best-methods')}."
+
+
+def _internal(record: Record, labels: Labels) -> Iterator[str]:
+    summary = record.summary
+    figure = headline_figure(summary, record.outcome)
+    if not beats_chance(summary.estimate, record.outcome):
+        figure += ", which is not shown to beat chance"
+    shown = _see(labels, "metrics", "roc", "risk-groups")
+    yield f"In held-out patients, the model had {figure}{shown}."
+    yield from internal_findings(summary)
+    yield from _other_metrics(record, summary, "The model's", labels, "")
+
+
+def _external(record: Record, labels: Labels) -> Iterator[str]:
+    summary = record.summary
+    if not summary.cohorts:
+        return
+    shown = _see(labels, "test-metrics", "test-roc", "test-risk-groups", "external-cohorts")
+    yield f"The final model was applied unchanged{shown}."
+    yield from external_findings(summary)
+    if summary.test and not has_several_tests(summary):
+        yield from _other_metrics(
+            record, summary.test, "On the external test, its", labels, "test-"
+        )
+
+
+def _other_metrics(
+    record: Record, scores: Summary | Subset, whose: str, labels: Labels, prefix: str
+) -> Iterator[str]:
+    outcome = record.outcome
+    figures = [
+        f"{outcome.metrics[name].title} {scores.estimate[name]}"
+        for name in outcome.key_metrics
+        if name != outcome.headline and scores.estimate[name]
+    ]
+    if figures:
+        yield f"{whose} other measures, with 95% intervals, were: {'; '.join(figures)}."
+    for name, check in scores.calibration.items():
+        slope, ratio = (check.estimate[f"calibration_{each}"] for each in ("slope", "ratio"))
+        if slope and ratio:
+            yield (
+                f"For the {outcome.risks_title(name, record.names.titles)}, the calibration slope "
+                f"was {slope} and the ratio of observed to expected {ratio}."
+            )
+    if shown := _labelled(labels, f"{prefix}calibration", f"{prefix}decision-curve"):
+        yield f"Calibration and net benefit are shown in {joined(shown)}."
+
+
+def _subgroups(record: Record, labels: Labels) -> Iterator[str]:
+    if shown := _labelled(labels, "subgroups"):
+        yield f"Performance by subgroup is shown in {joined(shown)}."
+        yield from subgroup_findings(record.summary)

@@ -1,0 +1,51 @@
+"""The order in which a reader expects a column's categories."""
+
+import re
+from collections.abc import Iterable
+
+from automed.tables.cells import spelling_key
+
+_STAGES = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5"}
+_ROMAN = re.compile(r"(?<![a-z])(iv|v|i{1,3})(?=[a-d]?(?![a-z]))")
+_NUMBER = re.compile(r"((?:^-)?\d+(?:\.\d+)?)")
+_DEGREES = [
+    {"no", "none", "never", "absent", "negative", "normal", "false", "无", "否", "阴性"},
+    {"low", "mild", "small", "well", "former", "early", "低", "轻度"},
+    {"moderate", "moderately", "intermediate", "medium", "middle", "中", "中度"},
+    {"high", "severe", "large", "poor", "poorly", "current", "late", "高", "重度"},
+    {"yes", "present", "positive", "true", "有", "是", "阳性"},
+]
+
+
+def in_digits(grade: str) -> str:
+    """
+    >>> in_digits("Stage IIIB"), in_digits("BI-RADS 4a"), in_digits("IV")
+    ('stage 3b', 'bi-rads 4a', '4')
+    """
+    key = spelling_key(grade)
+    if re.search(r"\d", key):
+        return key
+    return _ROMAN.sub(lambda found: _STAGES[found[1]], key)
+
+
+def in_natural_order(levels: Iterable[str]) -> list[str]:
+    """By their numbers, Roman or Arabic, or by words of degree. Otherwise by the alphabet.
+
+    >>> in_natural_order(["T10", "T2", "T1b"]), in_natural_order([">20", "10-20", "<10"])
+    (['T1b', 'T2', 'T10'], ['<10', '10-20', '>20'])
+    >>> in_natural_order(["High", "Low", "Intermediate"]), in_natural_order(["IV", "IIIB", "II"])
+    (['Low', 'Intermediate', 'High'], ['II', 'IIIB', 'IV'])
+    """
+    return sorted(levels, key=_place)
+
+
+def _place(level: str) -> tuple:
+    text = in_digits(level)
+    side = text.startswith((">", "≥")) - text.startswith(("<", "≤"))
+    parts = _NUMBER.split(text.lstrip("<>≤≥= "))
+    numbered = [float(part) if at % 2 else part for at, part in enumerate(parts)]
+    said = set(re.findall(r"\w+", text))
+    degree = next((at for at, names in enumerate(_DEGREES) if names & said), len(_DEGREES))
+    if len(parts) > 1:
+        degree = 1  # After "none".
+    return degree, numbered[:2], side, numbered, level
