@@ -107,6 +107,9 @@ class CoxFormula(BaseModel):
     ratio: ClassVar[str] = "hazard"
 
     def lines(self, names: Names | None = None) -> list[str]:
+        unit = ""
+        if names:
+            unit = f" {names.time_unit}".rstrip()
         score = "score"
         if self.power != 1:
             score = f"{self.power:.7g} * score"
@@ -114,7 +117,7 @@ class CoxFormula(BaseModel):
             f"score = {self.intercept:.7g}",
             *(term.line(0) for term in self.terms),
             *(
-                f"risk at {names.time(time) if names else time} = 1 - exp(-{hazard:.7g} * exp({score}))"
+                f"risk at {time}{unit} = 1 - exp(-{hazard:.7g} * exp({score}))"
                 for time, hazard in self.hazards.items()
             ),
             f"High risk if score >= {self.threshold:.7g}.",

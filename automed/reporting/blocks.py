@@ -1,5 +1,6 @@
 """What a report is made of. A plain string is a paragraph; all text is escaped when shown."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,8 +10,9 @@ from pydantic import BaseModel
 
 from automed.reporting.charts import Chart
 
-LETTERS_ACROSS = 112  # In the small type of a wide table, on a printed page.
-_LETTERS_OF_WORDS = 18  # What a column of words needs, as they wrap.
+LETTERS_ACROSS = 118  # In the small type of a wide table, on a printed page.
+_LONGEST_WORD = 30
+_LETTERS_OF_WORDS = 16  # What a column of words needs, as they wrap.
 
 
 @dataclass(frozen=True)
@@ -84,11 +86,18 @@ class Panel(NamedTuple):
 
 
 def _width(name: str, cells: list[Cell]) -> int:
-    longest_word = max(map(len, name.split()), default=0)
-    needs = [min(longest_word, _LETTERS_OF_WORDS)]
+    """A heading is bold, and so wider."""
+    needs = [round(1.2 * _longest_word(name))]
     for text, is_words in cells:
-        needs.append(min(len(text), _LETTERS_OF_WORDS) if is_words else len(text))
-    return max(needs) + 2
+        if is_words:
+            needs.append(max(min(len(text), _LETTERS_OF_WORDS), _longest_word(text)))
+        else:
+            needs.append(len(text))
+    return max(needs) + 3
+
+
+def _longest_word(text: str) -> int:
+    return min(max(map(len, re.split(r"[\s-]", text))), _LONGEST_WORD)
 
 
 @dataclass(frozen=True)

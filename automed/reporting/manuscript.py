@@ -61,8 +61,8 @@ def _blank() -> Any:
     styles["Caption"].font.bold = False
     for name, font, size, after in (
         ("Note", "Times New Roman", 9, 10),
-        ("Cell", "Arial", 7.5, 1),
-        ("Formula", "Courier New", 8.5, 8),
+        ("Cell", "Arial", 7, 1),
+        ("Formula", "Courier New", 8, 8),
     ):
         style = styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
         style.font.name = font
@@ -70,6 +70,8 @@ def _blank() -> Any:
         style.paragraph_format.space_before = Pt(2)
         style.paragraph_format.space_after = Pt(after)
         style.paragraph_format.line_spacing = 1
+    cell = styles["Cell"].paragraph_format
+    cell.left_indent = cell.right_indent = Pt(-4)  # Into the cell's wide margins.
     return word
 
 

@@ -31,8 +31,9 @@ from automed.reporting.verdict import verdict_of
 from automed.results.folder import ResultsFolder
 from automed.results.record import Summary
 from automed.results.working_folder import uses_now
-from automed.tables.names import counted
+from automed.tables.names import counted, joined
 
+_LINES_OF_A_FORMULA = 9
 _NAME_WIDTH = 38  # It fits in 80 columns, beside two intervals.
 
 
@@ -152,7 +153,11 @@ def _search_parts(folder: ResultsFolder) -> Iterator[RenderableType]:
     if summary.rows_held:
         yield Text(rows_text(summary.rows_held), "yellow")
     if summary.signature:
-        yield from map(Text, summary.signature.lines(folder.names))
+        lines = summary.signature.lines(folder.names)
+        if len(lines) > _LINES_OF_A_FORMULA or len("".join(lines)) > 70 * _LINES_OF_A_FORMULA:
+            columns = list(dict.fromkeys(term.column for term in summary.signature.terms))
+            lines = [f"Its formula, in the report and signature.csv, has {joined(columns)}."]
+        yield from map(Text, lines)
     elif summary.threshold is not None:
         cut = summary.outcome.threshold_text(summary.threshold)
         yield Text(f"{cut}, chosen without the held-out rows.")

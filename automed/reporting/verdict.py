@@ -26,7 +26,7 @@ from automed.results.record import Summary
 from automed.tables.names import counted, joined
 
 MOST_WORDS = 100  # With the table's note.
-_TABLE_NOTE = "With 95% intervals."
+_TABLE_NOTE = "With 95% intervals; n counts patients."
 _MORE = "The report's Results say more."
 _LARGE_FALL = 0.05  # In the AUC or the C-index.
 _LARGE_SHIFT = math.log(2)  # In the log-odds of all risks.
@@ -233,5 +233,5 @@ def _table(summary: Summary, names: Names) -> Table:
         add("External", summary.test, with_rivals=True)
     for name, cohort in summary.named_cohorts.items():
         add(name, cohort, with_rivals=False)
-    headings = ["Validation", "Patients", outcome.headline_metric.title, f"Lead of {names.model}"]
+    headings = ["Validation", "n", outcome.headline_metric.title, f"Lead of {names.model}"]
     return Table("verdict", _TABLE_NOTE, pd.DataFrame(rows, columns=headings))

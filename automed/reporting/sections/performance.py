@@ -24,7 +24,7 @@ def held_out(record: Record) -> Iterator[Block]:
         yield _of_cohort(block, "Internal validation")
     if (complete := summary.complete_cases) and any(complete.estimate.values()):
         yield _complete_cases(record, complete)
-    if summary.sites:
+    if len(summary.sites) > 1:
         yield _sites(record)
     if summary.repeats:
         yield _repeats(record)

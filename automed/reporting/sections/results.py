@@ -40,8 +40,7 @@ def results(record: Record, labels: Labels) -> Iterator[Block]:
 
 def _labelled(labels: Labels, *starts: str) -> list[str]:
     """The tables and figures whose names begin in these ways."""
-    found = (label for start in starts for name, label in labels.items() if name.startswith(start))
-    return list(dict.fromkeys(found))
+    return [label for name, label in labels.items() if name.startswith(starts)]
 
 
 def _see(labels: Labels, *starts: str) -> str:
