@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from benchmarks import methods, tables
 from benchmarks.ledger import Ledger
 
-PLOT = Path(__file__).parents[1] / "docs" / "images" / "accuracy-against-time.png"
+PLOT = Path(__file__).parent / "results" / "accuracy-against-time.png"
 _PEERS = {"autogluon": "AutoGluon", "flaml": "FLAML"}
 
 

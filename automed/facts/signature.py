@@ -12,6 +12,7 @@ from automed.facts.estimates import Estimate, Interval
 from automed.facts.performance import Fact
 
 RAD_SCORE = "Rad-score"
+LEAST_RISK = 0.001  # That a nomogram labels with its number.
 _NOT_IN_THE_TABLE = {"coefficients", "harmonised", "in_rad_score"}
 
 

@@ -5,6 +5,7 @@ Also the adjustments by which a reader can harmonise a value by hand.
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from decimal import ROUND_DOWN, Context
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from automed.data.samples import Encoder
 from automed.data.schema import Schema
 from automed.facts.estimates import Interval
 from automed.facts.signature import (
+    LEAST_RISK,
     RAD_SCORE,
     Adjustment,
     AnyFormula,
@@ -258,14 +260,23 @@ def nomogram_of(formula: AnyFormula, table: pd.DataFrame) -> Nomogram:
     start = sum(lowest.values())
     sums = standardised_terms(formula.terms, table) @ [t.coefficients[0] for t in formula.terms]
     totals = round_ticks(np.r_[0, 1, (sums.max() - start) / per_point], 10)
-    ends = np.array([0, totals[-1]])
     risks = []
-    at_ends = formula.risks_at(start + ends * per_point)
-    for own_ends, own_sums in zip(at_ends, formula.sums_at(np.array(_RISKS)), strict=True):
-        places = zip(_RISKS, (own_sums - start) / per_point, strict=True)
-        between = [(risk, total) for risk, total in places if 0 < total < ends[1]]
-        risks.append([(own_ends[0], 0.0), *between, (own_ends[1], ends[1])])
+    for at, (least, most) in enumerate(formula.risks_at(start + np.r_[0, totals[-1]] * per_point)):
+        between = [risk for risk in _RISKS if least < risk < most]
+        marks = np.array([_rounded_down(least), *between, 1 - _rounded_down(1 - most)])
+        with np.errstate(divide="ignore"):
+            places = (formula.sums_at(marks)[at] - start) / per_point
+        if least < LEAST_RISK:  # There, a rounded risk could lie far off the page.
+            marks[0], places[0] = least, 0
+        if most > 1 - LEAST_RISK:
+            marks[-1], places[-1] = most, totals[-1]
+        risks.append(list(zip(marks, places, strict=True)))
     return Nomogram(predictors=predictors, totals=totals, risks=risks, summed=summed)
+
+
+def _rounded_down(risk: float) -> float:
+    """To two significant digits."""
+    return float(Context(prec=2, rounding=ROUND_DOWN).create_decimal(float(risk)))
 
 
 def _scores(terms: list[Term], table: pd.DataFrame) -> dict:

@@ -1,6 +1,7 @@
 """Results on a terminal. Users' text goes in as ``Text``, never as markup."""
 
 import math
+import re
 from collections.abc import Iterator
 
 from rich import box
@@ -34,6 +35,7 @@ from automed.results.working_folder import uses_now
 from automed.tables.names import counted, joined
 
 _LINES_OF_A_FORMULA = 9
+_LIST_OF_MEMBERS = re.compile(r"(?<=pipelines) \(.*\)$")
 _NAME_WIDTH = 38  # It fits in 80 columns, beside two intervals.
 
 
@@ -149,7 +151,7 @@ def _search_parts(folder: ResultsFolder) -> Iterator[RenderableType]:
     if summary.failed_trials:
         trials += f" ({summary.failed_trials:,} failed)"
     yield Text(f"\n{summary.dataset}: {summary.validation}, {trials} in {summary.seconds:.0f} s.")
-    yield Text(f"Model: {summary.winner}.")
+    yield Text(f"Model: {_LIST_OF_MEMBERS.sub('', summary.winner)}.")
     if summary.rows_held:
         yield Text(rows_text(summary.rows_held), "yellow")
     if summary.signature:

@@ -100,7 +100,7 @@ class Explainer:
             draws[..., list(categorical)] = np.nan
         starts = score(np.concatenate(draws)).reshape(_DRAWS, count, -1)
         best = (
-            abs(starts.mean(axis=1) - score(_without_gaps(training)).mean(axis=0))
+            abs(starts.mean(axis=1) - score(_without_gaps(training, categorical)).mean(axis=0))
             .sum(axis=1)
             .argmin()
         )
@@ -176,11 +176,14 @@ def reference_rows(
     return np.take_along_axis(means[None], order, axis=1)
 
 
-def _without_gaps(training: np.ndarray) -> np.ndarray:
-    """With each column's middle value in its gaps, since a model is slow to average over them."""
-    known = np.count_nonzero(~np.isnan(training), axis=0)
-    middles = np.sort(training, axis=0)[known // 2, np.arange(training.shape[1])]
-    return np.where(np.isnan(training), middles, training)
+def _without_gaps(training: np.ndarray, categorical: Sequence[int] = ()) -> np.ndarray:
+    """With each column's median in its gaps, since a model is slow to average over them."""
+    is_missing = np.isnan(training)
+    has_gaps = is_missing.any(axis=0) & ~is_missing.all(axis=0)
+    medians = np.full(training.shape[1], np.nan)
+    medians[has_gaps] = np.nanmedian(training[:, has_gaps], axis=0)
+    medians[list(categorical)] = np.floor(medians[list(categorical)])
+    return np.where(is_missing, medians, training)
 
 
 def influence(score: Score, training: np.ndarray) -> np.ndarray:

@@ -42,8 +42,9 @@ def events_of(held):
 
 
 def faults(held):
-    results = SimpleNamespace(outcome=held.outcome, calibration=calibration_checks(held))
-    return " ".join(calibration_faults(results.outcome, results, "there"))
+    results = SimpleNamespace(estimate=estimate(held), calibration=calibration_checks(held))
+    names = SimpleNamespace(titles=list(map(str, held.outcome.names)))
+    return " ".join(calibration_faults(held.outcome, names, results, "there"))
 
 
 def test_the_measures_and_their_errors_are_the_textbooks():

@@ -126,7 +126,8 @@ def test_a_component_that_fails_is_left_out_of_the_balanced_ranking():
     space = SMALL | {"classifier": {"lda": {}, "knn": {}, "svm": {"kernel": "none such"}}}
     comparison, _ = comparison_of(*noise(3), space)
     assert comparison.rankings["selector"].partners == ["LDA", "KNN"]
-    (methods,) = (each for cause, each in comparison.left_out.items() if "none such" in cause)
+    assert all("none such" in cause for cause in comparison.left_out)
+    methods = [each for listed in comparison.left_out.values() for each in listed]
     assert "mRMR (3) + standard scaling + SVM" in methods
 
 

@@ -31,8 +31,14 @@ def test_rileys_size_for_two_classes(r2, parameters, ill, size):
 def test_rileys_size_for_survival(r2, parameters, rate, time, size):
     share = rate * time
     largest = 1 - exp(2 * share * (log(share) - 1))
-    assert sample_size_for_survival(parameters, share, time, 2, r2 / largest) == pytest.approx(
+    assert sample_size_for_survival(parameters, share, r2 / largest) == pytest.approx(
         size, rel=0.01
+    )
+
+
+def test_the_size_for_survival_has_no_floor_from_the_overall_risk():
+    assert 10 * sample_size_for_survival(1, 0.4, 0.15) == pytest.approx(
+        sample_size_for_survival(10, 0.4, 0.15), abs=10
     )
 
 

@@ -62,9 +62,12 @@ def test_the_estimate_follows_from_the_held_out_predictions(working, summary):
     assert summary["estimate"]["accuracy"]["value"] == pytest.approx(accuracy)
 
 
-@pytest.mark.parametrize("words", ["Logistic", "SFS-SVM", "not estimates", "automed predict"])
+@pytest.mark.parametrize("words", ["Logistic", "SFS-SVM", "Meta-learner", "automed predict"])
 def test_the_screen(working, words):
-    assert words in (working / "screen.txt").read_text(encoding="utf-8")
+    screen = (working / "screen.txt").read_text(encoding="utf-8")
+    assert words in screen
+    assert len(screen.splitlines()) <= 45
+    assert screen.strip().endswith("(specificity).")
 
 
 def test_mlflow_has_every_trial_under_one_search(summary, runs):

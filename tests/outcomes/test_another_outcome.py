@@ -20,7 +20,7 @@ from automed.observer import Observer
 from automed.outcomes import OUTCOMES
 from automed.outcomes.base import Outcome
 from automed.outcomes.metric import Metric
-from automed.reporting.terminal import search_screen
+from automed.reporting.terminal import search_screen, verdict_screen
 from automed.serving.history import ModelHistory
 from automed.statistics.intervals import normal_interval
 from automed.tracking.location import Location
@@ -136,7 +136,7 @@ def test_the_report_and_the_terminal_say_nothing_of_classes_or_chance(result):
     page = result.folder.report_path.read_text("utf-8")
     console = Console(width=200)
     with console.capture() as screen:
-        console.print(search_screen(result.folder))
+        console.print(search_screen(result.folder), verdict_screen(result.folder))
     assert "the model predicted days with a mean error of" in page
     for text in (page.partition("<h2>Reporting checklists")[0], screen.get()):
         assert "It was better than plain" in text

@@ -29,7 +29,7 @@ def test_random_labels_stay_at_chance(result):
 
 def test_the_report_and_its_methods_give_each_decision_and_no_id(result):
     page = html.unescape(result.folder.report_path.read_text(encoding="utf-8"))
-    checks, methods = page.split("Checks of the data")[-1].split("We analysed")
+    methods, checks = page.split("We analysed")[-1].split("<h2>Checks of the data")
     for part in (checks, methods):
         for words in ("the same first part of 'Aufnahme'", "Befund", "serial number", "-999"):
             assert words in part

@@ -95,9 +95,8 @@ def test_the_models_ratios_are_what_one_unit_or_another_category_does_to_its_odd
     assert limits.loc["size"].min() > 1 and limits.loc["age"].min() < 1 < limits.loc["age"].max()
 
 
-def nomogram_chart(result, table, forced):
-    formula = result.summary.signature
-    figure, _ = _nomogram(nomogram_of(formula, table, forced), formula.risk_titles(["malignant"]))
+def nomogram_chart(formula, table, names):
+    figure, _ = _nomogram(nomogram_of(formula, table), formula.risk_titles(names))
     return figure.chart
 
 
@@ -114,6 +113,7 @@ def drawn_scales(chart):
 
 def along(scale, values, link=lambda values: values):
     """The places of values between a scale's ticks."""
+    scale = {label: place for label, place in scale.items() if label[0] not in "<>"}
     ticks = link(np.array(list(scale), dtype=float))
     return np.polyval(np.polyfit(ticks, list(scale.values()), 1), values)
 
@@ -130,8 +130,11 @@ def total_places(scales, rows):
 
 @pytest.mark.parametrize("forced", [[], ["age", "stage"]])
 def test_the_drawn_nomogram_gives_the_models_own_risk(result, cohort, forced):
-    formula, rows = result.summary.signature, cohort.dropna().copy()
-    scales = drawn_scales(nomogram_chart(result, result.folder.inputs.data().features, forced))
+    formula, rows = result.summary.signature.model_copy(deep=True), cohort.dropna().copy()
+    for term in formula.terms:
+        term.in_rad_score = term.column not in forced
+    features = result.folder.inputs.data().features
+    scales = drawn_scales(nomogram_chart(formula, features, result.folder.names))
     assert (RAD_SCORE in scales, "size" in scales) == (bool(forced), not forced)
     rows[RAD_SCORE] = sum(
         ((rows[t.column] == t.level if t.level else rows[t.column]) - t.mean)
@@ -146,7 +149,7 @@ def test_the_drawn_nomogram_gives_the_models_own_risk(result, cohort, forced):
 
 def test_crowded_categories_are_all_drawn():
     levels = {f"a long name of category {at}": at * 5.0 for at in range(6)}
-    assert drawn_scales(_nomogram_chart([Axis("grade", levels)], []))["grade"] == levels
+    assert drawn_scales(_nomogram_chart([Axis("grade", levels)], [0, 100], []))["grade"] == levels
 
 
 def test_a_time_to_event_gets_hazard_ratios_views_and_a_nomogram(search, cohort):
@@ -161,7 +164,7 @@ def test_a_time_to_event_gets_hazard_ratios_views_and_a_nomogram(search, cohort)
     assert "ROC curves for an event by 24" in result.folder.report_path.read_text("utf-8")
     roc = result.folder.details.held_out.of_outcome.timed_roc["12"][0]
     assert np.trapezoid(roc.y, roc.x) == pytest.approx(result.estimate["auc_12"].value, abs=0.005)
-    scales = drawn_scales(nomogram_chart(result, rows, ["age"]))
+    scales = drawn_scales(nomogram_chart(result.summary.signature, rows, result.folder.names))
 
     def link(risks):
         return np.log(-np.log1p(-risks))

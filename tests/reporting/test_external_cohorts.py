@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from automed.cli.app import app
 from automed.errors import InputError
 from automed.reporting.charts import Chart
-from automed.reporting.terminal import search_screen
+from automed.reporting.terminal import search_screen, verdict_screen
 from automed.workflows.describing import updated_record
 
 
@@ -76,7 +76,7 @@ def test_subgroups_are_scored_and_their_difference_is_tested(result):
 def test_the_terminals_tables_fit_80_columns(result):
     console = Console(width=80)
     with console.capture() as captured:
-        console.print(search_screen(result.folder))
+        console.print(search_screen(result.folder), verdict_screen(result.folder))
     assert re.search(r"\nOslo +80 +0\.\d+ \(.*\) *\n", captured.get())
     assert re.search(r"\nsex: F +80 +\d\.\d+ \(.*\) +p [<=] 0\.00\d *\n", captured.get())
 
@@ -118,7 +118,7 @@ def test_evaluate_scores_the_frozen_model_and_stays_in_the_report(result, monkey
     assert "another --name" in automed("evaluate", "study", "Oslo.csv", "--name", "Later", status=2)
 
     monkeypatch.setattr(Chart, "svg", "<svg/>")  # Drawing 40 figures would take long.
-    monkeypatch.setattr(Chart, "render", lambda *_: b"")
+    monkeypatch.setattr(Chart, "png", Chart(lambda ax: None, 1, 1).png)
     automed("report", "study", "--subgroup", "age")
     assert list(result.summary.subgroups) == ["age"]
     table = pd.read_csv("study/tables/external-cohorts.csv").set_index("Cohort")

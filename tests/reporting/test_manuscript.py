@@ -7,7 +7,7 @@ import pytest
 
 import automed
 from automed.reporting.blocks import Figure, Table, as_numbers
-from automed.reporting.report import written_sections
+from automed.reporting.report import document_of
 from automed.workflows.describing import updated_record
 
 LONG = [f"Invasive {kind} carcinoma of the breast, grade 1" for kind in ("ductal", "lobular")]
@@ -32,7 +32,7 @@ def result(search, rows):
 
 @pytest.fixture(scope="module")
 def blocks(result):
-    sections = written_sections(updated_record(result.folder, complete=True))
+    sections = document_of(updated_record(result.folder, complete=True)).sections
     return [block for blocks in sections.values() for block in blocks]
 
 

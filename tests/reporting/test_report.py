@@ -18,7 +18,7 @@ from automed.observer import Observer
 from automed.options import Presentation, ReportOptions
 from automed.reporting.explanation import patient_blocks
 from automed.reporting.leaderboard import board_table, boards
-from automed.reporting.report import SECTIONS, write_blocks, write_report
+from automed.reporting.report import SUPPLEMENT, write_blocks, write_report
 from automed.results.folder import ResultsFolder
 from automed.workflows.describing import restore_report, stored_record, update_report
 from automed.workflows.report import _explain, report
@@ -177,7 +177,7 @@ def test_searches_are_counted_even_if_renamed_or_deleted(search, table):
 
 
 def test_a_bug_in_a_section_fails_the_tests(result, monkeypatch):
-    monkeypatch.setitem(SECTIONS, "Broken", lambda record: record.no_such_thing)
+    monkeypatch.setitem(SUPPLEMENT, "Broken", lambda record: record.no_such_thing)
     with pytest.raises(RuntimeWarning, match=r"report could not be written.*no_such_thing"):
         update_report(result.folder)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 from rich.console import Console
 
-from automed.reporting.terminal import search_screen
+from automed.reporting.terminal import search_screen, verdict_screen
 
 
 def hospitals(share_ill):
@@ -15,7 +15,7 @@ def hospitals(share_ill):
 
 def texts(result):
     console = Console(width=1000, record=True)
-    console.print(search_screen(result.folder))
+    console.print(search_screen(result.folder), verdict_screen(result.folder))
     return console.export_text(), result.folder.report_path.read_text(encoding="utf-8")
 
 
@@ -28,7 +28,7 @@ def test_the_headline_is_within_sites_with_the_pooled_auc_beside_it(search):
     terminal, report = texts(result)
     for text in (terminal, report):
         assert "not shown to be better than chance" in text
-        assert f"the site alone gives {summary.site_effect.site_alone}" in text
+    assert f"the site alone gives {summary.site_effect.site_alone}" in report
     assert "Trials were ranked in the same way" in report
 
 

@@ -148,7 +148,8 @@ def test_format_2_predicts_exports_and_reports(format_2, name, sections, monkeyp
     np.testing.assert_allclose(stored.predict_proba(new), search["expected"], 1e-6, allowed)
     np.testing.assert_allclose(fit_again(folder).predict_proba(new), search["expected"], atol=0.02)
 
-    monkeypatch.setattr(Chart, "render", lambda *_, **__: b"<svg/>")  # Drawing would take long.
+    monkeypatch.setattr(Chart, "png", Chart(lambda ax: None, 1, 1).png)  # Drawing would take long.
+    monkeypatch.setattr(Chart, "svg", "<svg/>")
     report(folder.path, Observer())
     page = folder.report_path.read_text(encoding="utf-8")
     for title in ("Verdict", "Performance", *sections, "Cohort", "Methods", "Reporting checklists"):

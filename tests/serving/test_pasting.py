@@ -54,3 +54,13 @@ def test_an_id_before_the_findings_is_not_taken_for_an_outcome_after_them():
     alike = Schema(names, {}, {name: [0, 100] for name in names})
     with pytest.raises(InputError, match="may be an id"):
         Paster(alike, names, names, [*names, "ill"], "ill", ["0", "1"]).values("17\t61\t5\t1")
+
+
+@pytest.mark.parametrize("text", ["55\t60\t80\t1", "7\t55\t60"])
+def test_numbers_that_fit_better_one_column_along_are_refused(text):
+    fields = ["age", "weight", "pulse"]
+    schema = Schema(fields, {}, {"age": [30, 84], "weight": [45, 120], "pulse": [52, 118]}, {})
+    paster = Paster(schema, fields, fields, ["id", *fields, "y"], "y", ["0", "1"])
+    assert paster.values("55\t60\t80")["pulse"] == "80"
+    with pytest.raises(InputError, match="one column along"):
+        paster.values(text)

@@ -71,11 +71,14 @@ def test_the_elastic_net_path_equals_the_reference(data, l1_ratio):
 def test_metrics_equal_the_reference(data, predictions):
     _, _, y = data
     scores, risks = predictions.predicted[:, 0], predictions.predicted[:, 1:]
+    # The reference counts censoring at the time of an event against it, so events come first.
+    later = y.copy()
+    later["time"] -= 1e-3 * y["event"]
     expected = [
         metrics.concordance_index_censored(y["event"], y["time"], scores)[0],
         metrics.concordance_index_ipcw(y, y, scores, tau=36)[0],
-        *metrics.cumulative_dynamic_auc(y, y, scores, HORIZONS)[0],
-        *metrics.brier_score(y, y, 1 - risks, HORIZONS)[1],
+        *metrics.cumulative_dynamic_auc(later, later, scores, HORIZONS)[0],
+        *metrics.brier_score(later, later, 1 - risks, HORIZONS)[1],
     ]
     names = ["c_index", "uno_c", "auc_12", "auc_36", "brier_12", "brier_36"]
     assert [measured(name, predictions) for name in names] == pytest.approx(expected, abs=1e-12)
@@ -119,7 +122,7 @@ def test_calibration_and_follow_up_equal_the_references(data, predictions):
     observed = 1 - free[times <= 36][-1]
     assert measured("calibration_ratio_36", predictions) == pytest.approx(observed / risks.mean())
     logistic = LogisticRegression(C=np.inf, tol=1e-10).fit(
-        logit(risks)[:, None], is_case(labels, 36), censoring_weights(labels, 36, left_limit=True)
+        logit(risks)[:, None], is_case(labels, 36), censoring_weights(labels, 36)
     )
     assert measured("calibration_slope_36", predictions) == pytest.approx(logistic.coef_[0, 0])
     times, followed = nonparametric.kaplan_meier_estimator(y["event"], y["time"], reverse=True)

@@ -148,6 +148,8 @@ def test_recalibrating_refuses_what_it_cannot_mend_and_keeps_its_inputs(searches
     cohort(200, 0).to_csv("training.csv", index=False)
     model, folder = "two classes.pkl", searches["two classes"].path
     assert "wrong way round" in command("recalibrate", model, "reversed.csv", status=2)
+    other.query("ill == 'no'").to_csv("well.csv", index=False)
+    assert "'yes' (0)" in command("recalibrate", model, "well.csv", status=2)
     assert "also an input" in command("recalibrate", model, "other.csv", "--out", model, status=2)
     assert "training" in command("recalibrate", folder, "training.csv", status=2)
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from automed.facts.estimates import VIEW, WINNER, model_key
 from automed.facts.signature import (
+    LEAST_RISK,
     RAD_SCORE,
     Nomogram,
     SignatureFacts,
@@ -19,7 +20,6 @@ from automed.reporting.sections.ratios import ratio_text, shown_ratio, step_text
 from automed.results.record import Record
 
 _POINTS_A_LETTER = 1.25  # The width of a tick's letter, on the scale from 0 to 100.
-_LEAST_RISK = 0.001
 _LIST_STEP = 0.3  # Of the distance between two scales.
 
 
@@ -108,11 +108,11 @@ class Axis(NamedTuple):
             return value
         if not self.is_risk:
             return f"{value:zg}"
-        if value < _LEAST_RISK:
-            return f"<{_LEAST_RISK}"
-        if value > 1 - _LEAST_RISK:
-            return f">{1 - _LEAST_RISK}"
-        return f"{value:.{2 if value < 0.99 else 3}g}"
+        if value < LEAST_RISK:
+            return f"<{LEAST_RISK}"
+        if value > 1 - LEAST_RISK:
+            return f">{1 - LEAST_RISK}"
+        return f"{value:.4g}"
 
 
 def _nomogram(nomogram: Nomogram, risk_titles: list[str]) -> Iterator[Block]:
@@ -145,6 +145,7 @@ def _nomogram_chart(predictors: list[Axis], totals: list[float], risks: list[Axi
     ]
     for name, ticks, _ in risks:
         scales.append(Axis(name, {risk: 100 * total / last for risk, total in ticks.items()}, True))
+    places = [place for scale in scales for place in scale.ticks.values()]
     sides = [_label_sides(scale) for scale in scales]
     heights = [1.0] * len(scales)
     for at, scale in enumerate(scales):
@@ -162,7 +163,7 @@ def _nomogram_chart(predictors: list[Axis], totals: list[float], risks: list[Axi
         ax.vlines(range(0, 101, 10), 0, end, GREY, ":", lw=0.3, zorder=0)
         ax.set_yticks(rows[:-1], wrapped_names([scale.name for scale in scales], 34))
         ax.tick_params(length=0)
-        ax.set(xticks=[], xlim=(-6, 106), ylim=(rows[-1] - 0.4, -0.7))
+        ax.set(xticks=[], xlim=(min(places) - 6, max(places) + 6), ylim=(rows[-1] - 0.4, -0.7))
         ax.spines[:].set_visible(False)
 
     return Chart(draw, FULL, 0.3 + 0.42 * rows[-1])

@@ -118,7 +118,7 @@ def test_the_page_takes_features_by_its_form_and_tables(working, result):
     expected = result.model.predict_proba(table)[:, 1]
     with served(working, "study") as server:
         about = server.client.get("/model").json()
-        values = {field["name"]: str(table[field["name"]].iloc[1]) for field in about["fields"]}
+        values = {name: str(table[name].iloc[1]) for name in result.model.schema.columns}
         one = server.client.post("/predict", json={"values": values}).json()
         many, refused = (
             server.client.post("/predict/table", content=each.to_csv(index=False))
