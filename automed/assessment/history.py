@@ -62,6 +62,7 @@ def trial_facts(
     meta_learners = {trial.meta_title for trial in stacks}
     asked = [choice_of(trial.params, "selector").settings.get("k") for trial in pipelines]
     return TrialFacts(
+        pipelines=len(pipelines),
         fewest_pipelines=min(sizes),
         most_pipelines=max(sizes),
         inner_folds=inner_folds,

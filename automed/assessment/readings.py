@@ -112,7 +112,12 @@ class Readings:
             return f"{self.name} {self.asked.sign} {self.asked.level}, as given"
         if len(self.levels) <= 2:
             sign = "="
-            if self.test is not None and np.any(self.test[:, -1] > max(self.levels)):
+            is_for_test = len(training[0]) == len(data)
+            if (
+                is_for_test
+                and self.test is not None
+                and np.any(self.test[:, -1] > max(self.levels))
+            ):
                 sign = ">="
             return f"{self.name} {sign} {self.levels[max(self.levels)]}"
         cuts = [self._cut_off(data, np.intersect1d(_read(self.train), at), rule) for at in training]

@@ -268,7 +268,8 @@ def without_reference(
     left_out = dict.fromkeys(others.columns, "not in the model")
     columns = ColumnRoles(Features(features), left_out, codes, set(), [], [], options.id, group)
     own = Reference(table, source, target, options.site, outcome, columns, options)
-    finder = own._patient_finder(table, source, features[needed], codes)
+    measured = features[needed].drop(columns=[options.site], errors="ignore")
+    finder = own._patient_finder(table, source, measured, codes)
     patients = finder.find(options, group, options.id)
     data = own._dataset(table, name, source, features, patients)
     if data.n_groups == len(data):

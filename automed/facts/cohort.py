@@ -66,7 +66,15 @@ class Quartiles(BaseModel):
     q3: float
 
     def __str__(self) -> str:
-        return f"{significant(self.median)} [{significant(self.q1)}, {significant(self.q3)}]"
+        texts = [significant(each) for each in (self.median, self.q1, self.q3)]
+        if not any("e" in text for text in texts):  # All get the decimals of the largest.
+            largest = max(abs(self.q1), abs(self.q3))
+            decimals = min(
+                max(len(text.partition(".")[2]) for text in texts),
+                len(f"{largest:#.3g}".partition(".")[2]) if largest < 100 else 0,
+            )
+            texts = [f"{each:z.{decimals}f}" for each in (self.median, self.q1, self.q3)]
+        return "{} [{}, {}]".format(*texts)
 
 
 def significant(value: float) -> str:

@@ -23,6 +23,8 @@ class TrialFacts(Fact):
 
     Attributes
     ----------
+    pipelines
+        In all studies.
     fewest_pipelines, most_pipelines
         In any study.
     inner_folds
@@ -40,6 +42,7 @@ class TrialFacts(Fact):
         out of the winner.
     """
 
+    pipelines: int
     fewest_pipelines: int
     most_pipelines: int
     inner_folds: int | None

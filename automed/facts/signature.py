@@ -217,7 +217,7 @@ class Nomogram(Fact):
     """A signature as scales on paper, whose points add up to the model's own risk.
 
     The longest of the ``predictors`` runs from 0 to 100 points. ``totals`` are the ticks of their
-    sum, and cover every training row. ``risks`` has, for each of the formula's risks, its ticks and
+    sum, and cover all that it can be. ``risks`` has, for each of the formula's risks, its ticks and
     their total points. ``summed`` names the columns whose terms are added up in one Rad-score.
     """
 

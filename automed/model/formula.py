@@ -258,8 +258,8 @@ def nomogram_of(formula: AnyFormula, table: pd.DataFrame) -> Nomogram:
         points = [(value, (score - lowest[name]) / per_point) for value, score in ticks.items()]
         predictors.append(Scale(name=name, ticks=points))
     start = sum(lowest.values())
-    sums = standardised_terms(formula.terms, table) @ [t.coefficients[0] for t in formula.terms]
-    totals = round_ticks(np.r_[0, 1, (sums.max() - start) / per_point], 10)
+    most_points = sum(max(points for _, points in scale.ticks) for scale in predictors)
+    totals = round_ticks(np.r_[0, 1, most_points], 10)
     risks = []
     for at, (least, most) in enumerate(formula.risks_at(start + np.r_[0, totals[-1]] * per_point)):
         between = [risk for risk in _RISKS if least < risk < most]

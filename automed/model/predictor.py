@@ -190,9 +190,7 @@ class Predictor:
             With the index of ``table``.
         """
         features = self._conform(table, source)
-        columns = self.predicted_columns(features)
-        if self.rad_score_columns:
-            columns["rad_score"] = self.rad_scores(features)
+        columns = self.table_columns(features)
         return pd.DataFrame(columns | {"warning": self.row_warnings(features)}, table.index)
 
     def row_warnings(self, features: pd.DataFrame) -> list[str]:
@@ -209,7 +207,13 @@ class Predictor:
         predicted_classes = self.outcome.classify(predicted, self.threshold)
         return self.outcome.prediction_columns(predicted, predicted_classes)
 
-    def rad_scores(self, features: pd.DataFrame) -> np.ndarray:
+    def table_columns(self, features: pd.DataFrame) -> dict[str, np.ndarray]:
+        columns = self.predicted_columns(features)
+        if self.rad_score_columns:
+            columns["rad_score"] = self._rad_scores(features)
+        return columns
+
+    def _rad_scores(self, features: pd.DataFrame) -> np.ndarray:
         """What a signature's image features add to its score, before any recalibration."""
         signature = self.learner
         while isinstance(signature, Recalibrated):

@@ -81,6 +81,14 @@ class ClassWording(Wording):
         positive = titles[1].removeprefix(f"{name} = ")
         return f"The outcome was {name}, and its positive class was {positive}."
 
+    def methods(self, labels: np.ndarray, groups: np.ndarray, variance_factor: float) -> str:
+        if self.is_binary:
+            return ""
+        return (
+            "The AUC, sensitivity, specificity and predictive values are means over the classes, "
+            "each against the rest. Odds ratios compare each class with the first."
+        )
+
     def follow_up_hint(self, time_column: str) -> str:
         if len(self.names) > _MOST_CLASSES_OF_AN_EVENT:
             return ""
@@ -101,7 +109,7 @@ class ClassWording(Wording):
             return f"distinguished {titles[1]} from {titles[0]}"
         return f"distinguished the {len(titles)} classes of {target}"
 
-    def in_practice(self, values: Mapping[str, float], titles: list[str]) -> str:
+    def in_practice(self, values: Mapping[str, float]) -> str:
         if self.is_binary and {"sensitivity", "specificity"} <= set(values):
             return (
                 f"It detected {values['sensitivity']:.0%} of the cases (sensitivity) and cleared "

@@ -84,7 +84,7 @@ class SurvivalWording(Wording):
     def task(self, target: str, titles: list[str]) -> str:
         return f"ranked the patients by their time to {event_title(titles[1])}"
 
-    def in_practice(self, values: Mapping[str, float], titles: list[str]) -> str:
+    def in_practice(self, values: Mapping[str, float]) -> str:
         ratios = [
             f"{values[key]:.2f} times those predicted by {horizon.title}"
             for horizon in horizons_of(self.horizons, self.time_unit)

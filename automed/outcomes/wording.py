@@ -132,7 +132,7 @@ class Wording:
         """Words for what the model did, to follow "The model"."""
         return f"predicted {target}"
 
-    def in_practice(self, values: Mapping[str, float], titles: list[str]) -> str:
+    def in_practice(self, values: Mapping[str, float]) -> str:
         """A sentence that explains the metrics' values."""
         return ""
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from automed.reporting.charts import Chart
 
 LETTERS_ACROSS = 118  # In the small type of a wide table, on a printed page.
 _LONGEST_WORD = 30
+_MOST_KEYS = 3  # Leading columns of words, which together name a row.
 _LETTERS_OF_WORDS = 16  # What a column of words needs, as they wrap.
 
 
@@ -47,19 +49,14 @@ class Table:
     label: str = ""
 
     def panels(self) -> list["Panel"]:
-        """The shown rows, in as many tables as fit a page. Each repeats the first column."""
+        """The shown rows, in as many tables as fit a page. Each repeats the rows' names."""
         shown = self.cells[: self.shown].astype(object).to_numpy()
         rows = [[Cell(as_shown(cell), isinstance(cell, str)) for cell in row] for row in shown]
         names = list(map(str, self.cells.columns))
         widths = [_width(name, [row[at] for row in rows]) for at, name in enumerate(names)]
-        parts = [[0]]
-        for at in range(1, len(names)):
-            if (
-                len(parts[-1]) > 1
-                and sum(widths[each] for each in [*parts[-1], at]) > LETTERS_ACROSS
-            ):
-                parts.append([0])
-            parts[-1].append(at)
+        are_words = [all(row[at].is_words for row in rows) for at in range(len(names))]
+        n_keys = max(len(list(takewhile(bool, are_words[:_MOST_KEYS]))), 1)
+        parts = _parts_that_fit(widths, n_keys)
         return [
             Panel(
                 [names[at] for at in part],
@@ -85,6 +82,17 @@ class Panel(NamedTuple):
     widths: list[int]
 
 
+def _parts_that_fit(widths: list[int], n_keys: int) -> list[list[int]]:
+    """The columns of each of the fewest panels, which share them about equally."""
+    keys = list(range(n_keys))
+    others = np.arange(n_keys, len(widths))
+    room = LETTERS_ACROSS - sum(widths[:n_keys])
+    parts = [others]
+    while len(parts) < len(others) and any(sum(widths[at] for at in p) > room for p in parts):
+        parts = np.array_split(others, len(parts) + 1)
+    return [keys + part.tolist() for part in parts]
+
+
 def _width(name: str, cells: list[Cell]) -> int:
     """A heading is bold, and so wider."""
     needs = [round(1.2 * _longest_word(name))]
@@ -92,7 +100,7 @@ def _width(name: str, cells: list[Cell]) -> int:
         if is_words:
             needs.append(max(min(len(text), _LETTERS_OF_WORDS), _longest_word(text)))
         else:
-            needs.append(len(text))
+            needs.append(len(text) - len(re.findall(r"[ .,()\[\]-]", text)) // 2)  # Narrow ones.
     return max(needs) + 3
 
 

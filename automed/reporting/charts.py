@@ -4,6 +4,7 @@ matplotlib is slow to load, so it loads when first needed.
 """
 
 import io
+import logging
 import math
 import re
 import threading
@@ -130,6 +131,8 @@ def _fonts_for(characters: frozenset[str]) -> tuple[str, ...]:
     lacking = characters - shown_by(usual)
     if not lacking:
         return ()
+    # Such a font may have no bold, which matplotlib would report for each text.
+    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
     # matplotlib's own list lacks any font that was installed after its first use.
     shown = {}
     for path in [font_manager.findfont("DejaVu Sans"), *sorted(font_manager.findSystemFonts())]:

@@ -27,7 +27,7 @@ from automed.facts.methods import Ranking
 from automed.facts.performance import Performance
 from automed.outcomes.base import Outcome
 from automed.results.record import Summary
-from automed.tables.names import counted
+from automed.tables.names import counted, listing
 
 SIGNIFICANT = 0.05
 STANDINGS = {1: "better than", 0: "not shown to be better than", -1: "worse than"}
@@ -49,6 +49,33 @@ def title_of(key: str, outcome: Outcome, model_name: str = "automed") -> str:
 
 def beats_chance(estimate: Estimate, outcome: Outcome) -> bool:
     return outcome.headline_metric.beats_chance(estimate[outcome.headline])
+
+
+def against_chance(estimate: Estimate, outcome: Outcome) -> str:
+    """The end of a sentence, unless the headline metric beats chance."""
+    figure = estimate[outcome.headline]
+    if figure and outcome.headline_metric.is_below_chance(figure):
+        return ", which is worse than chance"
+    if beats_chance(estimate, outcome):
+        return ""
+    return ", which is not shown to beat chance"
+
+
+def name_of_test(summary: Summary) -> str:
+    """In brackets, if later cohorts could be taken for the search's own test."""
+    own = [name for name, cohort in summary.cohorts.items() if not cohort.evaluation]
+    if own and len(own) < len(summary.cohorts):
+        return f" ({listing(own, 2)})"
+    return ""
+
+
+def model_in_words(description: str) -> str:
+    """
+    >>> model_in_words("Lasso (6) + standard scaling + SVM")
+    'Lasso (6 features), then standard scaling, then SVM'
+    """
+    sized = re.sub(r"\((\d+)\)", lambda size: f"({counted(int(size[1]), 'feature')})", description)
+    return sized.replace(" + ", ", then ")
 
 
 def test_name(performance: Performance) -> str:
@@ -114,20 +141,17 @@ def internal_findings(summary: Summary) -> Iterator[str]:
     yield from (_against(summary, each, summary.rows) for each in summary.comparisons)
 
 
-def external_findings(summary: Summary) -> Iterator[str]:
+def findings_of_test(summary: Summary) -> Iterator[str]:
     outcome = summary.outcome
     if test := summary.test:
         unit = unit_of(summary, test)
-        figure = headline_figure(test, outcome, unit)
-        if not beats_chance(test.estimate, outcome):
-            figure += ", which is not shown to beat chance"
-        yield f"On {test.groups:,} external test patients it had {figure}."
+        figure = headline_figure(test, outcome, unit) + against_chance(test.estimate, outcome)
+        yield f"On {test.groups:,} external test patients{name_of_test(summary)} it had {figure}."
         if is_confounded(test.site_effect) and test.estimate[outcome.headline]:
             yield f"There, the {unit} and the outcome cannot be told apart."
         yield from _sites(test.site_effect, outcome, unit)
         for each in test.comparisons:
             yield _against(summary, each, test.rows, "There, it")
-    yield from (cohort_finding(outcome, *each) for each in summary.named_cohorts.items())
 
 
 def subgroup_findings(summary: Summary) -> Iterator[str]:
@@ -179,8 +203,8 @@ def cohort_finding(outcome: Outcome, name: str, cohort: ExternalCohort) -> str:
     figure = headline_figure(cohort, outcome)
     if cohort.estimate[outcome.headline] is None:
         figure = f"no {outcome.headline_metric.title}, as the cohort has too few {outcome.scarce}"
-    elif not beats_chance(cohort.estimate, outcome):
-        figure += ", which is not shown to beat chance"
+    else:
+        figure += against_chance(cohort.estimate, outcome)
     later = ""
     if cohort.evaluation:
         later = ", scored after the search"
@@ -268,6 +292,8 @@ def calibration_faults(
             spread = "too close together"
             if slope.high < 0:
                 spread = "reversed"
+            elif slope.low < 0:
+                spread = "not shown to follow the outcome"
             elif slope.value < 1:
                 spread = "too extreme"
             faults.append(

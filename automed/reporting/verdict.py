@@ -16,6 +16,7 @@ from automed.reporting.findings import (
     has_several_tests,
     headline_figure,
     is_confounded,
+    name_of_test,
     rival_name,
     subgroup_findings,
     title_of,
@@ -66,7 +67,7 @@ def verdict_of(summary: Summary, names: Names, uses: Uses) -> Verdict:
     if not (warning or has_several_tests(summary)):
         scores = (summary.test or summary).estimate
         values = {name: figure.value for name, figure in scores.items() if figure}
-        wanted.append((summary.outcome.in_practice(values, names.titles), False))
+        wanted.append((summary.outcome.in_practice(values), False))
 
     room = MOST_WORDS - len(f"{headline} {_TABLE_NOTE} {_MORE}".split())
     sentences: list[str] = []
@@ -111,7 +112,8 @@ def _good_news(summary: Summary, names: Names) -> str:
     task = outcome.task(names.outcome, names.titles)
     if (test := summary.test) and test.estimate[outcome.headline]:
         figure = headline_figure(test, outcome, unit_of(summary, test))
-        return f"On {counted(test.groups, 'external patient')}, the model {task} with {figure}."
+        patients = counted(test.groups, "external patient") + name_of_test(summary)
+        return f"On {patients}, the model {task} with {figure}."
     figure = headline_figure(summary, outcome)
     return f"On patients that it had not seen, the model {task} with {figure}."
 
@@ -121,7 +123,9 @@ def _troubles(summary: Summary) -> list[_Trouble]:
     outcome = summary.outcome
     found: list[_Trouble] = []
     if summary.test:
-        found += _trouble_in(summary, summary.test, "the external test", stands_alone=True)
+        found += _trouble_in(
+            summary, summary.test, f"the external test{name_of_test(summary)}", stands_alone=True
+        )
     of_all = [each.rank for each in found]
     for name, cohort in summary.named_cohorts.items():
         is_later = cohort.evaluation is not None
@@ -161,12 +165,15 @@ def _trouble_in(
         brief = f"In {where}, the {unit} and the outcome cannot be told apart."
         yield _Trouble(2, brief, f"{figures} It may only recognise the {unit}.")
     elif fall > max(margin, _LARGE_FALL):
-        yield _Trouble(2, f"The model did clearly worse in {where}.", figures)
+        yield _Trouble(2, f"The model did clearly worse in {where} than internally.", figures)
     elif is_at_chance and stands_alone:
         brief = f"The model is not shown to beat chance in {where}."
         yield _Trouble(4, brief, f"{figures} More external patients are needed.")
     elif check := next(filter(_is_far_off, cohort.calibration.values()), None):
         risks = f"The mean risk was {check.mean_risk:.0%}, against {check.observed:.0%} observed."
+        values = {name: each.value for name, each in cohort.estimate.items() if each}
+        if "sensitivity" in values and summary.threshold is not None:
+            risks += f" {outcome.in_practice(values)}"
         details = f"{risks} {figures} Do not use it there without recalibrating."
         yield _Trouble(3, f"The risks shifted greatly in {where}.", details)
 
@@ -186,7 +193,7 @@ def _standing(summary: Summary) -> Iterator[str]:
     if parts := [f"{STANDINGS[sign]} {joined(rivals[sign])}" for sign in sorted(rivals)[::-1]]:
         subject = "It"
         if summary.test:
-            subject = "Externally, it"
+            subject = f"Externally{name_of_test(summary)}, it"
         yield f"{subject} was {', and '.join(parts)}."
 
 
@@ -202,17 +209,20 @@ def _cautions(summary: Summary, uses: Uses) -> Iterator[str]:
     if summary.test and not has_several_tests(summary):
         sets["on the external test"] = summary.test
     sets |= {f"on {name}": cohort for name, cohort in summary.named_cohorts.items()}
-    off = [
-        where
-        for where, each in sets.items()
-        if beats_chance(each.estimate, outcome)
-        and any(check.is_shifted or check.is_tilted for check in each.calibration.values())
-    ]
+    off = []
+    for where, each in sets.items():
+        checks = each.calibration.values()
+        is_said = each is not summary and any(map(_is_far_off, checks))
+        is_off = any(check.is_shifted or check.is_tilted for check in checks)
+        if is_off and not is_said and beats_chance(each.estimate, outcome):
+            off.append(where)
     if off:
         yield f"Calibration fails {joined(off)}."
     later = (each.evaluation.searches for each in summary.cohorts.values() if each.evaluation)
-    if (searches := max(uses.rows, uses.test, *later)) > 1:
-        yield f"{searches:,} searches have used these patients: report that number."
+    if (searches := max([uses.test, *later])) > 1:
+        yield f"{searches:,} searches have used the same external patients: report that number."
+    elif uses.rows > 1:
+        yield f"{uses.rows:,} searches have used the training patients: report that number."
 
 
 def _table(summary: Summary, names: Names) -> Table:
@@ -230,7 +240,7 @@ def _table(summary: Summary, names: Names) -> Table:
 
     add("Internal", summary, with_rivals=True)
     if summary.test:
-        add("External", summary.test, with_rivals=True)
+        add(f"External{name_of_test(summary)}", summary.test, with_rivals=True)
     for name, cohort in summary.named_cohorts.items():
         add(name, cohort, with_rivals=False)
     headings = ["Validation", "n", outcome.headline_metric.title, f"Lead of {names.model}"]

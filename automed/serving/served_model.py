@@ -94,7 +94,7 @@ class ServedModel:
     def predict_table(self, table: pd.DataFrame, source: str) -> pd.DataFrame:
         """As ``Predictor.predict_table``, with fuller warnings and the generation."""
         features = self.predictor.schema.conform(table, source, self.predictor.needed)
-        columns = self.predictor.predicted_columns(features)
+        columns = self.predictor.table_columns(features)
         added = {"warning": self._warnings(features, table), "generation": self.generation}
         return pd.DataFrame(columns | added, table.index)
 

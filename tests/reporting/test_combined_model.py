@@ -38,7 +38,7 @@ def test_forced_columns_are_in_every_model_that_may_have_them(result):
     assert (result.folder.outputs.table("selected").loc[["age", "stage"]] == 1).all(axis=None)
     assert columns_of(summary.views["clinical"].signature) == {"age", "stage"}
     assert not columns_of(summary.views["CT / MR"].signature) & {"age", "stage"}
-    assert "fixed in advance: age, stage" in result.folder.report_path.read_text("utf-8")
+    assert "fixed in advance: age and stage" in result.folder.report_path.read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,11 @@ from matplotlib import font_manager
 
 from automed.facts.estimates import Uses
 from automed.observer import Observer
+from automed.options import PredictOptions
 from automed.reporting.charts import Chart
 from automed.reporting.verdict import verdict_of
 from automed.workflows.describing import update_report
+from automed.workflows.predict import predict
 from automed.workflows.report import report
 
 IMAGE = ["original_glcm_Contrast", "log-sigma-3-0-mm-3D_glszm_LargeAreaHighGrayLevelEmphasis"]
@@ -35,12 +37,12 @@ def patients(seed, rows=200, slope=1.0, shift=0.0):
         ({}, "On 200 external patients, the model distinguished"),
         ({"slope": -1}, "The model failed the external test: its risks were reversed."),
         ({"slope": 0}, "The model failed the external test. It had"),
-        ({"slope": 0.35}, "The model did clearly worse in the external test."),
+        ({"slope": 0.35}, "The model did clearly worse in the external test than"),
         ({"shift": -2}, "The risks shifted greatly in the external test."),
     ],
 )
 def test_the_worst_news_is_the_headline(search, change, headline):
-    patients(1, **change).to_csv("abroad.csv", index=False)
+    patients(7, **change).to_csv("abroad.csv", index=False)
     result = search(patients(0), test="abroad.csv", trials=2)
     verdict = verdict_of(result.summary, result.folder.names, Uses())
     assert verdict.headline.startswith(headline)
@@ -71,7 +73,9 @@ def test_only_image_features_make_the_rad_score_and_the_nomogram_covers_everyone
     nomogram = result.folder.details.signatures["automed"].nomogram
     assert [scale.name for scale in nomogram.predictors] == ["Rad-score", "bilirubin", "volume"]
     table = patients(0)
-    predicted = result.model.predict_table(table)
+    table.to_csv("new.csv", index=False)
+    predicted = predict(result.path, Path("new.csv"), Path("p.csv"), PredictOptions(), Observer())
+    predicted = predicted.reset_index().astype({"rad_score": float, "probability": float})
     values = table.assign(**{"Rad-score": predicted["rad_score"]})
     totals = 0
     for scale in nomogram.predictors:

@@ -17,7 +17,7 @@ import automed
 from automed.errors import InputError
 from automed.facts.estimates import WINNER
 from automed.reporting.leaderboard import board_table, boards
-from automed.statistics.cox import group_hazard_ratio
+from automed.statistics.regression import group_hazard_ratio
 from automed.statistics.survival import follow_up, incidence
 from automed.steps.registry import COMPONENTS
 from automed.workflows.compare import compare

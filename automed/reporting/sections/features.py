@@ -40,7 +40,8 @@ def features(record: Record) -> Iterator[Block]:
     yield from _importance(record)
     if facts.shown:
         yield _by_class(facts, record.names.titles)
-    if facts.lasso_path:
+    forced = record.details.preparation.forced if record.details.preparation else []
+    if facts.lasso_path and len(forced) < record.summary.features:
         yield _lasso_path(record, facts.lasso_path)
 
 

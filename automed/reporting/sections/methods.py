@@ -18,7 +18,7 @@ from automed.outcomes.metric import Pooling
 from automed.outcomes.threshold import ThresholdRule
 from automed.reporting.blocks import Block, Heading
 from automed.reporting.explanation import explained_rows
-from automed.reporting.findings import test_name, title_of, unit_of, uses_text
+from automed.reporting.findings import model_in_words, test_name, title_of, unit_of, uses_text
 from automed.reporting.sections.comparisons import cut_offs
 from automed.results.record import Record, TrainingFacts
 from automed.tables.names import counted, joined, listing
@@ -112,6 +112,8 @@ def _data(record: Record) -> Iterator[str]:
 def _preparation(record: Record) -> Iterator[str]:
     if preparation := record.details.preparation:
         yield from preparation.methods
+        if preparation.harmonisation and (new := preparation.harmonisation.unadjusted_sites):
+            yield f"For lack of training rows, patients of {listing(new, 10)} were not harmonised."
         if preparation.forced:
             yield f"These predictors were fixed in advance: {joined(preparation.forced)}."
         if preparation.forced and _selectors(record):
@@ -170,20 +172,24 @@ def _modelling(record: Record) -> Iterator[str]:
     )
     yield _origins(trials)
     for step, titles in trials.components.items():
-        choices = joined([_IN_A_PAPER.get(title, title) for title in titles])
-        step = step.replace("classifier", "the learner")
         if len(titles) > 1:
-            yield f"The choices for {step} were {choices}."
-        else:
-            yield f"For {step}, we used {choices}."
+            choices = joined([_IN_A_PAPER.get(title, title) for title in titles])
+            yield f"The choices for {step.replace('classifier', 'the learner')} were {choices}."
+    if only := [titles[0] for titles in trials.components.values() if len(titles) == 1]:
+        yield f"Every pipeline used {joined([_IN_A_PAPER.get(title, title) for title in only])}."
     if (most := record.header.settings.max_features) and _selectors(record):
         yield f"We limited selection in advance to at most {counted(most, 'term')}."
     elif summary.signature and trials.most_selected:
         yield f"Selectors kept at most {counted(trials.most_selected, 'term')}."
     yield record.outcome.selection_note(_selectors(record))
     yield from trials.notes
-    failed = f"{summary.failed_trials:,}" if summary.failed_trials else "none"
-    yield f"In all, {counted(summary.trials, 'trial')} ran, of which {failed} failed."
+    kinds = [counted(trials.pipelines, "pipeline")]
+    if others := summary.trials - summary.failed_trials - trials.pipelines:
+        kinds.append(f"{others:,} that chose among the pipelines or combined them")
+    if summary.failed_trials:
+        kinds.append(f"{summary.failed_trials:,} that failed")
+    searches = counted(len(trials.progress), "search", "searches")
+    yield f"In all, {counted(summary.trials, 'trial')} ran in {searches}: {joined(kinds)}."
 
 
 def _final_model(record: Record) -> Iterator[str]:
@@ -196,15 +202,15 @@ def _final_model(record: Record) -> Iterator[str]:
         yield f"The best pipeline was kept, with its {calibration} folded into its coefficients."
     elif trials.meta_learners and trials.most_pipelines > 1:
         yield (
-            "The best pipelines were then combined (Wolpert, 1992), for which we tried: "
-            f"{joined(trials.meta_learners)}. The winner was given a {calibration}."
+            "The best pipelines were then combined (Wolpert, 1992), by "
+            f"{' or '.join(trials.meta_learners)}. The winner was given a {calibration}."
         )
         if "weighted mean" in trials.meta_learners:
-            yield "A weighted mean gave less weight to pipelines clearly below the best."
+            yield "A weighted mean gave less weight to pipelines clearly below the best, or none."
     else:
         yield f"The best pipeline was kept, and given a {calibration}."
     yield from _form_of_the_model(record, trials)
-    yield f"The final model, fitted on all training rows, was {summary.winner}."
+    yield f"The final model, fitted on all training rows, was {model_in_words(summary.winner)}."
     yield _threshold(record, "cross-validated training rows")
 
 
@@ -437,6 +443,8 @@ def _provenance(record: Record) -> Iterator[str]:
     settings = record.header.settings
     if max(record.uses.rows, record.uses.test) > 1:
         yield f"{uses_text(record.uses)} That count includes this one."
+        if len(record.header.audit.test_cohorts) > 1:
+            yield "Searches that used only some of the test cohorts are not counted."
     used = f"random seed {settings.seed}"
     if settings.time:
         used += f" and a limit of {settings.time:g} seconds"

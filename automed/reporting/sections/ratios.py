@@ -30,7 +30,7 @@ def clinical_ratios(record: Record) -> Iterator[Block]:
         if facts.is_adjusted:
             row |= _with_p("Multivariable", ratio.adjusted)
         rows.append(row)
-    caption = "In the training cohort, with 95% intervals. They are not part of the model. "
+    caption = "In the training cohort, with 95% intervals. These regressions are not the model. "
     if facts.is_adjusted:
         caption += (
             f"The multivariable regression has all these predictors, in the "

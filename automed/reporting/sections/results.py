@@ -8,12 +8,13 @@ from automed.facts.methods import STEP_TITLES
 from automed.reporting.blocks import Block, Callout, Heading
 from automed.reporting.findings import (
     SIGNIFICANT,
-    beats_chance,
+    against_chance,
     cautions,
-    external_findings,
+    findings_of_test,
     has_several_tests,
     headline_figure,
     internal_findings,
+    model_in_words,
     subgroup_findings,
 )
 from automed.results.record import Record, Summary
@@ -91,7 +92,7 @@ def _model(record: Record, labels: Labels) -> Iterator[str]:
         shown = _see(labels, f"{formula.ratio}-ratios", "nomogram")
         yield f"The final model had {counted(len(columns), 'predictor')}: {joined(columns)}{shown}."
     elif record.header.learns_from_columns:
-        yield f"The final model was {summary.winner}."
+        yield f"The final model was {model_in_words(summary.winner)}."
     if comparison := summary.methods:
         winners = [
             f"{ranking.winner.title} was the best {STEP_TITLES[step].lower()}"
@@ -105,8 +106,7 @@ def _model(record: Record, labels: Labels) -> Iterator[str]:
 def _internal(record: Record, labels: Labels) -> Iterator[str]:
     summary = record.summary
     figure = headline_figure(summary, record.outcome)
-    if not beats_chance(summary.estimate, record.outcome):
-        figure += ", which is not shown to beat chance"
+    figure += against_chance(summary.estimate, record.outcome)
     shown = _see(labels, "metrics", "roc", "risk-groups")
     yield f"In held-out patients, the model had {figure}{shown}."
     yield from internal_findings(summary)
@@ -119,11 +119,9 @@ def _external(record: Record, labels: Labels) -> Iterator[str]:
         return
     shown = _see(labels, "test-metrics", "test-roc", "test-risk-groups", "external-cohorts")
     yield f"The final model was applied unchanged{shown}."
-    yield from external_findings(summary)
+    yield from findings_of_test(summary)
     if summary.test and not has_several_tests(summary):
-        yield from _other_metrics(
-            record, summary.test, "On the external test, its", labels, "test-"
-        )
+        yield from _other_metrics(record, summary.test, "There, its", labels, "test-")
 
 
 def _other_metrics(
