@@ -10,6 +10,7 @@ from automed.reporting.findings import (
     SIGNIFICANT,
     against_chance,
     cautions,
+    cohort_finding,
     findings_of_test,
     has_several_tests,
     headline_figure,
@@ -122,6 +123,7 @@ def _external(record: Record, labels: Labels) -> Iterator[str]:
     yield from findings_of_test(summary)
     if summary.test and not has_several_tests(summary):
         yield from _other_metrics(record, summary.test, "There, its", labels, "test-")
+    yield from (cohort_finding(record.outcome, *each) for each in summary.named_cohorts.items())
 
 
 def _other_metrics(
