@@ -14,7 +14,7 @@ from automed.data.audit.record import Audit, families, strongest
 from automed.data.dataset import Dataset, Harmonisation
 from automed.data.extracted import Failure
 from automed.data.intake import Intake, TestTables, divide_cohorts, wanted_columns
-from automed.data.kinds import machine_features
+from automed.data.kinds import is_demographic, machine_features
 from automed.data.reference import Reference
 from automed.data.samples import UNKNOWN_SITE
 from automed.data.schema import Schema
@@ -88,7 +88,10 @@ class Cohort:
         measured = expand(adjust, columns, "--adjust", "the feature table")
         if not adjust:
             forced = expand(force, columns, "--force", "the feature table")
-            measured = set(machine_features(train)) - forced
+            measured = set(machine_features(train))
+            if preserve and not measured:  # The user has named the clinical columns.
+                measured = {name for name in columns if not is_demographic(name)}
+            measured -= forced
         measured -= preserved
         adjusted = [name for name in columns if name in measured and name in self.schema.ranges]
         if not adjusted:

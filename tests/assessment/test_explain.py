@@ -96,4 +96,6 @@ def test_drivers_have_related_features_together_and_their_place_in_the_cohort():
     assert size.ranges["ill"][2] == pytest.approx(table[size.feature][1::2].median())
     described = {each.feature: (each.value, each.effect > 0) for each in others}
     assert described == {"side": ("right", True), "age": (None, False)}
-    assert found.base + sum(each.effect for each in found.drivers) == pytest.approx(expit(2.2))
+    effects = sum(each.effect for each in found.drivers) + found.other_effects
+    assert found.base + effects == pytest.approx(expit(2.2))
+    assert abs(found.other_effects) < 0.001

@@ -139,7 +139,7 @@ def test_the_report_and_the_terminal_say_nothing_of_classes_or_chance(result):
         console.print(search_screen(result.folder), verdict_screen(result.folder))
     assert "the model predicted days with a mean error of" in page
     for text in (page.partition("<h2>Reporting checklists")[0], screen.get()):
-        assert "It was better than plain" in text
+        assert "was better than plain" in text
         assert str(result.estimate["mae"]) in text
         for word in ("AUC", "chance", "Wilson", "Calibration", "class)", "Unstable"):
             assert word not in text

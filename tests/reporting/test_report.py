@@ -45,7 +45,7 @@ def files(result):
 
 def test_the_page_gives_the_searchs_own_figures(result):
     page, summary = page_of(result), result.summary
-    auc = result.estimate["roc_auc"].value
+    auc = summary.test.estimate["roc_auc"].value
     assert f"distinguished malignant from benign with an AUC of {auc:.3f}" in page
     for estimate in (summary.estimate, summary.test.estimate):
         assert all(str(interval) in page for interval in estimate.values())
@@ -169,21 +169,21 @@ def test_searches_are_counted_even_if_renamed_or_deleted(search, table):
     table.head(100).to_csv("first.csv", index=False)
     table.head(100).drop(columns="age").to_csv("renamed.csv", index=False)
     unlucky = search("first.csv", trials=1)
-    assert "used by 1 search." in page_of(unlucky)
+    assert "have been used by" not in page_of(unlucky)
     unlucky.path.rename(Path("elsewhere"))
     lucky = search("renamed.csv", trials=1, seed=1)
-    assert page_of(lucky).count("used by 2 searches") == 2  # The verdict and the Methods.
+    assert page_of(lucky).count("used by 2 searches") == 2  # Methods and Results.
     assert board_table(boards([lucky.folder]))["searches_of_rows"].tolist() == [2]
 
 
 def test_a_bug_in_a_section_fails_the_tests(result, monkeypatch):
     monkeypatch.setitem(SUPPLEMENT, "Broken", lambda record: record.no_such_thing)
     with pytest.raises(RuntimeWarning, match=r"report could not be written.*no_such_thing"):
-        update_report(result.folder)
+        update_report(result.folder, Observer())
 
 
 def test_the_report_needs_no_data_no_trial_and_no_model(result, tmp_path):
-    update_report(result.folder)
+    update_report(result.folder, Observer())
     bare = ResultsFolder(Path(shutil.copytree(result.path, tmp_path / "bare")))
     for part in ("train", "test", "recipes"):
         shutil.rmtree(bare.record / part)
@@ -195,19 +195,20 @@ def test_the_report_needs_no_data_no_trial_and_no_model(result, tmp_path):
 
 @pytest.mark.parametrize("content", [b"", b'{"format": 3, "held_out": {', b'{"format": 2}'])
 def test_lost_details_are_made_again_and_give_the_same_report(result, content):
-    update_report(result.folder)
+    update_report(result.folder, Observer())
     before = page_of(result)
     result.folder.details_path.write_bytes(content)
-    restore_report(result.folder, Presentation())
+    restore_report(result.folder, Presentation(), Observer())
     assert page_of(result) == before
     assert result.folder.details is not None
 
 
 def test_methods_say_how_many_pipelines_optuna_drew(result, search, table):
-    assert "2 came from the fixed list of the search space. Optuna drew the other 2" in page_of(
-        result
+    assert (
+        "2 came from a list fixed in advance, and Optuna (Akiba et al., 2019) drew the other 2"
+        in page_of(result)
     )
     listed = search(table.drop(columns="hospital"), trials=1)
     assert set(listed.trials["origin"]) == {"listed"}
-    assert "all came from the fixed list" in page_of(listed)
-    assert "Optuna drew" not in page_of(listed)
+    assert "all came from a list fixed in advance" in page_of(listed)
+    assert "Optuna" not in page_of(listed)

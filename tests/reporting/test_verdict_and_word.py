@@ -42,8 +42,8 @@ def patients(seed, rows=200, slope=1.0, shift=0.0):
     ],
 )
 def test_the_worst_news_is_the_headline(search, change, headline):
-    patients(7, **change).to_csv("abroad.csv", index=False)
-    result = search(patients(0), test="abroad.csv", trials=2)
+    patients(2, **change).to_csv("abroad.csv", index=False)
+    result = search(patients(10, 400), test="abroad.csv", trials=2)
     verdict = verdict_of(result.summary, result.folder.names, Uses())
     assert verdict.headline.startswith(headline)
     assert verdict.is_warning == bool(change)

@@ -48,7 +48,7 @@ def test_the_stored_model_and_its_refit_predict_as_they_did(folder):
 
 
 def test_the_record_is_enough_to_write_the_report(folder):
-    update_report(folder)
+    update_report(folder, Observer())
     auc = f"{folder.summary.estimate['roc_auc'].value:.3f}"
     assert auc in (folder.path / "report.html").read_text(encoding="utf-8")
 
@@ -62,7 +62,7 @@ def test_a_released_search_predicts_exports_and_reports(released, name):
     np.testing.assert_allclose(stored.predict_proba(new), search["expected"], rtol=1e-6)
     refit = export(search["folder"], Path("refit.pkl"))
     np.testing.assert_allclose(refit.predict_proba(new), search["expected"], atol=0.02)
-    update_report(folder)
+    update_report(folder, Observer())
     auc = f"{folder.summary.estimate['roc_auc'].value:.3f}"
     assert auc in folder.report_path.read_text(encoding="utf-8")
 

@@ -73,12 +73,12 @@ def test_metrics_equal_the_reference(data, predictions):
     scores, risks = predictions.predicted[:, 0], predictions.predicted[:, 1:]
     # The reference counts censoring at the time of an event against it, so events come first.
     later = y.copy()
-    later["time"] -= 1e-3 * y["event"]
+    later["time"] += 1 - 1e-3 * y["event"]
     expected = [
         metrics.concordance_index_censored(y["event"], y["time"], scores)[0],
         metrics.concordance_index_ipcw(y, y, scores, tau=36)[0],
-        *metrics.cumulative_dynamic_auc(later, later, scores, HORIZONS)[0],
-        *metrics.brier_score(later, later, 1 - risks, HORIZONS)[1],
+        *metrics.cumulative_dynamic_auc(later, later, scores, np.add(HORIZONS, 1))[0],
+        *metrics.brier_score(later, later, 1 - risks, np.add(HORIZONS, 1))[1],
     ]
     names = ["c_index", "uno_c", "auc_12", "auc_36", "brier_12", "brier_36"]
     assert [measured(name, predictions) for name in names] == pytest.approx(expected, abs=1e-12)

@@ -114,7 +114,7 @@ def test_risk_groups_are_tested_as_the_references_do(result):
         for at in (high, ~high)
     ]
     assert groups.p == pytest.approx(logrank(*sides).pvalue)
-    reference = CoxPHSurvivalAnalysis().fit(high[:, None], labels[["event", "time"]])
+    reference = CoxPHSurvivalAnalysis(ties="efron").fit(high[:, None], labels[["event", "time"]])
     assert groups.hazard_ratio.value == pytest.approx(np.exp(reference.coef_[0]))
     assert group_hazard_ratio(labels, labels["time"] < 3, 1) is None
 

@@ -66,7 +66,7 @@ def test_it_goes_on_after_a_kill_and_lists_the_corrupt_row(folder):
     screen = Path("screen.txt").read_text(encoding="utf-8")
     assert "Resuming" in screen
     assert "Row 7 (PT-005x.png)" in screen
-    assert "Per patient" in screen
+    assert "per patient" in screen
     assert "--keep" not in screen
     assert pd.read_csv("study/trials.csv")["kind"].tolist() == ["network"] + ["policy"] * 5
     assert not folder.scratch.exists()
