@@ -15,6 +15,7 @@ _DEMOGRAPHIC = {"age", "sex", "gender", "年龄", "性别"}
 _RADIOMIC = re.compile(
     r"glcm|gl[rs][lz]m|glzlm|gl?dm\b|gldzm|ng[tl]dm|first ?order|wavelet|log sigma|\blbp|gabor"
     r"|\bshape(2 ?d)? |radiomic|^rad \d|^(morph|ih|ivh|cm|rlm|szm|dzm|ngt|ngl) "
+    r"|skewness|kurtosis|voxel|general info|cent(er|re) of mass|\b[hl]{3}\b"
 )
 _FEWEST_NUMBERED = 3  # As in f1, f2, f3.
 _FEWEST_IN_FAMILY = 4

@@ -108,7 +108,7 @@ class SurvivalWording(Wording):
         if self.time_unit:
             text += f", in {self.time_unit}"
         if self.competing:
-            text += f", with {name} = {' or '.join(self.competing.values())} as a competing event"
+            text += f", with the value {' or '.join(self.competing.values())} as a competing event"
         return f"{text}."
 
     def methods(self, labels: np.ndarray, groups: np.ndarray, variance_factor: float) -> str:

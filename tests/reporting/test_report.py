@@ -1,6 +1,7 @@
 import html
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -189,7 +190,7 @@ def test_the_report_needs_no_data_no_trial_and_no_model(result, tmp_path):
         shutil.rmtree(bare.record / part)
     for path in (bare.trials.path, bare.model_path, bare.report_path, bare.record / "space.yaml"):
         path.unlink()
-    write_report(stored_record(bare))
+    write_report(replace(stored_record(bare), complete=(bare.path / "tables").is_dir()))
     assert bare.report_path.read_text(encoding="utf-8") == page_of(result)
 
 

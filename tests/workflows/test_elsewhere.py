@@ -158,6 +158,7 @@ def test_recalibrating_refuses_what_it_cannot_mend_and_keeps_its_inputs(searches
 def test_the_calculator_gives_the_models_risks_in_a_browser(searches, name, browser):
     options = {"space": "signature", "trials": 2, "folds": 2, "site": "hospital"}
     options |= {"harmonise": "combat", "preserve": "age", "force": f"age,invasion,{MARKUP}"}
+    options["adjust"] = MARKUP
     result = automed.search(cohort(200, 0), **OUTCOMES[name] | options)
     export(str(result.path), Path("calculator.html"))
     page, faults = browser.new_page(), []
