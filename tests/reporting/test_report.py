@@ -1,7 +1,6 @@
 import html
 import re
 import shutil
-from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -184,13 +183,13 @@ def test_a_bug_in_a_section_fails_the_tests(result, monkeypatch):
 
 
 def test_the_report_needs_no_data_no_trial_and_no_model(result, tmp_path):
-    update_report(result.folder, Observer())
+    write_report(stored_record(result.folder))
     bare = ResultsFolder(Path(shutil.copytree(result.path, tmp_path / "bare")))
     for part in ("train", "test", "recipes"):
         shutil.rmtree(bare.record / part)
     for path in (bare.trials.path, bare.model_path, bare.report_path, bare.record / "space.yaml"):
         path.unlink()
-    write_report(replace(stored_record(bare), complete=(bare.path / "tables").is_dir()))
+    write_report(stored_record(bare))
     assert bare.report_path.read_text(encoding="utf-8") == page_of(result)
 
 
