@@ -191,7 +191,8 @@ def _subgroups(summary: Summary, where: str, analyses: dict[str, Subgroups]) -> 
     heading = f"Subgroups {where}"
     title = summary.outcome.metrics[headline].title
     table = plain_table(heading, "Patients", title, "Difference")
-    table.caption = "Pooled over folds and so not exactly comparable with the estimate."
+    if analyses is summary.subgroups and summary.command == "search":  # Only these have folds.
+        table.caption = "Pooled over folds and so not exactly comparable with the estimate."
     for given, analysis in analyses.items():
         for at, (level, each) in enumerate(analysis.levels.items()):
             if at:
