@@ -157,7 +157,6 @@ def outcome_fields(data: Dataset, target: str) -> dict[str, Any]:
         "positive": outcome.positive,
         "positive_guessed": outcome.is_guessed,
         "outcome_lines": outcome.definition(target, data.labels),
-        "event_line": outcome.event_line(target, data.labels),
         "known_when": outcome.known_when,
     }
 

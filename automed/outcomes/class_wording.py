@@ -72,9 +72,6 @@ class ClassWording(Wording):
             positive = self.names[1]
         return class_lines(target, counts, positive, self.guessed)
 
-    def event_line(self, target: str, labels: np.ndarray) -> str:
-        return "".join(self.definition(target, labels)[1:])
-
     def methods_definition(self, name: str, titles: list[str]) -> str:
         if not self.is_binary:
             return f"The outcome was {name}, in {len(titles)} classes."

@@ -100,9 +100,6 @@ class SurvivalWording(Wording):
     def threshold_method(self, rule: ThresholdRule, threshold: float | None, rows: str) -> str:
         return f"Its two risk groups were cut at {threshold:z.3f}, the median score of {rows}."
 
-    def event_line(self, target: str, labels: np.ndarray) -> str:
-        return self.definition(target, labels)[0]
-
     def methods_definition(self, name: str, titles: list[str]) -> str:
         text = f"The outcome was the time to {event_title(titles[1])}"
         if self.time_unit:

@@ -99,10 +99,6 @@ class Wording:
         """Lines that tell the user how the outcome was read."""
         return []
 
-    def event_line(self, target: str, labels: np.ndarray) -> str:
-        """The one of those lines that says what the threshold detects, if there is one."""
-        return ""
-
     def time_title(self, time: str) -> str:
         """A time as the reader sees it."""
         return time

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from automed.facts.estimates import p_text
 from automed.reporting.charts import Chart
 
 LETTERS_ACROSS = 118  # In the small type of a wide table, on a printed page.
@@ -143,6 +144,11 @@ class Shown:
 
     def __str__(self) -> str:
         return self.text
+
+
+def shown_p(p: float) -> Shown:
+    """For a column whose heading says that it holds p-values."""
+    return Shown(p, p_text(p).removeprefix("p ").removeprefix("= "))
 
 
 def as_shown(cell: Any) -> str:

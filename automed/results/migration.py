@@ -46,12 +46,11 @@ def upgraded(path: Path, content: dict[str, Any]) -> dict[str, Any]:
 
 def _audit_of_format_2(audit: dict[str, Any]) -> dict[str, Any]:
     """It stored lines only for a time to event, and had no other outcome but classes."""
-    if lines := audit.get("outcome_lines"):
-        return audit | {"event_line": lines[0], "known_when": "when follow-up begins"}
+    if audit.get("outcome_lines"):
+        return audit | {"known_when": "when follow-up begins"}
     fields = ("target", "class_counts", "positive", "positive_guessed")
     lines = class_lines(*(audit[name] for name in fields))
-    told = {"outcome_lines": lines, "event_line": "".join(lines[1:])}
-    return audit | told | {"known_when": "before the diagnosis"}
+    return audit | {"outcome_lines": lines, "known_when": "before the diagnosis"}
 
 
 def _header_of_format_1(header: dict[str, Any], space_file: Path) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from automed.errors import InputError
 def test_classes(patients, load, labels, positive, classes, guessed):
     cohort = load(patients.assign(diagnosis=labels * 15), positive=positive)
     assert cohort.train.classes == classes
-    assert ("is a guess; --positive" in cohort.audit.event_line) == guessed
+    assert ("is a guess; --positive" in cohort.audit.outcome_lines[-1]) == guessed
 
 
 @pytest.mark.parametrize(

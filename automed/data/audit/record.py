@@ -31,7 +31,7 @@ class Audit(BaseModel):
 
     ``used`` has the features, with each family as one pattern and its size. ``strongest`` has the
     best single ones with their AUC or C. ``group_column`` is the widest of the ``patient_columns``.
-    ``outcome_lines`` say how the outcome was read, and ``event_line`` what the threshold detects.
+    ``outcome_lines`` say how the outcome was read.
     ``unmeasured_rows`` counts the images that failed; formats 1 and 2 have only their list.
     """
 
@@ -66,7 +66,6 @@ class Audit(BaseModel):
     missing_codes: list[str] = []
     strongest_by: str = "AUC"
     outcome_lines: list[str]
-    event_line: str
     known_when: str
     unmeasured_rows: int | None = None
 

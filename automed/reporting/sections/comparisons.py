@@ -15,7 +15,7 @@ from automed.facts.estimates import (
     split_key,
 )
 from automed.facts.performance import Performance
-from automed.reporting.blocks import Block, Figure, Shown, Table
+from automed.reporting.blocks import Block, Figure, Shown, Table, shown_p
 from automed.reporting.charts import COLOURS, GREY, HALF, Chart, Mark, colour, forest
 from automed.reporting.findings import (
     permutation_text,
@@ -79,7 +79,7 @@ def _decisions(
             "Of the comparator": pair.comparator,
             "Only the model right": Shown(pair.only_model, f"{pair.only_model:.4g}"),
             "Only the comparator right": Shown(pair.only_comparator, f"{pair.only_comparator:.4g}"),
-            "p": Shown(pair.p, p_text(pair.p).removeprefix("p ").removeprefix("= ")),
+            "p": shown_p(pair.p),
         }
         for each in comparisons
         for metric, pair in each.mcnemar.items()

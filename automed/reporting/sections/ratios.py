@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from automed.facts.cohort import TestedRatio
-from automed.facts.estimates import Interval, p_text
-from automed.reporting.blocks import Block, Hint, Shown, Table
+from automed.facts.estimates import Interval
+from automed.reporting.blocks import Block, Hint, Shown, Table, shown_p
 from automed.results.record import Record
 from automed.tables.names import counted
 
@@ -50,8 +50,7 @@ def _with_p(title: str, ratio: TestedRatio | None) -> dict[str, Shown | None]:
     if ratio is None:
         return {title: None, f"{title} p": None}
     interval = Interval(value=ratio.value, low=ratio.low, high=ratio.high)
-    p = p_text(ratio.p).removeprefix("p ").removeprefix("= ")
-    return {title: shown_ratio(interval), f"{title} p": Shown(ratio.p, p)}
+    return {title: shown_ratio(interval), f"{title} p": shown_p(ratio.p)}
 
 
 def step_text(step: float | None, against: str | None) -> str:
