@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from automed.errors import InputError
     from automed.model.estimators import FittedClassifier, FittedSurvival
     from automed.model.predictor import Predictor
+    from automed.questions import OpenQuestions
     from automed.tuning.estimator import AutoMedClassifier, AutoMedSurvival
     from automed.workflows.finetune import finetune
     from automed.workflows.result import SearchResult
@@ -19,6 +20,7 @@ __all__ = [
     "FittedClassifier",
     "FittedSurvival",
     "InputError",
+    "OpenQuestions",
     "Predictor",
     "SearchResult",
     "finetune",
@@ -32,6 +34,7 @@ _PUBLIC = {
     "FittedClassifier": "automed.model.estimators:FittedClassifier",
     "FittedSurvival": "automed.model.estimators:FittedSurvival",
     "InputError": "automed.errors:InputError",
+    "OpenQuestions": "automed.questions:OpenQuestions",
     "Predictor": "automed.model.predictor:Predictor",
     "SearchResult": "automed.workflows.result:SearchResult",
     "finetune": "automed.workflows.finetune:finetune",

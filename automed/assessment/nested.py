@@ -14,6 +14,7 @@ from automed.errors import InputError
 from automed.facts.estimates import BASELINE, BEST_SINGLE, MOST_INFLATION, WINNER, Leader
 from automed.facts.methods import MethodComparison
 from automed.facts.search import FINAL
+from automed.options.groups import FEWEST_PATIENTS
 from automed.outcomes.base import HeldOut
 from automed.outcomes.metric import Predictions
 from automed.outcomes.threshold import ThresholdRule
@@ -29,7 +30,6 @@ from automed.tuning.space import Space
 from automed.tuning.trial import Trial, TrialLog
 from automed.tuning.workspace import BASELINE_NUMBER, FittedTrial, Workspace
 
-FEWEST_PATIENTS = 5
 # Each fold trains on fewer rows than the final model, which makes a small table's estimate too low.
 _MOST_ROWS_FOR_TEN_FOLDS = 2000
 _MOST_ROWS_FOR_FOLDS = 20_000

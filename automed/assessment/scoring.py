@@ -19,6 +19,7 @@ from automed.facts.estimates import (
     BASELINE,
     COMPARATOR,
     FEWEST_TO_COMPARE,
+    OWN,
     SIZE,
     VIEW,
     WINNER,
@@ -53,7 +54,7 @@ def comparisons(models: Mapping[str, HeldOut], external: bool) -> list[Compariso
     found = []
     for key, held_out in models.items():
         kind, _ = split_key(key)
-        if kind not in (BASELINE, SIZE, VIEW, COMPARATOR):
+        if kind not in (BASELINE, SIZE, VIEW, COMPARATOR, OWN):
             continue
         comparison = Comparison(
             key=key,
@@ -177,7 +178,7 @@ def performance(
     by_patient = None
     if patients < len(np.unique(winner.rows)):
         by_patient = per_patient or outcome.per_patient(winner)
-    others = [key for key in models if split_key(key)[0] in (SIZE, VIEW, COMPARATOR)]
+    others = [key for key in models if split_key(key)[0] in (SIZE, VIEW, COMPARATOR, OWN)]
     differences = [
         PairDifference(
             first=first,

@@ -12,17 +12,17 @@ import pandas as pd
 
 from automed.assessment.crossing import planned_cells
 from automed.assessment.nested import Nested, held_out_rows, outer_folds, outer_studies, run_nested
+from automed.assessment.own_models import OwnModel
 from automed.assessment.ranking import compare_methods
 from automed.assessment.readings import Readings
 from automed.data.dataset import Dataset
 from automed.data.loading import Cohort
 from automed.data.samples import Encoder
 from automed.errors import InputError
-from automed.facts.estimates import COMPARATOR, VIEW, WINNER, PermutationTest, model_key
+from automed.facts.estimates import COMPARATOR, OWN, VIEW, WINNER, PermutationTest, model_key
 from automed.facts.search import FINAL
 from automed.observer import Observer
-from automed.options import View
-from automed.options.groups import ValidationOptions
+from automed.options import SearchOptions, View
 from automed.outcomes.base import HeldOut
 from automed.outcomes.threshold import ThresholdRule
 from automed.processes import Worker, results_in_order
@@ -37,18 +37,22 @@ from automed.tuning.workspace import Workspace
 
 @dataclass(frozen=True)
 class ComparedModels:
-    """Each view's columns by its name, and each comparator's readings."""
+    """Each view's columns by its name, each comparator's readings, and any own models."""
 
     views: dict[str, list[str]]
     readings: list[Readings]
+    own: list[OwnModel]
 
     @classmethod
-    def of(cls, cohort: Cohort, settings: ValidationOptions) -> Self:
+    def of(cls, cohort: Cohort, settings: SearchOptions) -> Self:
         views = {view.name: _checked_columns(view, cohort) for view in settings.views}
-        readings = [Readings.of(given, cohort.train, cohort.test) for given in settings.comparator]
+        readings = [Readings.of(given, cohort.train, cohort.test) for given in settings.readings]
         if len(views) < len(settings.view) or len({r.name for r in readings}) < len(readings):
             raise InputError("A --view or --comparator name is repeated. Give each once.")
-        return cls(views, readings)
+        own = [OwnModel(*each, cohort.train) for each in settings.estimators.items()]
+        for model in own:
+            model.check()
+        return cls(views, readings, own)
 
 
 def _checked_columns(view: View, cohort: Cohort) -> list[str]:
@@ -109,6 +113,11 @@ class NestedSearch:
                 nested.tested[model_key(VIEW, name)] = view.tested[WINNER]
         for readings in compared.readings:
             self._score(readings, nested)
+        for model in compared.own:
+            key = model_key(OWN, model.name)
+            nested.held_out[key] = model.held_out(self.problem, self.threshold)
+            if test := self.cohort.test:
+                nested.tested[key] = model.tested(self.problem, self.threshold, test)
         return nested
 
     def _only(self, names: list[str]) -> "NestedSearch":

@@ -7,15 +7,18 @@ import logging
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn, get_type_hints
 
 import typer
 from typer.core import TyperCommand, TyperGroup
+from typer.models import ArgumentInfo
 
 from automed import __version__
 from automed.cli import commands
+from automed.cli.shell import command_line
 from automed.errors import InputError
+from automed.questions import OpenQuestions, changed_by
 
 if TYPE_CHECKING:
     from automed.options import Options
@@ -82,12 +85,37 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
     def run(**arguments: Any) -> None:
         given = {each.name: arguments.pop(each.name) for each in flags}
         given = {name: value for name, value in given.items() if value not in (False, [])}
-        command(options=options.parse(given), **arguments)
+        try:
+            command(options=options.parse(given), **arguments)
+        except OpenQuestions as stop:
+            changed = changed_by(stop.answers, options.with_config(given))
+            given |= {n: ",".join(v) if isinstance(v, list) else v for n, v in changed.items()}
+            again = command_line([command.__name__, *_typed(own, arguments, given)])
+            raise InputError(f"{stop}\n\nTo go on as suggested, run:\n{again}") from None
 
     parameters = [*own.values(), *flags]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run
+
+
+def _typed(
+    own: dict[str, inspect.Parameter], arguments: dict[str, Any], flags: dict[str, Any]
+) -> Iterator[str]:
+    """The words that give a command its ``own`` arguments and its flags."""
+    from automed.options.base import flag
+
+    for name, value in (arguments | flags).items():
+        if name in own and isinstance(own[name].annotation.__metadata__[0], ArgumentInfo):
+            yield str(value)
+        elif value is True:
+            yield flag(name)
+        elif value not in (None, False):
+            for each in value if isinstance(value, list) else [value]:
+                if str(each).startswith("-"):
+                    yield f"{flag(name)}={each}"
+                else:
+                    yield from (flag(name), str(each))
 
 
 def _flag(name: str, title: str, options: type["Options"]) -> inspect.Parameter:

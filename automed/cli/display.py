@@ -1,13 +1,11 @@
 """Messages and progress bars."""
 
-import shlex
-import subprocess
-import sys
 from typing import TYPE_CHECKING, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
+from automed.cli.shell import command_line
 from automed.observer import Observer
 
 if TYPE_CHECKING:
@@ -65,10 +63,6 @@ def show_result(folder: "ResultsFolder") -> None:
 
 
 def suggest(*commands: list[object]) -> None:
-    """Print commands to run next, quoted for this system's shell."""
-    if sys.platform == "win32":
-        join = subprocess.list2cmdline
-    else:
-        join = shlex.join
+    """Print commands to run next."""
     for command in commands:
-        console.print("Next: " + join(["automed", *map(str, command)]), soft_wrap=True)
+        console.print(f"Next: {command_line(command)}", soft_wrap=True)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -11,14 +12,15 @@ import pyarrow as pa
 
 from automed.data import extracted
 from automed.data.audit import roles
-from automed.data.audit.leaks import is_named_time
+from automed.data.audit.follow_up import is_named_time
 from automed.data.schema import feature_frame
 from automed.errors import InputError
 from automed.options import TableOptions
 from automed.outcomes.base import Outcome
+from automed.questions import Question, ask
 from automed.tables import numbers
 from automed.tables.cells import as_text, mapped, matches, spelling_key, tally, usual_spellings
-from automed.tables.names import expand, find_column, listing
+from automed.tables.names import expand, find_column, listing, match_names, rejoined
 
 _ALLELES = re.compile(r"(([a-z])[/|]?\2 ?)+", re.IGNORECASE)
 _LOOSE_READING = "<0.01 is read as 0.01, 12 mm as 12, and other text as missing."
@@ -26,6 +28,12 @@ _LOOSE_READING = "<0.01 is read as 0.01, 12 mm as 12, and other text as missing.
 PATIENT_ID = "the patient id"
 _DROPPED = "named by --drop"
 _CARRIED = "not an image feature; --keep adds it"
+_UNLISTED = "not chosen as a predictor"
+_DECIMAL_STYLES: dict[str | None, numbers.Style] = {
+    "point": "thousands comma",
+    "comma": "thousands point",
+}
+_COLUMNS_SHOWN = 8
 
 
 @dataclass
@@ -36,37 +44,47 @@ class Features:
     notes: list[str] = field(default_factory=list)
 
 
-def choose_features(
-    table: pd.DataFrame, keep: set[str], categorical: set[str], source: str
-) -> Features:
-    """Convert each column or leave it out. Those in ``keep`` are left out only if constant."""
-    return _Chooser(table, keep | categorical, source).choose(categorical)
+@dataclass(frozen=True)
+class Stated:
+    """What the user says of the columns.
+
+    Those in ``used`` are left out only if constant. Text among numbers is no doubt in ``numeric``.
+    """
+
+    used: set[str]
+    categorical: set[str]
+    numeric: set[str]
+    decimal: str | None
 
 
 class _Chooser:
-    def __init__(self, table: pd.DataFrame, keep: set[str], source: str) -> None:
+    """Converts each column, or leaves it out."""
+
+    def __init__(self, table: pd.DataFrame, stated: Stated, source: str) -> None:
         self.table = table
-        self.keep = keep
+        self.stated = stated
+        self.keep = stated.used
         self.source = source
         self.names: list[str] = table.columns.tolist()
         self.result = Features()
         self.parsed: dict[str, numbers.Parsed] = {}
         self.texts: dict[str, pa.Array] = {}
-        self.mixed: dict[str, str] = {}
+        self.mixed: dict[str, str] = {}  # By column, the text among its numbers.
+        self.in_several_units: dict[str, str] = {}
 
-    def choose(self, categorical: set[str]) -> Features:
+    def choose(self) -> Features:
+        categorical = self.stated.categorical
         left_out = self.result.left_out
         matrix, others = numbers.plain_numbers(self.table)
         for position in others:
             name = self.names[position]
             if name not in categorical and (values := self._read_text(name)) is not None:
                 matrix[:, position] = values
-        self._check_no_mixed()
         for name in categorical & set(self.names):
             matrix[:, self.names.index(name)] = np.nan
             self._read_categories(name, as_text(self.table[name]))
         self._leave_out_numbers(matrix)
-        self._check_separators(matrix, set(others))
+        ask([*self._text_questions(), *self._settle_separators(matrix, set(others))])
         used = [name for name in self.names if name not in left_out]
         numeric = [name not in left_out and name not in self.texts for name in self.names]
         if all(numeric):
@@ -80,6 +98,15 @@ class _Chooser:
         """The numbers in a column of text, unless it is categories or no feature."""
         column = self.table[name]
         parsed = numbers.parse(column)
+        if (
+            numbers.none_is_zero(parsed)
+            and not (amounts := numbers.parse(column, "amount")).odd.any()
+        ):
+            self.result.notes.append(
+                f"In '{name}', none is read as 0. If it means unknown, use "
+                f'--missing "{name}=none".'
+            )
+            return self._accept(name, amounts, "amount")
         if not parsed.odd.any():
             return self._accept(name, parsed, parsed.style)
         kind = roles.text_role(parsed.cells)
@@ -89,7 +116,9 @@ class _Chooser:
         if kind == roles.DATE:
             return self._read_dates(name)
         loose = numbers.parse(column, "loose")
-        if _is_measurement(loose):
+        if _is_measurement(loose) or (
+            name in self.stated.numeric and np.isfinite(loose.values).any()
+        ):
             return self._read_loosely(name, parsed, loose)
         self._read_categories(name, parsed.cells)
         if name in self.texts and np.isfinite(parsed.values).sum() > parsed.odd.sum() / 4:
@@ -100,6 +129,8 @@ class _Chooser:
         return None
 
     def _accept(self, name: str, parsed: numbers.Parsed, style: numbers.Style | None) -> np.ndarray:
+        if parsed.undecided.any() and (style := _DECIMAL_STYLES.get(self.stated.decimal, style)):
+            parsed = numbers.parse(self.table[name], style)
         self.parsed[name] = parsed
         if style or parsed.undecided.any():
             self.result.styles[name] = style or "decimal comma"
@@ -119,20 +150,30 @@ class _Chooser:
             f"column '{name}' holds numbers, but text in {strict.odd.sum():,} of its cells, such "
             f"as {strict.example(strict.odd, self.table.index)}"
         )
-        if name in self.keep:
-            self.result.notes.append(f"{self.source}, {found}. {_LOOSE_READING}")
+        units = _units(loose.cells.filter(np.isfinite(loose.values)))
+        has_one_unit = len(units) == 1 and "" not in units and not loose.odd.any()
+        if has_one_unit or name in self.stated.numeric:
+            self.result.notes.append(f"Column '{name}' is read as numbers: {_LOOSE_READING}")
+        elif len(units - {""}) > 1:
+            self.in_several_units[name] = (
+                f"{found}, in several units ({listing(sorted(units - {''}))})"
+            )
         else:
             self.mixed[name] = found
         return self._accept(name, loose, "loose")
 
-    def _check_no_mixed(self) -> None:
-        """Raise one error that names every column of numbers that has text in it."""
-        if self.mixed:
-            names = ",".join(self.mixed)
-            raise InputError(
-                f"{self.source}, {'; '.join(list(self.mixed.values())[:8])}. Correct or empty "
-                f'them, or use --drop "{names}". With --keep "{names}", {_LOOSE_READING}'
-            )
+    def _text_questions(self) -> Iterator[Question]:
+        for found, suggested, other in (
+            (self.mixed, "numeric", "drop"),
+            (self.in_several_units, "drop", "numeric"),
+        ):
+            if found:
+                yield Question(
+                    f"In {self.source}, {listing(found.values(), _COLUMNS_SHOWN)}.",
+                    {suggested: list(found)},
+                    f"Or use --{other}. With --numeric or --keep, {_LOOSE_READING}",
+                    found,
+                )
 
     def _read_categories(self, name: str, cells: pa.Array) -> None:
         if not _are_genotypes(cells):
@@ -157,21 +198,30 @@ class _Chooser:
             if name not in self.texts and (role in (roles.EMPTY, roles.CONSTANT) or not is_kept):
                 self.result.left_out.setdefault(name, role)
 
-    def _check_separators(self, matrix: np.ndarray, slow: set[int]) -> None:
+    def _settle_separators(self, matrix: np.ndarray, slow: set[int]) -> Iterator[Question]:
+        """Ask about cells like 1,234, or read them as ``--decimal`` says."""
         used = {n: column for n, column in self.parsed.items() if n not in self.result.left_out}
-        numbers.check_separators(used, self.table.index, self.source)
-        if not numbers.uses_decimal_commas(used.values()):
-            return
+        examples = numbers.undecided_cells(used, self.table.index)
+        has_commas = numbers.uses_decimal_commas(used.values())
         # In a file with decimal commas, the point in 1.234 may be a thousands separator.
-        for position in np.flatnonzero((matrix % 1 > 0).any(axis=0)):
+        for position in np.flatnonzero((matrix % 1 > 0).any(axis=0) & has_commas):
             name = self.names[position]
-            if position in slow or name in self.result.left_out or name in self.keep:
+            if position in slow or name in self.result.left_out or name in self.stated.numeric:
                 continue
-            cells = as_text(self.table[name])
-            if (marked := numbers.thousands_points(cells)).any():
-                row = int(np.argmax(marked))
-                example = f"'{cells[row].as_py()}' in row {self.table.index[row]}"
-                raise numbers.separator_error(name, example, self.source)
+            if (marked := numbers.thousands_points(as_text(self.table[name]))).any():
+                parsed = replace(numbers.parse(self.table[name]), undecided=marked)
+                matrix[:, position] = self._accept(name, parsed, None)
+                examples[name] = parsed.example(marked, self.table.index)
+        if examples and not self.stated.decimal:
+            marks = ["point", "comma"]
+            if has_commas:
+                marks.reverse()
+            doubts = [numbers.separator_doubt(*each, self.source) for each in examples.items()]
+            yield Question(
+                " ".join(doubts[:_COLUMNS_SHOWN]),
+                {"decimal": marks[0]},
+                f"If the file's decimal mark is a {marks[1]}, use --decimal {marks[1]}.",
+            )
 
 
 def _is_measurement(loose: numbers.Parsed) -> bool:
@@ -184,6 +234,12 @@ def _is_measurement(loose: numbers.Parsed) -> bool:
     if is_banded or _has_no_unit(loose.cells):  # "<40", "40 to 60", ">60"
         return False
     return bool(len(np.unique(values)) > 10 or (values % 1 > 0).any() or has_limits)
+
+
+def _units(cells: pa.Array) -> set[str]:
+    """What follows the numbers. The "years" of "85+ years" is the same as "year"."""
+    endings = tally(mapped(cells, lambda text: re.sub(r"^[^\w%°]*[\d.,\s+]*", "", text).casefold()))
+    return {ending.removesuffix("s") or ending for ending in endings}
 
 
 def _has_no_unit(cells: pa.Array) -> bool:
@@ -207,6 +263,7 @@ class ColumnRoles:
     """``codes`` has the role of each id, code and path, even if it is dropped or kept.
 
     ``kept`` has the columns of ``--keep`` and the image features. The audit never stops at them.
+    ``named`` has those that stay features whatever they look like.
     """
 
     features: Features
@@ -217,6 +274,7 @@ class ColumnRoles:
     sets: list[str]
     id: str | None
     group: str | None
+    named: set[str] = field(default_factory=set)
 
     @property
     def used(self) -> list[str]:
@@ -224,7 +282,8 @@ class ColumnRoles:
 
     def without_ids(self, names: list[str]) -> Self:
         """Without the features that turned out to name the patient."""
-        ids = dict.fromkeys((name for name in names if name not in self.kept), PATIENT_ID)
+        stays = self.kept | self.named
+        ids = dict.fromkeys((name for name in names if name not in stays), PATIENT_ID)
         frame = self.features.frame.drop(columns=list(ids))
         styles = {name: style for name, style in self.features.styles.items() if name not in ids}
         features = replace(self.features, frame=frame, styles=styles)
@@ -246,38 +305,58 @@ def assign_columns(
     site: str | None,
     outcome: Outcome,
     options: TableOptions,
+    set_aside: dict[str, str],
 ) -> ColumnRoles:
+    """``set_aside`` has the columns that are features only if the user names them, with reasons."""
+
     def named(flag: str, wanted: str | None) -> str | None:
         if wanted is None:
             return None
         name = find_column(wanted, table.columns, f"--{flag}", source)
         if name == target:
             raise InputError(f"Column '{name}' cannot be both --target and --{flag}.")
+        if name in outcome.own_columns:
+            raise InputError(f"Column '{name}' is follow-up, so it cannot name a patient or site.")
         return name
 
     names = [name for name in table.columns.tolist() if name != target]
     named_id = named("id", options.id)
     group = named("group", options.group)
     named("site", options.site)
-    for flag, wanted in outcome.named_columns(options).items():
-        if (name := named(flag, wanted)) in (named_id, group, site):
-            raise InputError(f"Column '{name}' is --{flag}, so it cannot name a patient or site.")
     keep, drop = _keep_and_drop(table, options, source)
     categorical = expand(options.categorical, names, "--categorical", source) - drop
-    left_out = dict.fromkeys(drop, _DROPPED)
+    numeric = expand(options.numeric, names, "--numeric", source)
+    chosen = expand(options.predictors, table.columns.tolist(), "--predictors", source)
+    in_full = set(match_names(rejoined(options.predictors, names), names).values())
+    added = keep | categorical | chosen
+    sets = list(extracted.feature_sets(table, source))
+    measured = {name for each in extracted.columns_by_set(sets, names).values() for name in each}
+
+    # From the weakest reason to the strongest.
+    left_out = {name: why for name, why in set_aside.items() if name not in keep | in_full}
+    if chosen or sets:
+        added |= expand(options.forced, names, "--force", source)
+    if chosen:
+        left_out |= dict.fromkeys(set(names) - added - left_out.keys(), _UNLISTED)
+    elif sets:
+        left_out |= dict.fromkeys(set(names) - measured - added - left_out.keys(), _CARRIED)
+    left_out |= dict.fromkeys(drop, _DROPPED)
     flagged = {named_id: "the id", group: PATIENT_ID, site: "the site"}
     left_out |= {name: role for name, role in flagged.items() if name}
     left_out |= outcome.own_columns
     left_out |= dict.fromkeys(extracted.METADATA, roles.METADATA)
-    sets = list(extracted.feature_sets(table, source))
-    measured = {name for each in extracted.columns_by_set(sets, names).values() for name in each}
-    if sets:
-        added = keep | categorical | expand(options.forced, names, "--force", source)
-        left_out = dict.fromkeys(set(names) - measured - added, _CARRIED) | left_out
+
+    stated = Stated(
+        keep | measured | categorical | in_full,
+        categorical,
+        keep | numeric | measured,
+        options.decimal,
+    )
     read = table[[name for name in names if name not in left_out]]
-    features = choose_features(read, keep | measured, categorical, source)
+    features = _Chooser(read, stated, source).choose()
     # Dropping a patient id from the features must not switch off the protection it gives.
-    unread = [name for name in names if left_out.get(name) in (_DROPPED, _CARRIED) or name in keep]
+    unread = [name for name in names if name in left_out or name in stated.used]
+    unread = [name for name in unread if name not in (site, *extracted.METADATA)]
     found = features.left_out | roles.codes_among(table[[n for n in unread if n not in measured]])
     found = {name: role for name, role in found.items() if name not in outcome.own_columns}
     found |= {name: roles.ID for name in (named_id, group) if name}
@@ -288,13 +367,26 @@ def assign_columns(
         left_out={name: left_out[name] for name in names if name in left_out},
         codes=codes,
         kept=keep | measured,
-        dropped=sorted(drop),
+        dropped=[n for n in names if left_out.get(n) in (_DROPPED, _UNLISTED) and n not in codes],
         sets=sets,
         id=named_id or _choose_id(table, codes) or group,
         group=group,
+        named=in_full,
     )
     columns.check_any_feature(target, source)
     return columns
+
+
+def as_evidence(table: pd.DataFrame) -> pd.DataFrame:
+    """Columns that are no features, as numbers or categories, without asking anything."""
+    matrix, others = numbers.plain_numbers(table)
+    texts = {}
+    for position in others:
+        parsed = numbers.parse(table.iloc[:, position])
+        matrix[:, position] = parsed.values
+        if parsed.odd.sum() > np.isfinite(parsed.values).sum():
+            texts[table.columns[position]] = parsed.cells
+    return feature_frame(matrix[:, ~table.columns.isin(texts)], texts, table.columns.tolist())
 
 
 def _choose_id(table: pd.DataFrame, codes: dict[str, str]) -> str | None:

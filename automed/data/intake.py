@@ -1,6 +1,7 @@
 """The tables of a command, joined and divided into cohorts, and a log of the rows that went."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
@@ -9,14 +10,17 @@ import numpy as np
 import pandas as pd
 
 from automed.data.audit.sites import at_site, find_site
-from automed.data.schema import without_codes
+from automed.data.schema import blanked_cells
 from automed.errors import InputError
 from automed.options import TableOptions
 from automed.outcomes import outcome_asked_for
+from automed.outcomes.base import Outcome
 from automed.outcomes.labels import label_keys
+from automed.tables.codes import without_codes
+from automed.tables.conditions import rows_where
 from automed.tables.joining import Joined, join_files
 from automed.tables.names import find_column, listing, match_names
-from automed.tables.reading import as_table, read_table, stem
+from automed.tables.reading import Reader, as_table, stem
 
 TestTables: TypeAlias = pd.DataFrame | Mapping[Path, pd.DataFrame] | None
 NamedTable: TypeAlias = tuple[str, str, pd.DataFrame]  # A cohort's name, its name in messages, it.
@@ -32,13 +36,19 @@ class Intake:
     """What happened to the rows of all tables on their way in.
 
     ``featureless`` counts, by source, the rows that had no features. ``unmatched_ids`` lists, by
-    file, the ids that found no partner in a join.
+    file, the ids that found no partner in a join. ``excluded`` counts any other rows that went, by
+    reason. ``blanked`` has, by source and feature, what stood in the cells that were read as
+    missing. ``set_aside`` has the columns that the way in has used up, each with the reason.
     """
 
     unlabelled: int = 0
     featureless: dict[str, int] = field(default_factory=dict)
     unmatched_ids: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    excluded: Counter[str] = field(default_factory=Counter)
+    blanked: dict[str, dict[str, dict[str, int]]] = field(default_factory=dict)
+    set_aside: dict[str, str] = field(default_factory=dict)
+    _as_read: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     def labelled(self, table: pd.DataFrame, source: str, options: TableOptions) -> pd.DataFrame:
         """The rows that have a label, with the codes of ``--missing`` set to missing."""
@@ -49,6 +59,7 @@ class Intake:
             target = find_target(table, options.target, source)
         except InputError as error:  # Another sheet or header row may be the cause.
             raise InputError(" ".join([str(error), *notes])) from None
+        self._as_read[source] = table
         table = without_codes(table, options.missing)
         has_label = label_keys(table[target]).is_valid().to_numpy(zero_copy_only=False)
         if not has_label.any():
@@ -58,6 +69,27 @@ class Intake:
         if has_label.all():
             return table
         return table[has_label]
+
+    def with_outcome(
+        self, table: pd.DataFrame, outcome: Outcome, target: str, source: str, keep: Sequence[str]
+    ) -> pd.DataFrame:
+        """Of the labelled rows, those whose whole outcome is known."""
+        is_known = np.ones(len(table), dtype=bool)
+        for reason, rows in outcome.unusable_rows(table, target, source, keep).items():
+            self.excluded += Counter({reason: int(rows.sum())})
+            is_known &= ~rows
+        if is_known.all():
+            return table
+        return table[is_known]
+
+    def held_out(self, rows: pd.DataFrame, name: str, shown: str, source: str) -> NamedTable:
+        """Some rows of the table ``source``, as a test cohort."""
+        self._as_read[shown] = self._as_read[source]
+        return name, shown, rows
+
+    def count_blanked(self, rows: pd.Index, features: pd.DataFrame, source: str) -> None:
+        if blanked := blanked_cells(self._as_read[source].loc[rows], features):
+            self.blanked[source] = blanked
 
     def rows_with_features(self, features: pd.DataFrame, source: str) -> np.ndarray:
         """Which rows to keep. Others have no features, as where an extraction failed.
@@ -77,14 +109,21 @@ class Intake:
 
 
 def divide_cohorts(
-    table: pd.DataFrame, source: str, tests: TestTables, options: TableOptions, intake: Intake
+    table: pd.DataFrame,
+    source: str,
+    tests: TestTables,
+    options: TableOptions,
+    intake: Intake,
+    read: Reader,
 ) -> tuple[pd.DataFrame, str | None, list[NamedTable]]:
     """The labelled training rows, their site column, and the labelled rows of each test cohort.
 
     ``tests`` stands in for the files of ``--test``, when they have been read or measured.
     """
     _check_options(options, tests is not None or bool(options.test))
-    joins = [join_files(table, options.join, options.on, source)]
+    joins = [join_files(table, options.join, options.on, source, read)]
+    index = joins[0].table.attrs.get("index", [])
+    intake.set_aside |= dict.fromkeys(index, "the index")
     train = intake.labelled(joins[0].table, source, options)
     site = _site(train, source, options)
     external = []
@@ -92,14 +131,26 @@ def divide_cohorts(
         if site is None:
             raise InputError("--test-site needs --site COLUMN.")
         is_held = at_site(train, site, value, source)
-        external.append((value, f"Site {value} of {source}", train[is_held]))
+        external.append(intake.held_out(train[is_held], value, f"Site {value} of {source}", source))
         train = train[~is_held]
-    tables = _test_tables(tests, options)
+    if condition := options.test_where:
+        column, is_held = rows_where(train, condition, "--test-where", source)
+        if is_held.all() or not is_held.any():
+            raise InputError(
+                f"--test-where {condition} must divide the rows, but {is_held.sum():,} of the "
+                f"{len(train):,} in {source} meet it."
+            )
+        intake.set_aside[column] = "it sets the test cohort apart"
+        external.append(
+            intake.held_out(train[is_held], condition, f"{source} where {condition}", source)
+        )
+        train = train[~is_held]
+    tables = _test_tables(tests, options, read)
     for (name, shown, test), files in zip(tables, _test_joins(options, len(tables)), strict=True):
         has_all_columns = len(match_names(train.columns.tolist(), test.columns)) == train.shape[1]
         if has_all_columns and not options.test_join:
             files = ()  # It needs nothing from training's files.
-        joins.append(join_files(test, files, options.on, shown))
+        joins.append(join_files(test, files, options.on, shown, read))
         _check_own_rows(joins[-1], joins[0], shown)
         external.append((name, shown, intake.labelled(joins[-1].table, shown, options)))
     intake.unmatched_ids = Joined.unmatched_in_all(joins)
@@ -109,7 +160,7 @@ def divide_cohorts(
 def _site(train: pd.DataFrame, source: str, options: TableOptions) -> str | None:
     if options.site:
         return find_column(options.site, train.columns, "--site", source)
-    named = [*wanted_columns(options), *options.keep, *options.categorical]
+    named = [*wanted_columns(options), *options.keep, *options.categorical, *options.predictors]
     named += [name for name in (options.id, options.group) if name]
     return find_site(train, set(match_names(named, train.columns).values()))
 
@@ -125,7 +176,7 @@ def find_target(table: pd.DataFrame, target: str | None, source: str) -> str:
 
 def wanted_columns(options: TableOptions) -> list[str]:
     """What settles a file's sheet, header row and direction."""
-    own = outcome_asked_for(options).named_columns(options).values()
+    own = outcome_asked_for(options).named_columns(options)
     return [name for name in (options.target, *own) if name]
 
 
@@ -135,17 +186,21 @@ def _check_options(options: TableOptions, has_test: bool) -> None:
         (options.on and not (options.join or options.test_join), "--on needs --join FILE."),
         (options.test_join and not has_test, "--test-join needs --test FILE."),
         (options.test_site and has_test, "Use --test or --test-site, not both."),
+        (
+            options.test_where and (has_test or options.test_site),
+            "Use --test-where without --test and --test-site.",
+        ),
         (len(set(options.test)) < len(options.test), "One file is given twice as --test."),
     ):
         if wrong:
             raise InputError(message)
 
 
-def _test_tables(tests: TestTables, options: TableOptions) -> list[NamedTable]:
+def _test_tables(tests: TestTables, options: TableOptions, read: Reader) -> list[NamedTable]:
     if isinstance(tests, pd.DataFrame):
         return [("test", "the test table", as_table(tests))]
     if tests is None:
-        tests = {path: read_table(path, wanted=wanted_columns(options)) for path in options.test}
+        tests = {path: read(path, tuple(wanted_columns(options))) for path in options.test}
     if len({stem(path) for path in tests}) < len(tests):
         return [(path.as_posix(), str(path), table) for path, table in tests.items()]
     return [(stem(path), path.name, table) for path, table in tests.items()]

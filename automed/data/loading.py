@@ -1,7 +1,8 @@
 """From a user's table to the data sets that are searched and tested, by way of the audit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any, Self
@@ -9,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from automed.data.audit.leaks import is_named_time
+from automed.data.audit.follow_up import is_named_time
 from automed.data.audit.record import Audit, families, strongest
 from automed.data.dataset import Dataset, Harmonisation
 from automed.data.extracted import Failure
@@ -20,8 +21,9 @@ from automed.data.samples import UNKNOWN_SITE
 from automed.data.schema import Schema
 from automed.errors import InputError
 from automed.options import TableOptions
+from automed.questions import OpenQuestions, Question, ask, numbered
 from automed.tables.names import expand
-from automed.tables.reading import as_table, read_table, stem
+from automed.tables.reading import Reader, as_table, read_table, reader, stem
 
 BUILT_IN = {
     "wdbc": "Wisconsin Diagnostic Breast Cancer: 569 patients, 30 measurements of cell nuclei",
@@ -129,8 +131,54 @@ def load_cohort(
         table = read_table(path, options.sheet, wanted_columns(options))
         shown = path.name
         name = name or stem(path)
+    attempt = partial(_audited, table, name, shown, test, reader(options.frames))
+    return asking_once(attempt, _with_index_as_id(table, options))
+
+
+def asking_once(attempt: Callable[[TableOptions], Cohort], options: TableOptions) -> Cohort:
+    """The result, or one stop with every question.
+
+    A question can hide the next, as a code for missing values hides a leak. So each is given its
+    suggested answer, and the attempt is repeated until it succeeds.
+    """
+    questions: list[Question] = []
+    while True:
+        try:
+            cohort = attempt(options)
+        except OpenQuestions as stop:
+            answered = options.answered(stop.answers)
+            if dict(answered) == dict(options):  # The user has overruled that answer.
+                raise InputError(numbered([*questions, *stop.questions])) from None
+            questions += stop.questions
+            options = answered
+        except InputError as error:
+            if not questions:
+                raise
+            raise InputError(f"{numbered(questions)}\n\nAfter that: {error}") from None
+        else:
+            ask(questions)
+            return cohort
+
+
+def _with_index_as_id(table: pd.DataFrame, options: TableOptions) -> TableOptions:
+    """A DataFrame's index names its rows. Of several levels, the finest does."""
+    taken = [*wanted_columns(options), options.site, *options.keep, *options.predictors]
+    levels = [name for name in table.attrs.get("index", []) if name not in taken]
+    if options.id or not levels:
+        return options
+    return options.model_copy(update={"id": table[levels].nunique().idxmax()})
+
+
+def _audited(
+    table: pd.DataFrame,
+    name: str,
+    shown: str,
+    test: TestTables,
+    read: Reader,
+    options: TableOptions,
+) -> Cohort:
     intake = Intake()
-    train, site, external = divide_cohorts(table, shown, test, options, intake)
+    train, site, external = divide_cohorts(table, shown, test, options, intake, read)
     reference = Reference.audited(train, name, shown, site, options, intake)
     tests = {
         cohort: reference.external(rows, cohort, its_source, intake)
@@ -186,6 +234,10 @@ def _audit(reference: Reference, intake: Intake) -> Audit:
         missing_codes=list(reference.options.missing),
         unlabelled_rows=intake.unlabelled,
         unmeasured_rows=0,
+        excluded_rows=intake.excluded,
+        blanked=intake.blanked,
+        gaps={name: count for name, count in data.features.isna().sum().items() if count},
+        test_where=reference.options.test_where,
         featureless_rows=intake.featureless,
         copies=patients.copies,
         look_alikes=patients.look_alikes,

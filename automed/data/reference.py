@@ -1,5 +1,7 @@
 """The audited training table, by which every other cohort is read and checked."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -11,19 +13,22 @@ from automed.data.audit import roles, sites
 from automed.data.audit.candidates import PatientColumn
 from automed.data.audit.copies import image_groups
 from automed.data.audit.external import Overlap
-from automed.data.audit.leaks import check_leaks
+from automed.data.audit.leaks import leak_questions
 from automed.data.audit.patients import PatientFinder, Patients
 from automed.data.audit.record import Audit
-from automed.data.columns import ColumnRoles, Features, assign_columns
+from automed.data.columns import ColumnRoles, Features, as_evidence, assign_columns
 from automed.data.dataset import COHORT, Dataset
 from automed.data.intake import Intake, find_target
-from automed.data.schema import Schema, check_no_codes
+from automed.data.schema import Schema
 from automed.errors import InputError
 from automed.options import TableOptions
 from automed.outcomes import outcome_asked_for
 from automed.outcomes.base import Outcome
+from automed.questions import Question, ask
+from automed.statistics.splits import patients_per_class
 from automed.tables.cells import TEXT, as_text
-from automed.tables.names import find_column, match_names
+from automed.tables.codes import code_questions
+from automed.tables.names import find_column, listing, match_names
 
 
 class CohortRows(NamedTuple):
@@ -73,16 +78,21 @@ class Reference:
         target = find_target(table, options.target, source)
         kind = outcome_asked_for(options)
         outcome = kind.learn(table, target, options, source)
-        columns = assign_columns(table, source, target, site, outcome, options)
+        table = intake.with_outcome(table, outcome, target, source, options.keep)
+        columns = assign_columns(table, source, target, site, outcome, options, intake.set_aside)
         has_features = intake.rows_with_features(columns.features.frame, source)
         if not has_features.all():  # The rows that remain may decide otherwise.
             table = table[has_features]
-            columns = assign_columns(table, source, target, site, outcome, options)
+            columns = assign_columns(
+                table, source, target, site, outcome, options, intake.set_aside
+            )
             outcome = kind.learn(table, target, options, source)
         unsettled = [column for column in columns.used if column not in columns.kept]
+        questions = list(code_questions(columns.features.frame[unsettled], source))
         if site is None:
-            sites.check_no_unclear_site(table, unsettled, source)
-        check_no_codes(columns.features.frame[unsettled], source)
+            unnamed = [column for column in unsettled if column not in columns.named]
+            questions += sites.site_questions(table, unnamed, source)
+        ask(questions)
 
         self = cls(table, source, target, site, outcome, columns, options)
         finder = self._patient_finder(table, source, columns.features.frame, columns.codes)
@@ -90,8 +100,10 @@ class Reference:
         self.columns = columns = columns.without_ids(self.patients.ids)
         columns.check_any_feature(target, source)
         self.data = self._dataset(table, name, source, columns.features.frame, self.patients)
+        ask(self._rare_class_questions())
         where = f"In {source}, a model could read '{target}'"
-        check_leaks(self.data, columns.kept, columns.dropped, where)
+        ask(leak_questions(self.data, as_evidence(table[columns.dropped]), columns.kept, where))
+        intake.count_blanked(table.index, self.data.features, source)
         self.schema = Schema.learn(self.data.features, columns.features.styles, options.missing)
         return self
 
@@ -135,15 +147,22 @@ class Reference:
         If only some features are ``needed``, copies are looked for in those that it has.
         """
         table = self._aligned(table, source, intake)
+        table = intake.with_outcome(table, self.outcome, self.target, source, self.options.keep)
+        if self.options.test_where:
+            table = self._of_new_patients(table, intake)
         features = self.schema.conform(table, source, needed)
         has_features = intake.rows_with_features(features, source)
         table = table[has_features]
         features = features[has_features].reset_index(drop=True)
         both = pd.concat([self.data.features, features], ignore_index=True)
         both = both[[column for column in both if column in table and column != self.site]]
-        check_no_codes(both.drop(columns=self.columns.kept, errors="ignore"), source)
+        ask(code_questions(both.drop(columns=self.columns.kept, errors="ignore"), source))
+        intake.count_blanked(table.index, features, source)
+        intake.notes += _new_categories(features, self.schema, source)
         finder = self._patient_finder(table, source, features, {})
-        patients = finder.take_as_in_training(self.patients.columns, self.options.no_group)
+        patients = finder.take_as_in_training(
+            self.patients.columns, self.options.no_group or bool(self.options.group)
+        )
         data = self._dataset(table, self.data.name, source, features, patients)
         training = CohortRows(self.data, self.table, "training")
         intake.notes += self.check_apart(training, CohortRows(data, table, source))
@@ -156,10 +175,7 @@ class Reference:
         """Stop at copied rows and shared patients. Gives notes on ids that only look shared."""
         shared = {*earlier.table.columns} & {*later.table.columns} - {self.site}
         codes = [name for name in self.columns.codes if name in shared]
-        rules = [rule for rule in self.patients.columns if rule.column not in self.data.features]
-        if self.columns.id and not rules:
-            rules = [PatientColumn(column=self.columns.id)]
-        rules = [rule for rule in rules if rule.column in shared]
+        rules = [rule for rule in self._id_rules if rule.column in shared]
         ids = list(dict.fromkeys([*codes, *(rule.column for rule in rules), *extracted.METADATA]))
         both_ids = pd.concat([each.table.filter(ids).astype(TEXT) for each in (earlier, later)])
         features = pd.concat([earlier.data.features, later.data.features], ignore_index=True)
@@ -177,6 +193,43 @@ class Reference:
         has_own_numbers = is_elsewhere and any(rule.per_site for rule in rules)
         are_distinct = has_own_numbers or self.options.test_ids == "distinct"
         return overlap.check_no_shared_ids(rules, codes, are_distinct)
+
+    @property
+    def _id_rules(self) -> list[PatientColumn]:
+        """By which a patient of another cohort is recognised."""
+        rules = [rule for rule in self.patients.columns if rule.column not in self.data.features]
+        if self.columns.id and not rules:
+            return [PatientColumn(column=self.columns.id)]
+        return rules
+
+    def _of_new_patients(self, later: pd.DataFrame, intake: Intake) -> pd.DataFrame:
+        """Of the later rows of one table, those whose patient has no row in training."""
+        both = pd.concat([self.table, later]).sort_index(kind="stable")
+        features = self.schema.conform(both, self.source)
+        finder = self._patient_finder(both, self.source, features, {})
+        groups = finder.take_as_in_training(self._id_rules, is_stated=True).groups
+        is_later = both.index.isin(later.index)
+        is_new = is_later & ~np.isin(groups, groups[~is_later])
+        if not is_new.any():
+            raise InputError("Every patient of --test-where also has a training row. Change it.")
+        intake.excluded += Counter(
+            {"Test row of a training patient": len(later) - int(is_new.sum())}
+        )
+        return both[is_new]
+
+    def _rare_class_questions(self) -> Iterator[Question]:
+        """Where enough classes remain without those that the folds cannot use."""
+        data = self.data
+        counts = patients_per_class(data.strata, data.groups)
+        rare = np.flatnonzero(counts < self.options.fewest_patients)
+        if data.outcome.predicts_categories and len(rare) and len(counts) - len(rare) >= 2:
+            sizes = listing(f"'{data.classes[at]}' has {counts[at]}" for at in rare)
+            yield Question(
+                f"In {self.source}, a class needs {self.options.fewest_patients} patients, but "
+                f"{sizes}.",
+                {"missing": [f"{self.target}={data.classes[at]}" for at in rare]},
+                "Those rows are then left out. Or merge the classes in the file.",
+            )
 
     def _aligned(self, table: pd.DataFrame, source: str, intake: Intake) -> pd.DataFrame:
         """The test table under the training table's column names."""
@@ -251,6 +304,8 @@ def without_reference(
 
     The patients are found as in a training table.
     """
+    target = find_target(table, options.target, source)
+    table = intake.with_outcome(table, outcome, target, source, options.keep)
     features = schema.conform(table, source, needed)
     has_features = intake.rows_with_features(features[needed], source)
     table = table[has_features]
@@ -259,8 +314,9 @@ def without_reference(
         _check_no_new_codes(
             features[needed].drop(columns=options.keep, errors="ignore"), schema, source
         )
+    intake.count_blanked(table.index, features[needed], source)
+    intake.notes += _new_categories(features, schema, source)
 
-    target = find_target(table, options.target, source)
     group = options.group and find_column(options.group, table.columns, "--group", source)
     used = match_names([*schema.columns, target, *outcome.own_columns], table.columns).values()
     others = table.drop(columns=[*used, options.site, *extracted.METADATA], errors="ignore")
@@ -284,4 +340,10 @@ def _check_no_new_codes(features: pd.DataFrame, schema: Schema, source: str) -> 
         name for name, ends in ranges.items() if not features[name].dropna().between(*ends).all()
     ]
     if beyond:
-        check_no_codes(features[beyond], source)
+        ask(code_questions(features[beyond], source))
+
+
+def _new_categories(features: pd.DataFrame, schema: Schema, source: str) -> Iterator[str]:
+    for name, known in schema.categories.items():
+        if count := np.sum(features[name].notna() & ~features[name].isin(known)):
+            yield f"Cells of '{name}' in {source} with a category that training lacks: {count:,}."

@@ -1,8 +1,6 @@
 """The columns a model was trained on, and how to bring new rows into that form."""
 
-import re
 import unicodedata
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -13,104 +11,11 @@ import pyarrow as pa
 from automed.errors import InputError
 from automed.tables import numbers
 from automed.tables.cells import as_text, mapped, pandas_text, spelling_key, tally
+from automed.tables.codes import without_codes
 from automed.tables.names import listing, match_names, unique_names
-from automed.tables.numbers import plain_numbers
 
-_MOST_CODES = 3  # At one end of a column, as 997, 998 and 999.
-_USUAL = r"-\d+|([789])\1*[6-9]?(\.9+)?"
-
-_MOST_CODED = 0.75  # Of a column's rows. With more, the code is its usual value.
-# How far outside a code must lie, in widths of the range: one like -99, and any other.
-_USUAL_GAP = 2
-_UNUSUAL_GAP = 10
-_MEASUREMENT_LEVELS = 10  # With fewer values, -1 may be a grade.
-# A negative code lies so many times further below than the lowest values lie from each other.
-_STEPS_BELOW = 3
-_LOWEST_VALUES = 6
-
-
-def without_codes(table: pd.DataFrame, codes: Iterable[str]) -> pd.DataFrame:
-    """The table with each code set to missing. ``COLUMN=VALUE`` applies to one column only."""
-    for code in codes:
-        column, _, value = code.rpartition("=")
-        names = list(match_names([column.strip()], table.columns).values() if column else table)
-        table = table.assign(**_blanked(table[names], _key(value)))
-    return table
-
-
-def _blanked(table: pd.DataFrame, key: str) -> dict[str, pd.Series]:
-    numbers, texts = plain_numbers(table)
-    is_code = numbers == pd.to_numeric(key, errors="coerce")
-    for at in texts:
-        is_code[:, at] = mapped(as_text(table.iloc[:, at]), _key).to_pandas() == key
-    hit = np.flatnonzero(is_code.any(axis=0))
-    return {table.columns[at]: table.iloc[:, at].mask(is_code[:, at]) for at in hit}
-
-
-def _key(text: str) -> str:
-    return spelling_key(text.strip().replace("−", "-").replace(",", "."))
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def check_no_codes(features: pd.DataFrame, source: str) -> None:
-    """Stop at a value that recurs far outside the rest of its column."""
-    numbers = features.select_dtypes("number")
-    matrix = numbers.to_numpy(dtype=float)
-    ends = [np.fmin.reduce(matrix), np.fmax.reduce(matrix)]
-    ends = [np.where((end != 0) & (end == end.round(2)), end, np.nan) for end in ends]
-    recurs = np.any([(matrix == end).sum(axis=0) > 1 for end in ends], axis=0)
-    found = {numbers.columns[at]: _codes_in(matrix[:, at]) for at in np.flatnonzero(recurs)}
-    found = {name: values for name, values in found.items() if values}
-    if not found:
-        return
-    flags: dict[str, None] = {}
-    for name, values in found.items():
-        for value in values:
-            holders = numbers.columns[(matrix == value).any(axis=0)]
-            is_ordinary = any(value not in found.get(other, []) for other in holders)
-            flags[f'--missing "{name}={value:g}"' if is_ordinary else f"--missing={value:g}"] = None
-    causes = (
-        f"'{name}' has {listing(f'{value:g}' for value in values)} in "
-        f"{numbers[name].isin(values).sum():,} rows"
-        for name, values in found.items()
-    )
-    raise InputError(
-        f"In {source}, some values recur far outside the rest of their column: "
-        f"{listing(causes, 8)}. If they stand for a missing value, use {' '.join(flags)}. If they "
-        f'are real, use --keep "{",".join(found)}".'
-    )
-
-
-def _codes_in(column: np.ndarray) -> list[float]:
-    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-    # -999 and 999 in one column would hide each other, so try both ends together.
-    for low, high in sorted(np.ndindex(_MOST_CODES + 1, _MOST_CODES + 1), key=sum, reverse=True):
-        outside = np.r_[:low, len(values) - high : len(values)]
-        rest = values[low : len(values) - high]
-        if not len(outside) or len(values) < low + high + 2 or counts[outside].min() < 2:
-            continue
-        gaps = np.maximum(rest[0] - values[outside], values[outside] - rest[-1]) / np.ptp(rest)
-        if counts[outside].sum() < _MOST_CODED * counts.sum() and all(
-            _is_code(value, gap, rest) for value, gap in zip(values[outside], gaps, strict=True)
-        ):
-            return values[outside].tolist()
-    return []
-
-
-def _is_code(value: float, gap: float, rest: np.ndarray) -> bool:
-    """``gap`` is its distance from the other values, in widths of their range."""
-    # After categories coded 1, 2, 3, a 9 often means missing.
-    is_list = rest[0] <= 1 and not (rest % 1).any()
-    is_one_digit = 0 <= value <= 9
-    if not re.fullmatch(_USUAL, f"{value:g}") or (is_one_digit and not is_list):
-        is_whole = value != 0 and value % 1 == 0
-        return bool(gap >= _UNUSUAL_GAP and is_whole and len(rest) > 2)
-    # A measurement such as BMI is never -1.
-    if value < 0 <= rest[0] and len(rest) > _MEASUREMENT_LEVELS:
-        is_nines = re.fullmatch("-99+", f"{value:g}")
-        usual_step = np.diff(rest[:_LOWEST_VALUES]).max()
-        return bool(is_nines or rest[0] - value > _STEPS_BELOW * usual_step)
-    return bool(gap >= _USUAL_GAP)
+_TEXTS_SHOWN = 3
+_COLUMNS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -239,7 +144,11 @@ class Schema:
                     f"{wanted}, as the column was in training. Correct or empty the cell."
                 )
             matrix[:, position] = column.values
-        numbers.check_separators(parsed, table.index, source)
+        for name, example in numbers.undecided_cells(parsed, table.index).items():
+            raise InputError(
+                f"{numbers.separator_doubt(name, example, source)} Write the column without "
+                "thousands separators, or save the table as xlsx."
+            )
         return matrix
 
 
@@ -250,6 +159,39 @@ def feature_frame(matrix: np.ndarray, texts: dict[str, pa.Array], order: list[st
         return frame
     words = pd.DataFrame({name: pandas_text(cells) for name, cells in texts.items()}, copy=False)
     return pd.concat([frame, words], axis=1)[order]
+
+
+def blanked_cells(raw: pd.DataFrame, features: pd.DataFrame) -> dict[str, dict[str, int]]:
+    """By feature, what stood in the cells that were not empty and yet have no value.
+
+    >>> raw = pd.DataFrame({"a": ["1", "n.d.", None]})
+    >>> blanked_cells(raw, pd.DataFrame({"a": [1, None, None]}))
+    {'a': {'n.d.': 1}}
+    """
+    is_missing = features.isna()
+    found = match_names(features.columns[is_missing.any()].tolist(), raw.columns)
+    is_blanked = is_missing[list(found)].to_numpy(bool) & raw[
+        list(found.values())
+    ].notna().to_numpy(bool)
+    blanked = {}
+    for name, rows in zip(found, is_blanked.T, strict=True):
+        if rows.any() and (texts := tally(as_text(raw[found[name]][rows]))):
+            blanked[name] = dict(texts.most_common())
+    return blanked
+
+
+def blanked_text(blanked: dict[str, dict[str, int]], source: str, with_texts: bool = True) -> str:
+    """
+    >>> blanked_text({"bmi": {"-99": 3, "n.d.": 1}}, "a.csv")
+    "Words and codes in a.csv that were read as missing: bmi 4 ('-99', 'n.d.')."
+    """
+    columns = []
+    for name, texts in sorted(blanked.items(), key=lambda item: -sum(item[1].values())):
+        columns.append(f"{name} {sum(texts.values()):,}")
+        if with_texts:
+            columns[-1] += f" ({listing(map(repr, texts), _TEXTS_SHOWN)})"
+    counts = listing(columns, _COLUMNS_SHOWN)
+    return f"Words and codes in {source} that were read as missing: {counts}."
 
 
 def _respelled(cells: pa.Array, known: list[str]) -> pa.Array:

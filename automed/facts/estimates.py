@@ -16,6 +16,7 @@ SIZE = "size"  # The second baseline of a search of images.
 # The kinds of model that the user asks to compare with. Their keys are "kind:name".
 VIEW = "view"
 COMPARATOR = "comparator"
+OWN = "own"  # A Python caller's estimator.
 
 STABLE_PATIENTS = 20  # Held out, of the kind that the outcome has fewest of.
 FEWEST_TO_COMPARE = 5  # With fewer of that kind, a bootstrap is far too narrow.

@@ -3,11 +3,12 @@
 import hashlib
 import pickle
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,8 @@ _LIBRARIES = ("automed", "numpy", "scikit-learn", "lightgbm", "xgboost", "xgboos
 MODEL_FORMAT = 4  # Before it, all fields were pickled.
 _ANEW = "`automed export RESULTS --refit` fits it again from the search's results folder."
 _REFIT = "`automed export RESULTS --out model.pkl` makes it again from the search's results folder."
+
+Rows: TypeAlias = pd.DataFrame | pd.Series | Mapping[str, Any]
 
 
 def library_versions(names: tuple[str, ...] = _LIBRARIES) -> dict[str, str]:
@@ -127,15 +130,15 @@ class Predictor:
         in_pixels = any(name.endswith("_px") for names in by_set.values() for name in names)
         return replace(self.extractor, in_pixels=in_pixels)
 
-    def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
+    def predict_proba(self, table: Rows) -> np.ndarray:
         """Calibrated probabilities, in the order of ``classes``. With two, the positive is last.
 
         For a time to event, the risk by each horizon, earliest first.
 
         Parameters
         ----------
-        table : DataFrame
-            New rows. Extra columns, and the order of the columns, do not matter.
+        table : DataFrame, Series or dict
+            New rows, or one patient. Extra columns, and the order of the columns, do not matter.
 
         Returns
         -------
@@ -143,7 +146,8 @@ class Predictor:
         """
         return self.outcome.risks(self._predicted(table))
 
-    def _predicted(self, table: pd.DataFrame) -> np.ndarray:
+    def _predicted(self, table: Rows) -> np.ndarray:
+        table = _as_frame(table)
         features = self._conform(table, "The table")
         # An array cannot hold warnings, so the serious ones become one Python warning.
         unknown = self.schema.unknown(features, self.needed, most_gaps=len(self.needed))
@@ -155,15 +159,15 @@ class Predictor:
             )
         return self.predict_features(features)
 
-    def predict(self, table: pd.DataFrame) -> np.ndarray:
+    def predict(self, table: Rows) -> np.ndarray:
         """The class at the model's threshold. With three or more classes, the most likely.
 
         For a time to event, the risk score. A higher score means an earlier event.
 
         Parameters
         ----------
-        table : DataFrame
-            New rows. Extra columns, and the order of the columns, do not matter.
+        table : DataFrame, Series or dict
+            New rows, or one patient. Extra columns, and the order of the columns, do not matter.
 
         Returns
         -------
@@ -171,7 +175,7 @@ class Predictor:
         """
         return self.outcome.answers(self._predicted(table), self.threshold)
 
-    def predict_table(self, table: pd.DataFrame, source: str = "The table") -> pd.DataFrame:
+    def predict_table(self, table: Rows, source: str = "The table") -> pd.DataFrame:
         """Probability, class and a warning for each row that is unlike the training rows.
 
         For a time to event, the risk score, each horizon's risk, the risk group and the warning.
@@ -179,8 +183,8 @@ class Predictor:
 
         Parameters
         ----------
-        table : DataFrame
-            New rows. Extra columns, and the order of the columns, do not matter.
+        table : DataFrame, Series or dict
+            New rows, or one patient. Extra columns, and the order of the columns, do not matter.
         source : str
             What error messages call the table.
 
@@ -189,6 +193,7 @@ class Predictor:
         DataFrame
             With the index of ``table``.
         """
+        table = _as_frame(table)
         features = self._conform(table, source)
         columns = self.table_columns(features)
         return pd.DataFrame(columns | {"warning": self.row_warnings(features)}, table.index)
@@ -247,8 +252,6 @@ class Predictor:
                 )
 
     def _conform(self, table: pd.DataFrame, source: str) -> pd.DataFrame:
-        if not isinstance(table, pd.DataFrame):
-            raise InputError("Give the model a pandas DataFrame: it finds its columns by name.")
         if self.extractor and self.extractor.images[0] in table and not self._has_features(table):
             table = _measured(table, self.measuring, source)
         else:
@@ -266,6 +269,21 @@ class Predictor:
         # The hash is checked before the fields are read.
         fields = to_bytes(vars(self))
         return restore, (MODEL_FORMAT, self.versions, hashlib.sha256(fields).hexdigest(), fields)
+
+
+def _as_frame(rows: Rows) -> pd.DataFrame:
+    if isinstance(rows, pd.DataFrame):
+        return rows
+    if isinstance(rows, pd.Series):
+        return pd.DataFrame([rows]).infer_objects()
+    if isinstance(rows, Mapping) and any(map(pd.api.types.is_list_like, rows.values())):
+        return pd.DataFrame(rows)
+    if isinstance(rows, Mapping):
+        return pd.DataFrame([rows])
+    raise InputError(
+        "Give the model a DataFrame, or one patient as a dict or Series: it finds its columns by "
+        "name."
+    )
 
 
 def _measured(table: pd.DataFrame, extractor: Extractor, source: str) -> pd.DataFrame:

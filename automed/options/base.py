@@ -11,6 +11,8 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from automed.errors import InputError, first_mistake
+from automed.options.column_roles import COLUMNS, with_column_roles
+from automed.questions import Answers, changed_by
 
 _NOT_GIVEN = ("", "null", "~")
 
@@ -99,15 +101,13 @@ Several = Annotated[tuple[Item, ...], BeforeValidator(_one_or_several)]
 CommaList = Annotated[tuple[Item, ...], BeforeValidator(_split_at_commas)]
 
 
-def option(
-    default: Any, help: str, metavar: str = "", takes_dict: bool = False, **rules: Any
-) -> Any:
+def option(default: Any, help: str, metavar: str = "", takes: str = "", **rules: Any) -> Any:
     """A field. ``metavar`` names its value in ``--help``; ``rules`` are Pydantic's, such as ``ge``.
 
     In a config file, a value whose metavar has FILE or DIR is a path from that file's folder.
-    ``takes_dict`` adds a dict to the types that the Python keyword shows.
+    ``takes`` names one more type that the Python keyword takes.
     """
-    about: dict[str, Any] = {"metavar": metavar, "takes_dict": takes_dict}
+    about: dict[str, Any] = {"metavar": metavar, "takes": takes}
     return Field(default, description=help, json_schema_extra=about, **rules)
 
 
@@ -157,22 +157,39 @@ class Options(BaseModel):
         return {n for n in cls.model_fields if {"FILE", "DIR"} & set(cls.metavar(n).split("|"))}
 
     @classmethod
-    def parse(cls, given: dict[str, Any]) -> Self:
-        """Build from flags or keywords, which override the ``config`` file. ``None`` is unset."""
+    def with_config(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Flags or keywords, over the options of their ``config`` file. ``None`` is unset."""
         given = {name: value for name, value in given.items() if value is not None}
-        stored = {}
-        if config := given.get("config"):
-            stored = read_config(Path(config), cls.offered() - {"config"}, cls.paths())
+        if not (config := given.get("config")):
+            return given
+        names = cls.offered() - {"config"}
+        if "predictors" in names:
+            names.add(COLUMNS)
+        return read_config(Path(config), names, cls.paths()) | given
+
+    @classmethod
+    def parse(cls, given: dict[str, Any]) -> Self:
+        """Build from flags or keywords, and any ``config`` file."""
+        values = cls.with_config(given)
+        config = given.get("config")
+        if COLUMNS in values:
+            values = with_column_roles(values, values.pop(COLUMNS), config)
         try:
-            return cls(**stored | given)
+            return cls(**values)
         except ValidationError as error:
             key, mistake = first_mistake(error)
             name = key.partition(".")[0]
-            if name in given:
+            if given.get(name) is not None:
                 place = flag(name)
             else:
                 place = f"{config}: {name}"
             raise InputError(f"{place}: {mistake.removeprefix('Value error, ')}.") from None
+
+    def answered(self, answers: Answers) -> Self:
+        changed = changed_by(answers, dict(self))
+        return self.model_copy(
+            update={k: tuple(v) if isinstance(v, list) else v for k, v in changed.items()}
+        )
 
 
 def flag(name: str) -> str:

@@ -1,11 +1,16 @@
 """The options of each command, and those that affect only how a command runs."""
 
 from pathlib import Path
+from typing import Any
+
+from pydantic import PrivateAttr
 
 from automed import __version__
 from automed.errors import InputError
-from automed.options.base import CommaList, Options, Text, config_text, fields_of, option
+from automed.options.base import CommaList, Options, Text, config_text, fields_of, flag, option
 from automed.options.groups import (
+    FEWEST_PATIENTS,
+    OWN_MODEL,
     Cohorts,
     ColumnOptions,
     Files,
@@ -43,7 +48,12 @@ class DataSource(Options):
 class Running(Options):
     title = "Running"
 
-    out: Path | None = option(None, "The results folder, if not one under results/.", "DIR")
+    out: Path | None = option(
+        None,
+        "The results folder, if not one under results/. With --dry-run, study.yaml gets every "
+        "column's role, as a config to edit.",
+        "DIR",
+    )
     jobs: int | None = option(None, "Cores to use. Without it: all, up to 8.")
     scheduler: str | None = option(None, "A Dask scheduler: tcp://HOST:8786.", "ADDRESS")
     trial_timeout: float = option(600, "Seconds after which a trial fails.", "SECONDS", gt=0)
@@ -95,28 +105,62 @@ class EvaluateOptions(LaterCohort, PredictOptions, Cohorts):
 
 
 class CohortOptions(DataSource, TableOptions, ImageOptions, Presentation):
+    @property
+    def unit_of_dates(self) -> str:
+        return self.time_unit or "days"
+
     def as_config(self, folder: Path, named: bool) -> str:
         """The config file for ``folder``. A ``named`` data set is never treated as a path."""
-        given = self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-        names = [name for group in self.groups().values() for name in group]
-        skipped = fields_of(Running) | {"config"}
-        values = {name: given[name] for name in names if name in given and name not in skipped}
-        paths = self.paths() - ({"dataset"} if named else set())
-        data = " --dataset FILE"
-        if self.dataset:
-            data = ""
+        values = self.stated()
+        lacking = "".join(f" {flag(name)} FILE" for name in self.in_memory())
         return (
             f"# Made by automed {__version__}. Paths start at this file's folder. To repeat:\n"
-            f"#   automed {self.command} --config config.yaml{data} --out NEW_FOLDER\n"
-        ) + config_text(values, paths, folder)
+            f"#   automed {self.command} --config config.yaml{lacking} --out NEW_FOLDER\n"
+        ) + self.as_yaml(values, folder, named)
+
+    def stated(self) -> dict[str, Any]:
+        """The options that were given and decide the result, as far as a file can hold them."""
+        given = self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+        if "comparator" in given:
+            given["comparator"] = [c for c in given["comparator"] if not OWN_MODEL.fullmatch(c)]
+        names = [name for group in self.groups().values() for name in group]
+        skipped = fields_of(Running) | {"config", *self.in_memory()}
+        return {name: given[name] for name in names if name in given and name not in skipped}
+
+    def as_yaml(self, values: dict[str, Any], folder: Path, named: bool) -> str:
+        return config_text(values, self.paths() - ({"dataset"} if named else set()), folder)
+
+    def in_memory(self) -> list[str]:
+        """The options that were given as DataFrames."""
+        names = [name for name in sorted(self.paths()) if self.frames.keys() & self._paths_in(name)]
+        if self.dataset is None:
+            return ["dataset", *names]
+        return names
+
+    def _paths_in(self, name: str) -> set[Path]:
+        value = getattr(self, name)
+        if not isinstance(value, tuple):
+            value = [value]
+        return {Path(each) for each in value if each}
 
 
 class SearchOptions(CohortOptions, Settings):
     command = "search"
 
+    _estimators: dict[str, Any] = PrivateAttr(default_factory=dict)
+
     @property
     def forced(self) -> tuple[str, ...]:
         return tuple(self.force)
+
+    @property
+    def fewest_patients(self) -> int:
+        return FEWEST_PATIENTS
+
+    @property
+    def estimators(self) -> dict[str, Any]:
+        """A Python caller's own models to compare with, by name."""
+        return self._estimators
 
     @property
     def search_settings(self) -> Settings:
@@ -151,6 +195,11 @@ class ReproduceOptions(PaperOptions, SearchOptions, Training):
     command = "reproduce PAPER"
 
     sampler: Sampler = Training.model_fields["sampler"]  # type: ignore[assignment]
+
+    @property
+    def fewest_patients(self) -> int:
+        """None, since ``normal`` may join the classes."""
+        return 0
 
     @property
     def search_settings(self) -> Settings:

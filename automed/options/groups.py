@@ -7,20 +7,32 @@ import re
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from pydantic import field_validator
+from pydantic import PrivateAttr, field_validator
 
 from automed.options.base import CommaList, Options, Several, Text, option
 
 Sampler = Literal["tpe", "ppo", "random"]  # Of augmentation policies.
 SAMPLERS = ("tpe", "random")  # Of pipelines.
+FEWEST_PATIENTS = 5  # Of each class, for nested folds.
+# Among the comparators, a Python caller's estimator stands as its name and a hash of its settings.
+OWN_MODEL = re.compile(r"(.+) \(estimator [0-9a-f]+\)")
 
 
 class Files(Options):
     title = "Files"
 
     sheet: str | None = option(None, "The workbook's sheet.", "NAME")
-    join: Several[Path] = option((), "Another table to merge by id.", "FILE")
-    on: Several[str] = option((), "The id columns of --join: COLUMN or LEFT=RIGHT.", "COLUMN")
+    join: Several[Path] = option((), "Another table to merge by id.", "FILE", takes="DataFrame")
+    on: Several[str] = option(
+        (), "The id columns of --join, if they are unclear: COLUMN or LEFT=RIGHT.", "COLUMN"
+    )
+
+    # The DataFrames of a Python caller, by the names that stand for them among the paths.
+    _frames: dict[Path, Any] = PrivateAttr(default_factory=dict)
+
+    @property
+    def frames(self) -> dict[Path, Any]:
+        return self._frames
 
 
 class ColumnOptions(Options):
@@ -33,30 +45,61 @@ class ColumnOptions(Options):
     id: str | None = option(None, "The column that names each row.", "COLUMN")
     group: str | None = option(None, "The column that names each row's patient.", "COLUMN")
     no_group: bool = option(False, "Treat each row as a different patient.")
+    predictors: CommaList[str] = option(
+        (), "Use only these columns: age,stage or 'lab_*'. Leaks are still checked.", "COLUMNS"
+    )
     drop: CommaList[str] = option((), "Columns to leave out: a,b or 'shape_*'.", "COLUMNS")
     keep: CommaList[str] = option((), "Columns to use even if the checks drop them.", "COLUMNS")
     categorical: CommaList[str] = option((), "Columns whose numbers are categories.", "COLUMNS")
+    numeric: CommaList[str] = option(
+        (), "Columns of numbers with some text: <0.1 is 0.1, and words are missing.", "COLUMNS"
+    )
+    decimal: Literal["point", "comma"] | None = option(
+        None, "The decimal mark, where 1,234 or 1.234 leaves it open."
+    )
     missing: CommaList[str] = option(
-        (), "Codes for a missing value: --missing=-999, or COLUMN=9 for one column.", "VALUES"
+        (), "Codes for a missing value: --missing=-999, or 'COLUMN=98|99' for one column.", "VALUES"
     )
 
 
 class TimeToEvent(Options):
     title = "Time to event"
 
-    duration: str | None = option(None, "The column with the length of follow-up.", "COLUMN")
+    duration: str | None = option(
+        None, "The column with the length of follow-up. Of a,b, the first with a value.", "COLUMNS"
+    )
+    start: str | None = option(
+        None, "The column with the first date of follow-up. --duration then has the last.", "COLUMN"
+    )
+    censored: CommaList[str] = option(
+        (), "The target's values that mean no event yet. Others are competing events.", "VALUES"
+    )
     horizon: CommaList[float] = option(
         (), "Times at which to give risks, in that column's unit: 730,1825.", "TIMES"
     )
+
+    @field_validator("duration", mode="before")
+    @classmethod
+    def _from_list(cls, given: Any) -> Any:
+        if isinstance(given, list | tuple):
+            return ",".join(map(str, given))
+        return given
 
 
 class Cohorts(Options):
     title = "Sites and external tests"
 
     site: str | None = option(None, "The column that names the hospital.", "COLUMN")
-    test: Several[Path] = option((), "An external cohort, scored once at the end.", "FILE")
+    test: Several[Path] = option(
+        (), "An external cohort, scored once at the end.", "FILE", takes="DataFrame"
+    )
     test_site: Several[str] = option((), "A site to hold out as an external cohort.", "SITE")
-    test_join: Several[Path] = option((), "The external cohort's own file for --join.", "FILE")
+    test_join: Several[Path] = option(
+        (), "The external cohort's own file for --join.", "FILE", takes="DataFrame"
+    )
+    test_where: str | None = option(
+        None, "Hold out the rows that meet a condition: 'year>=2020'.", "CONDITION"
+    )
     test_ids: Literal["distinct"] | None = option(
         None, "Equal ids in the two cohorts belong to different people."
     )
@@ -67,6 +110,16 @@ class TableOptions(Files, ColumnOptions, TimeToEvent, Cohorts):
     def forced(self) -> tuple[str, ...]:
         """Columns that are always features. Unlike those of ``keep``, they are still audited."""
         return ()
+
+    @property
+    def fewest_patients(self) -> int:
+        """Of a class, below which the command cannot use it."""
+        return 0
+
+    @property
+    def unit_of_dates(self) -> str:
+        """In which to count the time between two dates."""
+        return "days"
 
 
 class Images(Options):
@@ -122,7 +175,7 @@ class Search(Options):
         "default",
         "quick, default, thorough, signature or a YAML file.",
         "NAME|FILE",
-        takes_dict=True,
+        takes="dict",
         examples=["quick", "thorough", "signature"],
     )
     max_features: int | None = option(None, "The most terms in a signature, if not 10.", ge=1)
@@ -161,12 +214,13 @@ class ValidationOptions(Options):
     )
     permutations: int = option(0, "Searches on shuffled outcomes, which give a p-value.", ge=0)
     view: Several[str] = option(
-        (), "Also search only some columns: 'clinical=age,lab_*'.", "NAME=COLUMNS", takes_dict=True
+        (), "Also search only some columns: 'clinical=age,lab_*'.", "NAME=COLUMNS", takes="dict"
     )
     comparator: Several[str] = option(
         (),
         "A column with a reader's score, to compare with. 'BIRADS>=4a' also sets its cut-off.",
         "COLUMN",
+        takes="BaseEstimator",
     )
 
     @field_validator("view", "comparator", mode="before")
@@ -181,6 +235,11 @@ class ValidationOptions(Options):
                 columns = ",".join(columns)
             texts.append(f"{name}={columns}")
         return texts
+
+    @property
+    def readings(self) -> list[str]:
+        """The comparators that are columns."""
+        return [given for given in self.comparator if not OWN_MODEL.fullmatch(given)]
 
     @property
     def views(self) -> list[View]:
@@ -205,7 +264,10 @@ class FoldSteps(Options):
         (), "Columns, such as age, whose effect harmonising must keep.", "COLUMNS"
     )
     retest: Text | None = option(
-        None, "A second reader's or scan's measurements, or masks, for some rows.", "FILE"
+        None,
+        "A second reader's or scan's measurements, or masks, for some rows.",
+        "FILE",
+        takes="DataFrame",
     )
     min_icc: float = option(0.75, "Drop the features whose ICC is lower.", "ICC", ge=0, le=1)
 
@@ -238,7 +300,7 @@ class Presentation(Options):
     outcome_name: str | None = option(None, "The outcome's name, if not its column's.", "NAME")
     time_unit: str | None = option(None, "The unit of --duration, such as months.", "UNIT")
     class_name: Several[str] = option(
-        (), "A class's name in figures: '1=Recurrence'.", "CLASS=NAME", takes_dict=True
+        (), "A class's name in figures: '1=Recurrence'.", "CLASS=NAME", takes="dict"
     )
 
     @field_validator("class_name", mode="before")

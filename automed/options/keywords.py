@@ -23,12 +23,15 @@ from typing import (
 
 from automed.errors import InputError
 from automed.options.base import Options
+from automed.questions import OpenQuestions, changed_by
 
 Fields = ParamSpec("Fields")
 Result = TypeVar("Result", covariant=True)
 
 # A flag and the word after it. Text in backticks is a whole command, and is not changed.
-_FLAG = re.compile(r"`[^`]*`|(?<![\w-])--([a-z][a-z-]*)(?: ([\w*]+(?:[=,/][\w*]+)*))?")
+_FLAG = re.compile(
+    r"`[^`]*`|(?<![\w-])--([a-z][a-z-]*)(?: ([\w*]+(?:[=,/][\w*]+)*)|(?: \"([^\"]*)\"|=(-[\d.]+)))?"
+)
 
 
 class WithKeywords(Protocol[Fields, Result]):
@@ -54,6 +57,12 @@ def with_keywords(
                 if unknown := [name for name in keywords if name not in (*names, "dataset")]:
                     raise InputError(f"{function.__name__}() has no argument '{unknown[0]}'.")
                 return function(*arguments, **keywords)
+            except OpenQuestions as stop:
+                stop.answers = changed_by(stop.answers, options.with_config(keywords))
+                listed = ", ".join(f"{name}={value!r}" for name, value in stop.answers.items())
+                message = as_arguments(str(stop), options)
+                stop.args = (f"{message}\n\nTo go on as suggested, call it again with:\n{listed}",)
+                raise
             except InputError as error:
                 error.args = (as_arguments(str(error), options),)
                 raise
@@ -82,6 +91,8 @@ def as_arguments(message: str, options: type[Options]) -> str:
         word = found[2] or ""
         if (field := options.model_fields.get(name)) is None:
             return found[0]
+        if value := found[3] or found[4]:
+            return f"`{name}={value!r}`"
         rest = word and f" {word}"
         if field.annotation is bool:
             return f"`{name}=True`{rest}"
@@ -107,8 +118,11 @@ def _keyword(name: str, options: type[Options]) -> inspect.Parameter:
     if name in options.paths() and field.annotation is str:
         kind = str | Path
     kind = kind or _accepted(field.annotation)
-    if cast(dict[str, Any], field.json_schema_extra)["takes_dict"]:
+    takes = cast(dict[str, Any], field.json_schema_extra)["takes"]
+    if takes == "dict":
         kind |= dict[str, Any]
+    elif takes:
+        kind |= type(takes, (), {})  # Only its name, as this package loads no numerical library.
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=kind
     )

@@ -109,9 +109,9 @@ class Outcome(Wording, ABC):
         return False
 
     @classmethod
-    def named_columns(cls, options: TableOptions) -> dict[str, str]:
-        """By flag, the columns besides the target that the options give it."""
-        return {}
+    def named_columns(cls, options: TableOptions) -> list[str]:
+        """The columns besides the target that the options give it."""
+        return []
 
     @classmethod
     @abstractmethod
@@ -122,9 +122,20 @@ class Outcome(Wording, ABC):
     def parse(self, table: pd.DataFrame, target: str, source: str) -> np.ndarray:
         """The labels of any table's rows."""
 
+    def unusable_rows(
+        self, table: pd.DataFrame, target: str, source: str, keep: Sequence[str]
+    ) -> dict[str, np.ndarray]:
+        """By reason, the rows whose outcome is not known although the target has a value."""
+        return {}
+
     @property
     def own_columns(self) -> dict[str, str]:
         """The columns that it reads besides the target, each with the reason to leave it out."""
+        return {}
+
+    @property
+    def own_roles(self) -> dict[str, str]:
+        """The same columns, each with its role in a config file."""
         return {}
 
     def follow_up_times(self, labels: np.ndarray) -> dict[str, np.ndarray]:

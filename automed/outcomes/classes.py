@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from scipy.special import logit
 
 from automed.errors import InputError
-from automed.facts.estimates import COMPARATOR, VIEW, WINNER, Estimate, Label, split_key
+from automed.facts.estimates import COMPARATOR, OWN, VIEW, WINNER, Estimate, Label, split_key
 from automed.facts.performance import Curve, OutcomeFacts
 from automed.facts.signature import Formula, Term
 from automed.options import TableOptions
@@ -237,7 +237,10 @@ class Classes(ClassWording, Outcome):
         winner = models[WINNER]
         facts = OutcomeFacts(confusion=confusion(winner))
         if self.is_binary:
-            drawn = [WINNER, *(key for key in models if split_key(key)[0] in (VIEW, COMPARATOR))]
+            drawn = [
+                WINNER,
+                *(key for key in models if split_key(key)[0] in (VIEW, COMPARATOR, OWN)),
+            ]
             facts.roc = [_roc(key, models[key]) for key in drawn]
             facts.precision_recall = [_precision_recall(winner)]
             facts.prevalence = float(np.mean(winner.labels == 1))

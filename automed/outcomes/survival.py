@@ -14,7 +14,8 @@ from automed.facts.performance import OutcomeFacts
 from automed.facts.signature import CoxFormula, Term
 from automed.options import TableOptions
 from automed.outcomes.base import HeldOut, LinearForm, Outcome, Regression
-from automed.outcomes.labels import Coding, label_keys, read_times
+from automed.outcomes.follow_up import Coding, Times
+from automed.outcomes.labels import label_keys
 from automed.outcomes.metric import Metric, Predictions
 from automed.outcomes.survival_metrics import horizons_of, risk_groups, survival_metrics
 from automed.outcomes.survival_models import LOG_HAZARDS, AbsoluteRisks, HazardUpdate, RiskScorer
@@ -28,10 +29,11 @@ from automed.statistics.survival import (
     from_structured,
     incidence,
     is_case,
+    is_censored,
     martingale_residuals,
     time_text,
 )
-from automed.tables.names import find_column, listing, match_names
+from automed.tables.names import listing, match_names
 
 FEWEST_EVENTS = 10
 _FEWEST_BY_A_HORIZON = 3
@@ -45,7 +47,9 @@ class Survival(SurvivalWording, Outcome):
 
     A prediction has a risk score, which is a log relative hazard, and then the risk at each of
     the ``horizons``. Its decision is the risk group. ``event``, ``censored`` and ``competing`` give
-    the usual spelling of the event column's values, by spelling key.
+    the usual spelling of the event column's values, by spelling key, and so does ``unclear``. The
+    time is in ``duration`` or else in ``other_durations``. With ``start``, those hold its end, and
+    dates are counted in ``date_unit``.
     """
 
     duration: str = "time"
@@ -54,6 +58,10 @@ class Survival(SurvivalWording, Outcome):
     censored: dict[str, str] = field(default_factory=dict)
     competing: dict[str, str] = field(default_factory=dict)
     time_unit: str = ""
+    unclear: dict[str, str] = field(default_factory=dict)
+    other_durations: Sequence[str] = ()
+    start: str | None = None
+    date_unit: str = ""
 
     kind = "survival"
     ratio = "hazard"
@@ -64,33 +72,72 @@ class Survival(SurvivalWording, Outcome):
 
     @classmethod
     def is_asked_for(cls, options: TableOptions) -> bool:
-        if options.horizon and not options.duration:
-            raise InputError("--horizon needs --duration COLUMN.")
+        for flag in ("horizon", "start", "censored"):
+            if getattr(options, flag) and not options.duration:
+                raise InputError(f"--{flag} needs --duration COLUMN.")
         return bool(options.duration)
 
     @classmethod
-    def named_columns(cls, options: TableOptions) -> dict[str, str]:
-        return {"duration": str(options.duration)}
+    def named_columns(cls, options: TableOptions) -> list[str]:
+        return [*str(options.duration).split(","), *filter(None, [options.start])]
 
     @classmethod
     def learn(cls, table: pd.DataFrame, target: str, options: TableOptions, source: str) -> Self:
         """Without ``--horizon``, there is one near the median of the times."""
-        duration = find_column(str(options.duration), table.columns, "--duration", source)
-        if duration == target:
+        times = Times.learn(
+            table, str(options.duration), options.start, options.unit_of_dates, source
+        )
+        if target in times.columns:
             raise InputError(f"Column '{target}' cannot be both --target and --duration.")
-        coding = Coding.learn(table[target], options.positive, source)
+        coding = Coding.learn(
+            table[target], times.read(table, source), source, options.positive, options.censored
+        )
         others = " or ".join([*coding.censored.values(), *coding.competing.values()])
-        names: list = [others or "censored", *coding.event.values()]
-        labels = cls(names, duration, **vars(coding)).parse(table, target, source)
+        self = cls(
+            [others or "censored", *coding.event.values()],
+            times.ends[0],
+            other_durations=times.ends[1:],
+            start=times.start,
+            date_unit=times.unit,
+            time_unit=times.unit,
+            **vars(coding),
+        )
+        unusable = self.unusable_rows(table, target, source, options.keep)
+        labels = self.parse(table[~np.any(list(unusable.values()), axis=0)], target, source)
         check_events(labels, f"Column '{target}' of {source}")
         for horizon in options.horizon:
-            _check_horizon(horizon, labels, f"'{duration}' of {source}")
+            _check_horizon(horizon, labels, f"'{self.duration}' of {source}")
         horizons = sorted(set(map(float, options.horizon))) or [_usual_horizon(labels)]
-        return cls(names, duration, horizons, **vars(coding))
+        return replace(self, horizons=horizons)
+
+    @property
+    def times(self) -> Times:
+        return Times([self.duration, *self.other_durations], self.start, self.date_unit)
+
+    def unusable_rows(
+        self, table: pd.DataFrame, target: str, source: str, keep: Sequence[str]
+    ) -> dict[str, np.ndarray]:
+        keys = pd.Series(label_keys(table[target]).to_pylist())
+        is_clear = ~keys.isin(self.unclear).to_numpy()
+        is_event = ~keys.isin(self.censored).to_numpy()
+        lacks_time = np.zeros(len(table), dtype=bool)
+        lacks_time[is_clear] = ~self.times.usable(table[is_clear], is_event[is_clear], source, keep)
+        return {
+            f"Outcome unclear: {' or '.join(self.unclear.values())}": ~is_clear,
+            "No follow-up time, or a negative one": lacks_time,
+        }
 
     @property
     def own_columns(self) -> dict[str, str]:
-        return {self.duration: "the time to the event"}
+        reasons = {"duration": "the time to the event", "start": "the start of follow-up"}
+        return {name: reasons[role] for name, role in self.own_roles.items()}
+
+    @property
+    def own_roles(self) -> dict[str, str]:
+        roles = dict.fromkeys(self.times.ends, "duration")
+        if self.start:
+            roles[self.start] = "start"
+        return roles
 
     def follow_up_times(self, labels: np.ndarray) -> dict[str, np.ndarray]:
         return {self.duration: labels["time"]}
@@ -120,7 +167,7 @@ class Survival(SurvivalWording, Outcome):
             )
 
     def in_unit(self, time_unit: str | None) -> Self:
-        return replace(self, time_unit=time_unit or "")
+        return replace(self, time_unit=self.date_unit or time_unit or "")
 
     @cached_property
     def metrics(self) -> dict[str, Metric]:
@@ -140,6 +187,10 @@ class Survival(SurvivalWording, Outcome):
     def settings(self) -> dict[str, Any]:
         names = ("duration", "event", "censored", "competing")
         fields = {name: getattr(self, name) for name in names}
+        rare = ("unclear", "other_durations", "start", "date_unit")
+        fields |= {name: getattr(self, name) for name in rare if getattr(self, name)}
+        if self.date_unit:
+            fields["time_unit"] = self.date_unit
         return {"kind": self.kind, "horizons": list(self.horizons)} | fields
 
     def parse(self, table: pd.DataFrame, target: str, source: str) -> np.ndarray:
@@ -154,10 +205,9 @@ class Survival(SurvivalWording, Outcome):
                 f"training rows' values of '{target}' ({listing(known.values(), 10)}). Use the "
                 "same codes in both."
             )
-        times = table[find_column(self.duration, table.columns, "--duration", source)]
         event = keys.isin(self.event)
         competing = keys.isin(self.competing)
-        return follow_up(event, read_times(times, source), competing)
+        return follow_up(event, self.times.read(table, source), competing)
 
     def categories(self, labels: np.ndarray) -> np.ndarray:
         return labels["event"].astype(int)
@@ -243,7 +293,7 @@ class Survival(SurvivalWording, Outcome):
         self, predicted: np.ndarray, labels: np.ndarray, with_slope: bool
     ) -> HazardUpdate:
         for horizon in self.horizons:
-            if not (horizon < labels["time"].max() and is_case(labels, horizon).any()):
+            if not (horizon <= labels["time"].max() and is_case(labels, horizon).any()):
                 raise InputError(
                     f"The model predicts the risk at {time_text(horizon)}, but this cohort has no "
                     f"event by then, or no longer follow-up. Check the unit of '{self.duration}'."
@@ -324,7 +374,7 @@ def check_events(labels: np.ndarray, where: str) -> None:
 def _check_horizon(horizon: float, labels: np.ndarray, where: str) -> None:
     given = f"--horizon {time_text(horizon)}"
     time = labels["time"]
-    if not horizon < time.max():
+    if not (horizon < time.max() or (time[is_censored(labels)] == horizon).any()):
         raise InputError(
             f"{given} is beyond follow-up: nobody in {where} was followed for longer than "
             f"{time_text(time.max())}. Give an earlier time, in that column's unit."

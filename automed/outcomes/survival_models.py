@@ -23,10 +23,14 @@ class RiskScorer:
     @classmethod
     def fit(cls, model: Any, X: np.ndarray, labels: np.ndarray) -> Self:
         from sklearn.base import ClassifierMixin, RegressorMixin  # Slow to import.
+        from sklearn.pipeline import Pipeline
 
-        if isinstance(model, ClassifierMixin):
-            raise TypeError(f"{type(model).__name__} is a classifier. Give a regressor instead.")
-        if isinstance(model, RegressorMixin):
+        last = model
+        while isinstance(last, Pipeline):
+            last = last[-1]
+        if isinstance(last, ClassifierMixin):
+            raise TypeError(f"{type(last).__name__} is a classifier. Give a regressor instead.")
+        if isinstance(last, RegressorMixin):
             return cls(model.fit(X, martingale_residuals(labels)))
         return cls(model.fit(X, labels[["event", "time"]]))
 

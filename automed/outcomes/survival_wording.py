@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from automed.facts.cohort import event_title
+from automed.outcomes.follow_up import Times
 from automed.outcomes.survival_metrics import horizons_of
 from automed.outcomes.threshold import ThresholdRule
 from automed.outcomes.wording import (
@@ -45,6 +46,10 @@ class SurvivalWording(Wording):
     shows_baseline_metrics = True
     no_cases = "A survival model saves no cases, as their follow-up is not known yet."
 
+    @property
+    def times(self) -> Times:
+        raise NotImplementedError
+
     def definition(self, target: str, labels: np.ndarray) -> list[str]:
         kinds = [
             ("the event", self.event, labels["event"]),
@@ -58,10 +63,11 @@ class SurvivalWording(Wording):
         )
         time = labels["time"]
         horizons = ", ".join(map(time_text, self.horizons))
+        longest = self.time_title(f"{time.max():g}")
         return [
             f"In '{target}', {meanings}.",
-            f"Times in '{self.duration}' run from {time.min():g} to {time.max():g}. Risks are "
-            f"given at {horizons} (--horizon).",
+            f"Times in {self.times} run from {time.min():g} to {longest}. "
+            f"Risks are given at {horizons} (--horizon).",
         ]
 
     def target_titles(self, titles: list[str]) -> list[str]:

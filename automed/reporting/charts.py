@@ -9,9 +9,9 @@ import math
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -82,10 +82,21 @@ class Chart:
         """The chart as a file. By default, raise ``UserWarning`` if no font has a character."""
         return self._rendered(format, missing_glyphs, self._fonts)
 
-    def _rendered(self, format: str, missing_glyphs: str, fonts: tuple[str, ...]) -> bytes:
-        from matplotlib import style
+    def figure(self) -> Any:
+        """A new Matplotlib figure, which a notebook shows as a picture."""
+        with _styled(self._fonts):
+            figure = self._drawn()
+        figure._repr_png_ = partial(_picture, figure)
+        return figure
+
+    def _drawn(self) -> Any:
         from matplotlib.figure import Figure
 
+        figure = Figure((self.width, self.height), layout="constrained")
+        self.draw(figure.add_subplot())
+        return figure
+
+    def _rendered(self, format: str, missing_glyphs: str, fonts: tuple[str, ...]) -> bytes:
         metadata = {}
         if format == "svg":
             metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
@@ -94,15 +105,26 @@ class Chart:
             glyphs = raising(UserWarning, _MISSING_GLYPH)
         else:
             glyphs = ignoring(UserWarning)
-        with style.context(["default", _STYLE, {"font.family": ["sans-serif", *fonts]}]), glyphs:
-            figure = Figure((self.width, self.height), layout="constrained")
+        with _styled(fonts), glyphs:
+            figure = self._drawn()
             file = io.BytesIO()
-            self.draw(figure.add_subplot())
             # Saving with a layout engine would draw everything twice.
-            figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+            figure.get_layout_engine().execute(figure)
             figure.set_layout_engine(None)
             figure.savefig(file, format=format, dpi=300, metadata=metadata)
         return file.getvalue()
+
+
+def _styled(fonts: tuple[str, ...]) -> AbstractContextManager[None]:
+    from matplotlib import style
+
+    return style.context(["default", _STYLE, {"font.family": ["sans-serif", *fonts]}])
+
+
+def _picture(figure: Any) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format="png", dpi=150)
+    return file.getvalue()
 
 
 @contextmanager

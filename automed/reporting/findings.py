@@ -7,6 +7,7 @@ from automed.facts.cohort import Names
 from automed.facts.estimates import (
     BASELINE,
     COMPARATOR,
+    OWN,
     SIZE,
     STABLE_PATIENTS,
     VIEW,
@@ -43,6 +44,7 @@ def title_of(key: str, outcome: Outcome, model_name: str = "automed") -> str:
         SIZE: "Size alone",
         VIEW: f"{name} columns only",
         COMPARATOR: f"{name} alone",
+        OWN: name,
     }
     return titles[kind]
 

@@ -199,6 +199,6 @@ def _rounding_aside(stored: Dataset, measured: Dataset) -> Dataset:
 
 
 def _data_digest(train: Dataset, test: Dataset | None, settings: Settings) -> str:
-    readings = [Readings.of(given, train, test) for given in settings.comparator]
+    readings = [Readings.of(given, train, test) for given in settings.readings]
     scores = [(each.train.tolist(), each.test is None or each.test.tolist()) for each in readings]
     return digest(data_digest(train), test and data_digest(test), scores)

@@ -225,7 +225,8 @@ def censoring_weights(labels: np.ndarray, horizon: float) -> np.ndarray:
     """One over each row's chance that its state at the horizon is known; 0 where it is not.
 
     Censoring at the very time of an event does not count against that event, as in R's
-    riskRegression. So the weighted share of cases equals :func:`incidence`.
+    riskRegression. So the weighted share of cases equals :func:`incidence`. Where follow-up ends
+    exactly at the horizon, the rows that are censored then are known to have had no event.
 
     Returns
     -------
@@ -239,10 +240,12 @@ def censoring_weights(labels: np.ndarray, horizon: float) -> np.ndarray:
     """
     curve = still_followed(labels)
     time = labels["time"]
-    if not len(labels) or curve.at(horizon) == 0:
+    if not len(labels) or (curve.at(horizon) == 0 and time.max() < horizon):
         return np.zeros(len(labels))
     chance = np.where(time > horizon, curve.at(horizon), curve.before(time))
     is_known = (time > horizon) | ~is_censored(labels)
+    if curve.at(horizon) == 0:
+        is_known |= time == horizon
     return np.divide(1, chance, out=np.zeros(len(labels)), where=is_known)
 
 

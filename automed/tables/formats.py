@@ -14,15 +14,30 @@ from pathlib import Path
 from typing import Any
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
 
 from automed.errors import InputError
+from automed.tables.cells import as_text
 from automed.tables.grid import MAX_BYTES, Merge, check_shape, check_size, is_number
 from automed.tables.names import listing
 
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _STATA = re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01")
 _ATTRIBUTE = re.compile(r"""@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))""", re.IGNORECASE)
+
+_MOST_STRAY = 0.1  # Of a labelled column's rows, those with an unlabelled code between the labels.
+# By display format, what Stata and SPSS count from, and in which steps.
+_DATE_FORMATS: dict[str, tuple[str, Any, float]] = {
+    r"%-?t?d": ("1960", "D", 1),
+    r"%-?t[cC]": ("1960", "ms", 1),
+    r"%-?tw": ("1960", "D", 365.25 / 52),
+    r"%-?tm": ("1960", "M", 1),
+    r"%-?tq": ("1960", "M", 3),
+    r"%-?th": ("1960", "M", 6),
+    r"[AEJS]?DATE|QYR|MOYR|WKYR|YMDHMS": ("1582-10-14", "s", 1),
+    r"TIME": ("1970", "s", 1),
+}
 
 # openpyxl's streaming reader gives values only, so the rest is looked up in the sheet's XML.
 _MERGE = re.compile(rb"""mergeCell\s+ref=["'](\w+:\w+)""")
@@ -159,17 +174,44 @@ def _parquet(content: bytes, source: str) -> pd.DataFrame:
 
 
 def _labelled_table(reader: str, content: bytes, source: str) -> pd.DataFrame:
-    """Values declared as missing are missing, and codes that all have labels become those."""
+    """Values declared as missing are missing, dates are dates, and codes become their labels."""
     import pyreadstat
 
     read = getattr(pyreadstat, reader)
     about = read(io.BytesIO(content), metadataonly=True)[1]
     check_shape(about.number_rows or 0, about.number_columns, source)
-    table = read(io.BytesIO(content))[0]
+    table = read(io.BytesIO(content), disable_datetime_conversion=True)[0]
+    for name, display in about.original_variable_types.items():
+        if table[name].dtype.kind in "iuf":
+            table[name] = _as_dates(table[name], display or "")
     for name, labels in about.variable_value_labels.items():
-        if table[name].dropna().isin(list(labels)).all():
-            table[name] = table[name].map(labels)
+        if _are_categories(table[name].dropna(), list(labels)):
+            table[name] = table[name].map(labels).fillna(as_text(table[name]).to_pandas())
     return table
+
+
+def _as_dates(counts: pd.Series, display: str) -> pd.Series:
+    """The column as moments, if its display format is one of a date."""
+    for pattern, (first, unit, step) in _DATE_FORMATS.items():
+        if re.match(pattern, display):
+            steps = (counts * step).fillna(0).to_numpy().astype(np.int64)
+            moments = (np.datetime64(first, unit) + steps).astype("datetime64[s]")
+            return pd.Series(moments).where(counts.notna())
+    return counts
+
+
+def _are_categories(codes: pd.Series, labelled: list[object]) -> bool:
+    """Whether the labels name the values. A few stray codes do not change that.
+
+    A scale may have labels only at its ends, and a measurement only for its missing values.
+    """
+    stray = codes[~codes.isin(labelled)]
+    if stray.empty:
+        return True
+    if stray.nunique() >= len(labelled) or len(stray) >= len(codes) / 2:
+        return False
+    is_between = stray.between(min(labelled), max(labelled))  # type: ignore[type-var]
+    return bool(is_between.sum() <= _MOST_STRAY * len(codes))
 
 
 @dataclass(frozen=True)

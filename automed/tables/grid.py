@@ -133,7 +133,9 @@ class TopRows:
 
     def _merit(self, row: int, first: int) -> list[int]:
         """How good a header a row is: its wanted names, then its distinct names, merged and not."""
-        merged = np.where(self.filled[row], self.cells[row], self.cells[max(row - 1, first)])
+        merged = self.cells[first]
+        for lower in range(first + 1, row + 1):
+            merged = np.where(self.filled[lower], self.cells[lower], merged)
         return [len(match_names(self.wanted, merged))] + [
             len({cell for cell in cells if cell and cell[0] not in "(["})
             for cells in (merged, self.cells[row])
@@ -287,9 +289,10 @@ class Grid:
         if not len(header):
             return [str(column - columns[0]) for column in columns]
         headings = self._text(header, columns)[0]
-        # A heading merged over two rows stands in the upper one. A title has a row to itself.
-        upper = self.numbers[above] == self.numbers[header[0]] - 1
-        for row in above[upper & (self.filled[above].sum(axis=1) > 1)]:
+        # A heading merged over several rows stands in the top one. A title has a row to itself.
+        upper = above[above < header[0]][::-1]
+        adjoins = self.numbers[header[0]] - self.numbers[upper] <= _MOST_HEADER_ROWS
+        for row in upper[adjoins & (self.filled[upper].sum(axis=1) > 1)]:
             headings = np.where(headings == "", self._text(np.array([row]), columns)[0], headings)
         return unique_names(headings)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Self
 
@@ -11,9 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from automed.errors import InputError
-from automed.tables.cells import as_text, codes, id_keys, mapped, spelling_key
+from automed.tables.cells import as_text, codes, id_keys, mapped, matches, spelling_key
 from automed.tables.names import find_column, listing, match_names
-from automed.tables.reading import read_table, turned_for_ids
+from automed.tables.reading import Reader, reader, turned_for_ids
+
+_NEARLY_ALL = 0.9  # Of a file's rows, those with an id of their own. Some may be typed twice.
+_NEAR_AN_END = 30  # Columns. In a wide table, an id stands before or after the features.
 
 
 @dataclass
@@ -37,34 +41,87 @@ class Joined:
 
 
 def join_files(
-    table: pd.DataFrame, paths: Sequence[Path], ons: Sequence[str], source: str
+    table: pd.DataFrame,
+    paths: Sequence[Path],
+    ons: Sequence[str],
+    source: str,
+    read: Reader | None = None,
 ) -> Joined:
     """Every row of ``table`` with the columns of its row in each file, empty where it has none.
 
-    An ``on`` is ``LEFT=RIGHT``, or one name for both. There is one for all files, or one for each.
+    An ``on`` is ``LEFT=RIGHT``, or one name for both. There is one for all files, or one for each,
+    or none if the values show the id.
     """
-    if paths and len(ons) not in (1, len(paths)):
-        raise InputError(
-            "--join needs --on COLUMN, or --on LEFT=RIGHT if the id columns differ: one for all "
-            "joined files, or one for each."
-        )
+    if paths and len(ons) not in (0, 1, len(paths)):
+        raise InputError("Give one --on for all joined files, or one for each.")
+    read = read or reader({})
     joined = Joined(table, source)
     for at, path in enumerate(paths):
-        _join(joined, path, ons[at % len(ons)])
+        if ons:
+            left, right = _sides(ons[at % len(ons)])
+            _join(joined, path, read(path, (right,)), left, right)
+        else:
+            left, right = _shared_id(joined.table, read(path, ()), source, path.name)
+            _join(joined, path, read(path, ()), left, right)
+            joined.table.attrs["notes"].append(
+                f"{path.name} was joined by its '{right}', which matches '{left}' of {source}."
+            )
     return joined
 
 
-def _join(joined: Joined, path: Path, on: str) -> None:
+def _shared_id(
+    table: pd.DataFrame, other: pd.DataFrame, source: str, other_source: str
+) -> tuple[str, str]:
+    """The column that names the other file's rows, and the table's column that holds those ids."""
+    theirs = {
+        name: keys
+        for name, keys in _possible_ids(other).items()
+        if pc.count_distinct(keys).as_py() >= _NEARLY_ALL * len(other)
+    }
+    ours = _possible_ids(table)
+    namesakes = match_names(list(theirs), ours)
+    partners = {}
+    for (left, own), (right, keys) in product(ours.items(), theirs.items()):
+        partner = pc.index_in(own, keys, skip_nulls=True).fill_null(-1).to_numpy()
+        found = len(np.unique(partner[partner >= 0]))
+        is_most = found > min(pc.count_distinct(own).as_py(), len(other)) / 2
+        # Ages, too, are all among the numbers from 1 to 200.
+        is_telling = matches(keys, "[a-z]").any() or found >= _NEARLY_ALL * np.sum(partner >= 0)
+        if is_most and (namesakes.get(right) == left or (is_telling and found > 2)):
+            partners[left, right] = partner.tobytes()
+    pairs = [pair for pair in partners if namesakes.get(pair[1]) == pair[0]] or list(partners)
+    if len({partners[pair] for pair in pairs}) == 1:
+        return pairs[0]
+    if pairs:
+        choices = listing(f'--on "{left}={right}"' for left, right in pairs)
+        raise InputError(f"{other_source} can be joined in several ways. Choose one: {choices}.")
+    raise InputError(
+        f"No column of {source} holds ids that each name one row of {other_source}. Name the id "
+        "with --on COLUMN, or --on LEFT=RIGHT if the headings differ."
+    )
+
+
+def _possible_ids(table: pd.DataFrame) -> dict[str, pa.Array]:
+    """The keys of the columns near either end, but for measurements and a file's row numbers."""
+    names = dict.fromkeys([*table.columns[:_NEAR_AN_END], *table.columns[-_NEAR_AN_END:]])
+    found = {}
+    for name in names:
+        cells = as_text(table[name])
+        is_counter = name.startswith("Unnamed: ") and not matches(cells, r"\D").any()
+        if not (is_counter or matches(cells, r"^-?\d*[.,]\d*[1-9]\d*(e.*)?$").any()):
+            found[name] = id_keys(table[name])
+    return found
+
+
+def _join(joined: Joined, path: Path, other: pd.DataFrame, left_name: str, right_name: str) -> None:
     source = joined.source
-    left_name, right_name = _sides(on)
-    other = read_table(path, wanted=[right_name])
     table = turned_for_ids(joined.table, left_name, other, right_name, source)
     other = turned_for_ids(other, right_name, table, left_name, path.name)
     notes = table.attrs.get("notes", []) + other.attrs.get("notes", [])
     left = _id_columns(left_name, table, source)
     right = _id_columns(right_name, other, path.name)
     if len(left) != len(right):
-        raise InputError(f"--on {on} must name as many columns on each side.")
+        raise InputError(f"--on {left_name}={right_name} must name as many columns on each side.")
     pairs = [_comparable(table[a], other[b]) for a, b in zip(left, right, strict=True)]
     ours, theirs = (_in_one(each) for each in zip(*pairs, strict=True))
     shown = _in_one([as_text(other[name]) for name in right]).to_pandas().set_axis(other.index)
@@ -89,7 +146,8 @@ def _join(joined: Joined, path: Path, on: str) -> None:
     shared = [name for name in added.columns if name in table.columns]
     merged = table.assign(**{n: _agreed(table[n], added[n], source, path.name) for n in shared})
     joined.table = pd.concat([merged, added.drop(columns=shared)], axis=1)
-    joined.table.attrs = table.attrs | {"notes": notes}
+    index = table.attrs.get("index", []) + other.attrs.get("index", [])
+    joined.table.attrs = table.attrs | {"notes": notes, "index": index}
 
 
 def _sides(on: str) -> tuple[str, str]:

@@ -76,17 +76,47 @@ def find_column(wanted: str, names: Iterable[str], flag: str, source: str) -> st
 
 def expand(patterns: Iterable[str], names: Sequence[str], flag: str, source: str) -> set[str]:
     """The columns that names and wildcards stand for. Brackets are plain characters."""
+    present = set(names)
     chosen = set()
-    for pattern in patterns:
-        if pattern in names or not {"*", "?"} & set(pattern):
+    for pattern in rejoined(patterns, names):
+        if pattern in present:
+            chosen.add(pattern)
+        elif not {"*", "?"} & set(pattern) or match_names([pattern], present):
             chosen.add(find_column(pattern, names, flag, source))
-            continue
-        wildcard = pattern.casefold().replace("[", "[[]")
-        matching = [name for name in names if fnmatchcase(name.casefold(), wildcard)]
-        if not matching:
-            raise InputError(f"No column of {source} matches '{pattern}' ({flag}).")
-        chosen.update(matching)
+        else:
+            wildcard = pattern.casefold().replace("[", "[[]")
+            matching = [name for name in names if fnmatchcase(name.casefold(), wildcard)]
+            if not matching:
+                raise InputError(f"No column of {source} matches '{pattern}' ({flag}).")
+            chosen.update(matching)
     return chosen
+
+
+def rejoined(parts: Iterable[str], names: Iterable[str]) -> list[str]:
+    """A list that was split at every comma, with the names that hold a comma whole again.
+
+    >>> rejoined(["age", "Weight", "kg", "Weight", "kg=0"], ["age", "Weight, kg"])
+    ['age', 'Weight, kg', 'Weight, kg=0']
+    """
+    left = list(parts)
+    with_commas = {_loosely(name): name for name in names if "," in name}
+    if not with_commas:
+        return left
+    most = 1 + max(name.count(",") for name in with_commas)
+    whole = []
+    while left:
+        for count in range(min(most, len(left)), 0, -1):
+            text = ",".join(left[:count])
+            name, equals, value = text.rpartition("=")
+            if _loosely(text) in with_commas:
+                text = with_commas[_loosely(text)]
+                break
+            if _loosely(name) in with_commas:
+                text = with_commas[_loosely(name)] + equals + value
+                break
+        whole.append(text)
+        del left[:count]
+    return whole
 
 
 def listing(items: Iterable[object], most: int = 5) -> str:

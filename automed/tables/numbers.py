@@ -1,6 +1,6 @@
 """Numbers as people write them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,18 +9,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from automed.errors import InputError
 from automed.tables.cells import UNKNOWN, arrow_text, as_text, matches
 
 # How a column is read where its cells alone do not say. "loose" takes the number out of "<0.01"
-# or "12 mm", and other text as missing.
-Style = Literal["decimal comma", "thousands comma", "thousands point", "loose", "date"]
+# or "12 mm", and other text as missing. An "amount" has "none" for 0.
+Style = Literal["decimal comma", "thousands comma", "thousands point", "loose", "amount", "date"]
 
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$"
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}(\{0}\d{{3}})+(\{1}\d*)?$"
 _UNDECIDED = r"^[-+]?[1-9]\d{{0,2}}\{0}\d{{3}}$"
 _WITH_COMMA = r"^[-+]?[\d.]*,[\d.,]+(e[-+]?\d+)?$"
 _AMOUNT = r"^(?:[<>≤≥~≈]=?)?\s*([-+]?[\d.,]*\d(?:e[-+]?\d+)?)\s*(?:[\pL%°+].{0,11})?$"
+_NOTHING = r"^(none|nil|无)$"
+_LEAST_OF_AN_AMOUNT = 0.2  # As a share of the largest. An amount can be next to nothing.
 _NO_NUMBER = pa.array(
     sorted(
         UNKNOWN | {"none", "nd", "n.d.", "n.a.", "not done", "null", "nan", "无", "未查", "未测"}
@@ -67,9 +68,11 @@ def parse(column: pd.Series, style: Style | None = None) -> Parsed:
     cells = as_text(column)
     if style == "date":
         return _parse_dates(cells)
-    if quick := _only_decimal_commas(cells):
+    if style != "thousands point" and (quick := _only_decimal_commas(cells)):
         return quick
     text = _tidy(cells)
+    if style == "amount":
+        text = pc.replace_substring_regex(text, _NOTHING, "0")
     if style == "loose":
         text = pc.replace_substring_regex(text, _AMOUNT, r"\1")
     found, undecided = _separators(text, style)
@@ -80,12 +83,34 @@ def parse(column: pd.Series, style: Style | None = None) -> Parsed:
     return Parsed(cells, values, ~number & ~gap, found, undecided)
 
 
-def check_separators(parsed: dict[str, Parsed], rows: pd.Index, source: str) -> None:
-    """Stop at 1,234 unless another column has decimal commas, and at 1.234 beside 5,6."""
+def none_is_zero(column: Parsed) -> bool:
+    """Whether "none" is an amount of nothing here, and not a value that nobody knew.
+
+    Python writes a missing value as None, so that spelling needs a count that lacks its 0.
+
+    >>> [none_is_zero(parse(pd.Series(["none", *rest]))) for rest in (["1", "4"], ["61", "74"])]
+    [True, False]
+    """
+    says_none = matches(column.cells, _NOTHING)
+    values = np.unique(column.values[~np.isnan(column.values)])
+    if not says_none.any() or len(values) < 2 or values[0] < 0:
+        return False
+    is_count = values[0] <= 1 and not (values % 1).any()
+    if pc.any(pc.equal(column.cells, "None")).as_py():
+        return bool(is_count and values[0] == 1 and len(values) > 2)
+    if values[0] == 0:
+        return bool(is_count and len(values) > 2)
+    return bool(is_count or values[0] <= _LEAST_OF_AN_AMOUNT * values[-1])
+
+
+def undecided_cells(parsed: Mapping[str, Parsed], rows: pd.Index) -> dict[str, str]:
+    """By column, a cell like 1,234 if no column has decimal commas, or like 1.234 beside 5,6."""
     commas = uses_decimal_commas(parsed.values())
-    for name, column in parsed.items():
-        if column.undecided.any() and (column.style or not commas):
-            raise separator_error(name, column.example(column.undecided, rows), source)
+    return {
+        name: column.example(column.undecided, rows)
+        for name, column in parsed.items()
+        if column.undecided.any() and (column.style or not commas)
+    }
 
 
 def uses_decimal_commas(columns: Collection[Parsed]) -> bool:
@@ -102,11 +127,9 @@ def thousands_points(cells: pa.Array) -> np.ndarray:
     return np.zeros_like(marked)
 
 
-def separator_error(name: str, example: str, source: str) -> InputError:
-    return InputError(
-        f"{source}, column '{name}': {example} could have a decimal mark or a thousands "
-        "separator. Save the column without thousands separators and with one decimal mark for "
-        "the whole file, or save the table as xlsx."
+def separator_doubt(name: str, example: str, source: str) -> str:
+    return (
+        f"{source}, column '{name}': {example} could have a decimal mark or a thousands separator."
     )
 
 
@@ -140,7 +163,7 @@ def _separators(text: pa.Array, trained: Style | None) -> tuple[Style | None, np
     if not matches(text, _UNDECIDED.format(","))[commas].all():
         grouped = matches(text, _GROUPED.format(",", "."))[commas].all()
         return ("thousands comma" if grouped else "decimal comma"), none
-    if trained in (None, "loose"):
+    if trained in (None, "loose", "amount"):
         return None, commas
     return trained, none
 

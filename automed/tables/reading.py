@@ -3,15 +3,16 @@
 A table has unique text names, text cells with NaN for missing (columns that a file stores as
 numbers stay numbers), and the file's row numbers as its index. What the reader skipped is
 listed in ``table.attrs["notes"]``, and ``table.attrs["short_rows"]`` lists rows with too few
-cells.
+cells. ``table.attrs["index"]`` names the columns that were a DataFrame's index.
 
 Gene matrices and 3D Slicer's radiomics have a column for each patient. The file alone does not show
 its direction, so it is turned only if the wanted names are in its rows, or the wanted ids are its
 column names.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,8 @@ _MOST_NAME_COLUMNS = 4
 _ID = "id"
 
 _COVER_CELLS = 20
+
+Reader = Callable[[Path, tuple[str, ...]], pd.DataFrame]  # Of a path, and the wanted columns.
 
 
 def turned_for_columns(table: pd.DataFrame, wanted: Sequence[str], source: str) -> pd.DataFrame:
@@ -123,6 +126,18 @@ def read_upload(content: bytes, source: str, wanted: Sequence[str] = ()) -> pd.D
         return _read(lambda: content, source, None, wanted, active=True)
 
 
+def reader(frames: Mapping[Path, pd.DataFrame]) -> Reader:
+    """Gives a file's table, read only once, or the DataFrame that stands in for the file."""
+
+    @cache
+    def read(path: Path, wanted: tuple[str, ...]) -> pd.DataFrame:
+        if path in frames:
+            return as_table(frames[path], path.name)
+        return read_table(path, wanted=wanted)
+
+    return read
+
+
 @contextmanager
 def _readable(source: object) -> Iterator[None]:
     try:
@@ -139,9 +154,12 @@ def _readable(source: object) -> Iterator[None]:
 def as_table(frame: pd.DataFrame, source: str = "the table") -> pd.DataFrame:
     """A DataFrame in the form that ``read_table`` gives."""
     check_shape(len(frame), frame.shape[1], source)
-    if any(name is not None and name not in frame.columns for name in frame.index.names):
-        frame = frame.reset_index()
-    table = frame.set_axis(unique_names(frame.columns), axis=1)
+    index = _index_columns(frame)
+    names = unique_names([*frame.columns, *index.columns])
+    table = frame.set_axis(names[: frame.shape[1]], axis=1)
+    index = index.set_axis(names[frame.shape[1] :], axis=1)
+    if not index.empty:
+        table = pd.concat([index, table.reset_index(drop=True)], axis=1)
     if not (pd.api.types.is_integer_dtype(table.index) and table.index.is_unique):
         table = table.set_axis(pd.RangeIndex(1, len(table) + 1))
     texts = {
@@ -152,7 +170,20 @@ def as_table(frame: pd.DataFrame, source: str = "the table") -> pd.DataFrame:
     cleaned = pd.DataFrame(texts, index=table.index, copy=False)
     result = pd.concat([table.drop(columns=list(texts)), cleaned], axis=1)[table.columns]
     result.attrs = dict(frame.attrs)
+    if not index.empty:
+        result.attrs["index"] = index.columns.tolist()
     return result
+
+
+def _index_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """The levels of the index that are no column yet. Unnamed whole numbers only count rows."""
+    index = frame.index
+    if index.names == [None] and pd.api.types.is_integer_dtype(index):
+        return pd.DataFrame()
+    names = [name if name is not None else "index" for name in index.names]
+    levels = pd.DataFrame({at: index.get_level_values(at) for at in range(len(names))})
+    levels = levels.set_axis(names, axis=1)
+    return levels.loc[:, [name is None or name not in frame.columns for name in index.names]]
 
 
 def stem(path: Path) -> str:

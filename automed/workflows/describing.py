@@ -429,6 +429,7 @@ class Describer:
                 "Hardly any feature had a value": sum(audit.featureless_rows.values()),
             }
         )
+        excluded.update(audit.excluded_rows)
         for scored in self._cohorts.values():
             if scored.evaluation:
                 excluded.update(scored.evaluation.excluded)

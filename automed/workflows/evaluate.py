@@ -18,6 +18,7 @@ from automed.assessment.scoring import external_scores, performance
 from automed.data.dataset import Dataset
 from automed.data.intake import Intake
 from automed.data.reference import CohortRows, Reference, without_reference
+from automed.data.schema import blanked_text
 from automed.errors import InputError
 from automed.facts.estimates import WINNER, Evaluation
 from automed.files import read_json, write_csv
@@ -165,6 +166,7 @@ def read_cohort(
         check_unseen_by_backbones(model.extractor, data)
 
     notes = [note for note in intake.notes if note not in table.attrs.get("notes", [])]
+    notes += [blanked_text(each, source.name, with_texts=False) for each in intake.blanked.values()]
     if unusual := list(filter(None, model.row_warnings(features))):
         notes.append(
             f"Rows that were scored despite a warning: {len(unusual):,} (the first: {unusual[0]})."
@@ -182,6 +184,7 @@ def read_cohort(
         "Row or image could not be read": len(listed) - len(table),
         "No outcome": intake.unlabelled,
         "No feature had a value": sum(intake.featureless.values()),
+        **intake.excluded,
     }
     about = Evaluation(
         name=name,

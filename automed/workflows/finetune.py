@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from automed.assessment.nested import FEWEST_PATIENTS
 from automed.data.audit.record import Audit
 from automed.data.dataset import Dataset
 from automed.data.loading import BUILT_IN, Cohort
@@ -19,7 +18,7 @@ from automed.imaging.networks.hub import need_deep_extra
 from automed.observer import Observer, PythonObserver
 from automed.options import FinetuneOptions, Settings, Training
 from automed.options.base import fields_of
-from automed.options.groups import Scoring
+from automed.options.groups import FEWEST_PATIENTS, Scoring
 from automed.options.keywords import with_keywords
 from automed.outcomes.classes import Classes
 from automed.outcomes.threshold import ThresholdRule
@@ -34,9 +33,10 @@ from automed.training.task import CropFile, TrainingTask
 from automed.workflows.claiming import claim
 from automed.workflows.describing import conclude, restore_report
 from automed.workflows.extract import write_failures
+from automed.workflows.python_call import python_call
 from automed.workflows.recording import record_network
 from automed.workflows.result import SearchResult
-from automed.workflows.sources import Source, image_rows, open_images, python_call, write_config
+from automed.workflows.sources import Source, image_rows, open_images, write_config
 
 
 @with_keywords(FinetuneOptions)

@@ -1,5 +1,6 @@
 """``automed predict``: an exported model on new rows or images."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from automed.data.extracted import EXTRACTION
+from automed.data.schema import blanked_cells, blanked_text
 from automed.errors import InputError
 from automed.files import check_csv_output, write_csv
 from automed.imaging.manifest import open_manifest
@@ -19,6 +21,7 @@ from automed.serving.served_model import ServedModel
 from automed.tables.cells import as_text, matches
 from automed.tables.joining import join_files
 from automed.tables.names import find_column, listing, match_names, words
+from automed.tables.numbers import plain_numbers
 from automed.tables.reading import read_table, read_upload
 from automed.workflows.claiming import check_not_a_result
 from automed.workflows.extract import measure
@@ -51,9 +54,21 @@ def predict(
     predictions = _every_row(served or model, listed, table, causes, options.id, source.name)
     write_csv(out, predictions)
     observer.say(f"Wrote {len(listed) - len(causes):,} predictions to {out}.")
+    for line in _blanked_lines(model, table, source.name):
+        observer.warn(line)
     if flagged := predictions["warning"].ne("").sum():
         observer.warn(f"Rows with a warning in that file: {flagged:,}.")
     return predictions
+
+
+def _blanked_lines(model: Predictor, table: pd.DataFrame, source: str) -> Iterator[str]:
+    """Only a column with text in it, or any column of a model with codes, can lose cells."""
+    found = match_names(model.needed, table.columns)
+    names = list(found)
+    if not model.schema.missing:
+        names = [names[at] for at in plain_numbers(table[list(found.values())])[1]]
+    if names and (blanked := blanked_cells(table, model.schema.only(names).conform(table, source))):
+        yield blanked_text(blanked, source)
 
 
 def predict_upload(served: ServedModel, content: bytes) -> pd.DataFrame:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from automed.assessment.nested import FEWEST_PATIENTS
 from automed.data.dataset import Dataset
 from automed.errors import InputError
 from automed.facts.estimates import Estimate
 from automed.model.predictor import Predictor, load_model, plain_estimate
 from automed.observer import Observer
 from automed.options import EvaluateOptions
+from automed.options.groups import FEWEST_PATIENTS
 from automed.outcomes.base import HeldOut, Update
 from automed.outcomes.estimation import estimate
 from automed.outcomes.metric import Pooling

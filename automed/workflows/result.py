@@ -1,20 +1,34 @@
 """What ``automed.search`` returns."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import optuna
 import pandas as pd
 
-from automed.facts.estimates import WINNER, Estimate
+from automed.facts.estimates import WINNER, Interval
 from automed.facts.search import FINAL
 from automed.model.estimators import FittedClassifier, FittedSurvival
 from automed.model.predictor import Predictor
-from automed.reporting.report import notebook_summary
+from automed.reporting.blocks import Figure
+from automed.reporting.report import document_of, notebook_summary
 from automed.results.folder import ResultsFolder
 from automed.results.record import Summary
 from automed.results.storage import prediction_table
 from automed.tuning.sampling import optuna_study
 from automed.workflows.describing import stored_record
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as MatplotlibFigure
+
+
+class Estimates(dict[str, Interval | None]):
+    """Each metric's value and 95% interval, or None where it is undefined."""
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each metric, with the columns ``metric``, ``value``, ``low`` and ``high``."""
+        rows = [{"metric": name, **dict(each or {})} for name, each in self.items()]
+        return pd.DataFrame(rows, columns=["metric", "value", "low", "high"])
 
 
 class SearchResult:
@@ -29,6 +43,9 @@ class SearchResult:
     ----------
     estimate : dict
         By metric, such as ``"roc_auc"`` or ``"c_index"``: ``value``, ``low`` and ``high``.
+        ``estimate.to_frame()`` has a row for each metric.
+    figures : dict
+        The report's figures by name, as Matplotlib figures to change and save.
     model : Predictor
         The winner, fitted on all rows. With two classes, the positive one is last.
     estimator : FittedClassifier or FittedSurvival
@@ -55,6 +72,8 @@ class SearchResult:
     >>> result = automed.search("wdbc", space="quick", trials=2, folds=2, jobs=1)
     >>> result.estimate["roc_auc"].value > 0.95
     True
+    >>> result.estimate.to_frame().columns.tolist()
+    ['metric', 'value', 'low', 'high']
     >>> automed.SearchResult(result.path).predictions.columns.tolist()
     ['id', 'fold', 'group', 'label', 'probability', 'class']
     """
@@ -71,8 +90,13 @@ class SearchResult:
         return self.folder.summary
 
     @property
-    def estimate(self) -> Estimate:
-        return self.summary.estimate
+    def estimate(self) -> Estimates:
+        return Estimates(self.summary.estimate)
+
+    @property
+    def figures(self) -> dict[str, "MatplotlibFigure"]:
+        blocks = document_of(stored_record(self.folder)).blocks
+        return {block.name: block.chart.figure() for block in blocks if isinstance(block, Figure)}
 
     @property
     def model(self) -> Predictor:

@@ -35,15 +35,16 @@ from automed.tuning.workers import open_workers
 from automed.workflows.claiming import claim
 from automed.workflows.describing import conclude, restore_report
 from automed.workflows.extract import write_failures
+from automed.workflows.python_call import python_call
 from automed.workflows.recording import record_permutations, record_search
 from automed.workflows.result import SearchResult
 from automed.workflows.sources import (
     Source,
     open_without_comparators,
-    python_call,
     with_step_inputs,
     write_config,
 )
+from automed.workflows.study_file import is_study_file, write_study
 
 _REPORT_SECONDS = 2.0
 
@@ -89,6 +90,8 @@ def search_dataset(
     """From a table or images to a data set, and on to its search."""
     options = _checked(options)
     space = space_for(options)  # Mistakes in the options are found before any slow reading.
+    if is_study_file(options):
+        return write_study(source, options, observer)
     cohort = open_without_comparators(source, options, observer)
     cohort = with_step_inputs(cohort, options, space, observer)
     check_enough_patients(cohort.train)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -30,34 +30,23 @@ from automed.results.folder import ResultsFolder
 from automed.statistics.agreement import icc
 from automed.statistics.splits import TEST
 from automed.tables.names import listing, match_names
-from automed.tables.reading import as_table, read_table
+from automed.tables.reading import as_table, reader
 from automed.tuning.space import Space
 from automed.workflows.extract import extractor_for, measure
 
-Parsed = TypeVar("Parsed", bound=CohortOptions)
-
 Source: TypeAlias = str | Path | pd.DataFrame
-
-
-def python_call(
-    dataset: Source | None, keywords: dict[str, Any], kind: type[Parsed]
-) -> tuple[Source, Parsed]:
-    """The data and the options of a call from Python, where the data may be a DataFrame."""
-    for name, given in keywords.items():
-        if isinstance(given, pd.DataFrame):
-            raise InputError(f"{name} takes a file. Save the DataFrame as CSV, and give its path.")
-    if isinstance(dataset, pd.DataFrame):
-        return dataset, kind.parse(keywords).model_copy(update={"dataset": None})
-    options = kind.parse(keywords | {"dataset": dataset})
-    return dataset or options.source, options
 
 
 def write_config(folder: ResultsFolder, options: CohortOptions) -> None:
     folder.update_presentation(options)
     path = folder.path / "config.yaml"
     if not path.exists():
-        text = options.as_config(folder.path, named=options.dataset in (*BUILT_IN, *COHORTS))
-        write_bytes(path, text.encode("utf-8"))
+        write_bytes(path, options.as_config(folder.path, is_named(options)).encode("utf-8"))
+
+
+def is_named(options: CohortOptions) -> bool:
+    """Whether the data set is built in or public, and so no path."""
+    return options.dataset in (*BUILT_IN, *COHORTS)
 
 
 def open_cohort(
@@ -121,13 +110,13 @@ def open_images(source: Source, options: CohortOptions, observer: Observer) -> C
     roots = [manifest.root]
     tests = {}
     for path in options.test:
-        external = _located(open_manifest(str(path)), extraction.extractor, options.data)
+        external = _located(_manifest(path, options), extraction.extractor, options.data)
         measured = measure(external, extraction.extractor, options.n_jobs, observer)
         tests[path] = measured.table
         failures += measured.failures
         roots.append(external.root)
     test: TestTables = tests or None
-    if manifest.test is not None and not (tests or options.test_site):
+    if manifest.test is not None and not (tests or options.test_site or options.test_where):
         is_test = manifest.test[table.index]
         if is_test.any():
             test = table[is_test]
@@ -153,6 +142,12 @@ def _with_columns_of(
         usual["group"] = manifest.group
     lacking = {name: value for name, value in usual.items() if not getattr(options, name)}
     return options.model_copy(update=lacking)
+
+
+def _manifest(path: Path, options: CohortOptions) -> Manifest:
+    if path in options.frames:
+        return Manifest(path.name, as_table(options.frames[path]), Path())
+    return open_manifest(str(path))
 
 
 def _located(manifest: Manifest, extractor: Extractor, data: Path | None) -> Manifest:
@@ -184,7 +179,7 @@ def image_rows(cohort: Cohort) -> list[ManifestRow]:
 
 def open_without_comparators(source: Source, options: SearchOptions, observer: Observer) -> Cohort:
     """Load the cohort with each comparator as a carried column, never as a feature."""
-    columns = [Comparator.parse(given).column for given in options.comparator]
+    columns = [Comparator.parse(given).column for given in options.readings]
     dropping = options.model_copy(update={"drop": (*options.drop, *columns)})
     try:
         return open_cohort(
@@ -250,11 +245,11 @@ def _adjusted_text(data: Dataset) -> str:
 
 def _read_retests(cohort: Cohort, path: Path, options: SearchOptions, observer: Observer) -> Cohort:
     """The file is a table of features, or a manifest of the images to measure again."""
-    table = read_table(path)
+    table = reader(options.frames)(path, ())
     ids = _ids(cohort, table, path.name)
     if cohort.extractor and not _has_image_features(table, cohort):
         extractor = Extractor.from_json(cohort.extractor)
-        manifest = open_manifest(str(path))
+        manifest = _manifest(path, options)
         wanted = repeated_rows(manifest.table, path.name, ids) >= 0
         if not wanted.any():
             raise InputError(f"No '{ids.name}' of {path.name} (--retest) is in training.")

@@ -1,11 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
 
 from automed.data.loading import load_cohort
 from automed.errors import InputError
 from automed.options import TableOptions
-from automed.outcomes.labels import Coding
+from automed.outcomes import stored_outcome
+from automed.outcomes.follow_up import Coding
+from automed.questions import OpenQuestions
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +55,7 @@ def load(table, test=None, **options):
     ],
 )
 def test_the_event_is_read_as_people_code_it(name, values, positive, event, competing):
-    coding = Coding.learn(pd.Series(values, name=name), positive, "a.csv")
+    coding = Coding.learn(pd.Series(values, name=name), np.ones(len(values)), "a.csv", positive)
     assert (list(coding.event.values()), list(coding.competing.values())) == ([event], competing)
 
 
@@ -65,14 +69,14 @@ def test_the_event_is_read_as_people_code_it(name, values, positive, event, comp
         ("status", [1, 2], None, "--positive"),
         ("status", [0, 1, 2], None, "--positive"),
         ("status", ["alive", "dead", "non-cancer death"], None, "--positive"),
-        ("status", [1, 2, 3], "2", "Write 0 for the censored"),
+        ("status", [1, 2, 3], "2", "which a competing event.*--censored"),
         ("status", [0, 1], "dead", "does not name the event"),
         ("months", range(30), None, "swapped"),
     ],
 )
 def test_an_unclear_coding_stops_the_run(name, values, positive, message):
     with pytest.raises(InputError, match=message):
-        Coding.learn(pd.Series(values, name=name), positive, "a.csv")
+        Coding.learn(pd.Series(values, name=name), np.ones(len(values)), "a.csv", positive)
 
 
 def test_the_duration_is_the_outcome_and_never_a_feature_or_a_patient(table):
@@ -88,8 +92,6 @@ def test_the_duration_is_the_outcome_and_never_a_feature_or_a_patient(table):
 @pytest.mark.parametrize(
     ("cell", "options", "message"),
     [
-        (-3, {}, r"'-3' in row \d+, but a time cannot be negative"),
-        (None, {}, r"has no time in row \d+"),
         ("2019-03-01", {}, "'2019-03-01' in row.*not a number"),
         (5, {"horizon": 365}, "--horizon 365 is beyond follow-up"),
         (5, {"horizon": -1}, "--horizon -1 is too early"),
@@ -155,3 +157,98 @@ def test_equal_ids_in_a_test_cohort_are_strangers_only_if_follow_up_shows_it(tab
 def test_a_test_cohort_must_use_the_training_codes(table, simulated):
     with pytest.raises(InputError, match="'2' is not among the training rows' values"):
         load(table, simulated(seed=1, competing=0.02))
+
+
+def answers_to(table, **options):
+    with pytest.raises(OpenQuestions) as stop:
+        load(table, **options)
+    return stop.value.answers
+
+
+def test_an_age_at_last_contact_and_a_relapse_stop_under_any_heading(table):
+    random = np.random.default_rng(0)
+    age = random.integers(40, 85, len(table))
+    relapse = random.random(len(table)) < np.where(table["status"] == 1, 0.85, 0.08)
+    leaky = table.assign(年龄=age, 末次=(age + table["months"] / 12).round(), 甲=1 * relapse)
+    assert answers_to(leaky) == {"drop": ["末次", "甲"]}
+
+
+def test_a_time_that_stays_within_follow_up_stops(table):
+    share = np.random.default_rng(0).uniform(0.2, 1, len(table))
+    leaky = table.assign(Qzx=(table["months"] * share).round(1).where(table.index % 2 == 0))
+    assert answers_to(leaky) == {"drop": ["Qzx"]}
+
+
+def test_a_strong_risk_factor_is_no_event_whatever_its_name(table):
+    named = table.assign(**{"lymph node metastasis": 1 * (table["stage"] == "III")})
+    assert load(named.assign(high=1 * (table["marker"] > 0))).audit.features == 6
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda days: days.strftime("%Y-%m-%d"),
+        lambda days: days.strftime("%d.%m.%y"),
+        lambda days: days.strftime("%m/%d/%Y"),
+        lambda days: days.strftime("%d %b %Y"),
+        lambda days: days.strftime("%Y%m%d").astype(int),
+        lambda days: (days - pd.Timestamp("1899-12-30")).days,
+        lambda days: days,
+    ],
+)
+def test_two_dates_give_the_time_and_one_is_never_taken_for_it(table, written):
+    surgery = pd.Timestamp("2015-01-01") + pd.to_timedelta(table.index * 37 % 900, unit="D")
+    last = surgery + pd.to_timedelta(table["months"].to_numpy() * 30, unit="D")
+    dated = table.drop(columns="months").assign(surgery=written(surgery), last=written(last))
+    assert answers_to(dated, duration="last") == {"start": "surgery"}
+    data = load(dated, duration="last", start="surgery").train
+    assert data.labels["time"].tolist() == (30 * table["months"]).tolist()
+    assert (data.outcome.time_unit, len(data.predictors)) == ("days", 4)
+    stored = stored_outcome(data.classes, data.outcome.settings)
+    assert stored.parse(dated, "status", "a.csv").tolist() == data.labels.tolist()
+
+
+@pytest.mark.parametrize("placeholder", [np.nan, "--", 0, 9999])
+def test_the_censored_rows_get_their_time_from_another_column(table, placeholder):
+    died = table["status"] == 1
+    months = table["months"] + 1
+    split = table.assign(months=months.astype(object).where(died, placeholder))
+    with pytest.raises(InputError, match="COLUMN") as refusal:
+        load(split)
+    assert "remove" not in str(refusal.value)
+    split["Qzx"] = months.where(~died)
+    answers = answers_to(split)
+    assert answers["duration"] == "months,Qzx"
+    assert load(split, **answers).train.labels["time"].tolist() == months.tolist()
+
+
+def test_a_few_rows_without_a_time_are_left_out_and_many_are_asked_about(table):
+    few = table.assign(months=table["months"].mask(table.index == 3).mask(table.index == 9, -2))
+    audit = load(few[:120], few[120:].assign(months=few["months"].mask(few.index == 130))).audit
+    assert (audit.rows, audit.test_rows, *audit.excluded_rows.values()) == (118, 39, 3)
+    many = table.assign(months=table["months"].mask(table.index % 4 == 0))
+    assert load(many, **answers_to(many)).audit.rows == 120
+
+
+def test_censored_names_the_values_and_unclear_causes_are_left_out(table, simulated):
+    codes = simulated(rows=400, competing=0.02)
+    codes["status"] = codes["status"].map({0: 2, 1: 1, 2: 3})
+    assert answers_to(codes, positive="1") == {"censored": ["2"]}
+    assert load(codes, positive="1", censored="2").train.outcome.competing == {"3": "3"}
+    words = np.array(["Alive or dead of other cause", "Dead (this cancer)"])[table["status"]]
+    seer = table.assign(status=np.where(table.index < 9, "Dead (unknown COD)", words))
+    data = load(seer, positive="Dead (this cancer)").train
+    assert (len(data), data.outcome.competing) == (151, {})
+
+
+def test_a_horizon_may_be_the_end_of_follow_up(table):
+    ended = table.assign(
+        months=table.index % 29 + 1
+    )
+    ended["months"] = ended["months"].where(ended["status"] == 1, 30)
+    data = load(ended, horizon=30).train
+    risks = expit(table["marker"].to_numpy())
+    scored = data.outcome.predictions(data.labels, np.column_stack([risks, risks]))
+    metrics = data.outcome.metrics
+    assert metrics["auc_30"](scored)[0] == pytest.approx(roc_auc_score(ended["status"], risks))
+    assert metrics["brier_30"](scored)[0] == pytest.approx(np.mean((ended["status"] - risks) ** 2))

@@ -7,7 +7,8 @@ import pandas as pd
 
 from automed.data.audit.candidates import PatientColumn, text_candidates
 from automed.data.audit.copies import Copies, image_groups
-from automed.data.audit.resemblance import Frequency, label_evidence, resemblance
+from automed.data.audit.look_alikes import label_evidence
+from automed.data.audit.resemblance import Frequency, resemblance
 from automed.data.audit.rows import connected, within
 from automed.errors import InputError
 from automed.tables.cells import codes

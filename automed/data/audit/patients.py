@@ -16,17 +16,19 @@ from automed.data.audit.candidates import (
     text_candidates,
 )
 from automed.data.audit.copies import Copies
-from automed.data.audit.resemblance import FEWEST_PATIENTS, Sizes, look_alikes
+from automed.data.audit.look_alikes import in_blocks, look_alikes
+from automed.data.audit.resemblance import FEWEST_PATIENTS, Sizes
 from automed.data.audit.rows import connected, count_repeats
 from automed.data.audit.serials import repeats_by_chance
 from automed.data.audit.sites import by_site
-from automed.errors import InputError
 from automed.options import TableOptions
+from automed.questions import OpenQuestions, Question
 from automed.tables.names import listing
 from automed.tables.numbers import plain_numbers
 
 _MOST_BLANK = 1 / 3
 
+_MOSTLY_JOINED = 0.8  # The share of groups that is left, where look-alikes are common.
 _NEARLY_KNOWN = 0.9  # A column that leaves this share of the groups apart adds little to them.
 _DENSE_NUMBERS = 1.5  # Their range over their count. Ids from a counter leave few gaps.
 _COUNTING_STEPS = 0.8  # The share of steps of 1 in a numbering that each hospital starts again.
@@ -68,44 +70,65 @@ class PatientFinder:
         self._codes = [name for name, role in self.found.items() if role in roles.CODES]
 
     def find(self, options: TableOptions, group: str | None, id_column: str | None) -> Patients:
-        """Take the columns that the user or their names declare, then those that evidence shows."""
+        """Take the columns that their names declare, then those that evidence shows."""
         if options.no_group:
             return self._result(self._groups)
         if group:
-            declared = [group]
-        else:
-            declared = self._declared(id_column, options.id is not None)
-        reason = "by its name"
-        if group:
-            reason = "named by --group"
-        blank = [name for name in declared if not self._take_declared(name, reason)]
-        codes = list(dict.fromkeys(declared + self._codes))
-        candidates = [each for name in codes for each in text_candidates(self.table, name, True)]
-        others = self.table.drop(columns=[name for name in codes if name not in self.features])
-        candidates += other_candidates(others, self.features, self._copies, self.labels)
-        candidates = [each for each in candidates if each.repeats]
-        candidates.sort(key=lambda each: (-Sizes.of(each.key).effective, each.rule.is_part))
+            return self._as_stated(group)
+        declared = self._declared(id_column, options.id is not None)
+        blank = [name for name in declared if not self._take_declared(name, "by its name")]
+        candidates = self._candidates(declared)
         for candidate in (each for each in candidates if not each.measures):
             self._take_if_proven(candidate)
         if blank and not self._has_repeats:
-            raise self._blank_error(blank[0])
+            raise OpenQuestions(self._blank_question(blank[0]))
         if not self._accepted:
             self._take_repeated_codes(candidates)
-        elif not group and self.sites is None and self._evidence.joins_strangers(self._accepted[0]):
-            raise self._question(self._accepted[:1])
+        elif self.sites is None and self._evidence.joins_strangers(self._accepted[0]):
+            raise OpenQuestions(self._question(self._accepted[:1]))
         named = self._groups
         self._join_look_alikes()
         for candidate in (each for each in candidates if each.measures and not self._has_repeats):
             self._take_if_proven(candidate)
+        are_common = self._groups.max() < _MOSTLY_JOINED * named.max() and not self._has_repeats
+        self._groups = in_blocks(self._copies, self.labels, self._groups, are_common)
         return self._result(named)
 
-    def take_as_in_training(self, columns: list[PatientColumn], no_group: bool) -> Patients:
+    def _as_stated(self, group: str) -> Patients:
+        """``--group`` is final. Only copies are joined beyond it, and rows that have no id."""
+        self._take_declared(group, "named by --group", most_blank=1)
+        named = self._groups
+        if (is_blank := self._accepted[0].key < 0).any():
+            alike = look_alikes(self._copies, self.labels, self._groups)
+            self._groups = connected(self._groups, np.where(is_blank, alike, -1))
+        for candidate in (each for each in self._candidates([group]) if not each.measures):
+            wider = self._proven(candidate)
+            if wider and connected(self._groups, wider.key).max() < self._groups.max():
+                self._notes.append(
+                    f"--group was followed, but rows with {wider.rule} also look like one patient "
+                    f"({wider.rule.evidence}). If they are, leave out --group."
+                )
+                break
+        return self._result(named)
+
+    def _candidates(self, declared: list[str]) -> list[Candidate]:
+        """Those that repeat, from the finest to the widest."""
+        codes = list(dict.fromkeys(declared + self._codes))
+        found = [each for name in codes for each in text_candidates(self.table, name, True)]
+        others = self.table.drop(columns=[name for name in codes if name not in self.features])
+        found += other_candidates(others, self.features, self._copies, self.labels)
+        repeating = (each for each in found if each.repeats)
+        return sorted(
+            repeating, key=lambda each: (-Sizes.of(each.key).effective, each.rule.is_part)
+        )
+
+    def take_as_in_training(self, columns: list[PatientColumn], is_stated: bool) -> Patients:
         """The patients of a test cohort, by whichever of training's patient columns it has."""
         for rule in (rule for rule in columns if rule.column in self.table):
             key = pd.factorize(rule.keys(self.table).to_pandas())[0]
             self._take(Candidate(rule, by_site(key, self.sites) if rule.per_site else key))
         named = self._groups
-        if not no_group:
+        if not is_stated:
             self._join_look_alikes()
         return self._result(named)
 
@@ -151,14 +174,14 @@ class PatientFinder:
             if c.repeats and Sizes.of(c.key).distinct >= FEWEST_PATIENTS
         ]
 
-    def _take_declared(self, name: str, reason: str) -> bool:
+    def _take_declared(self, name: str, reason: str, most_blank: float = _MOST_BLANK) -> bool:
         """False if the column is too empty to tell the patients."""
         whole = Candidate.of(self.table, name).but(evidence=reason)
         if may_be_filled_down(whole.key):
             self._take_if_proven(Candidate.of(self.table, name, filled_down=True))
         if self._accepted and self._accepted[-1].rule.column == name:
             return True
-        if np.mean(whole.key < 0) > _MOST_BLANK:
+        if np.mean(whole.key < 0) > most_blank:
             self._groups = connected(self._groups, whole.key)
             return False
         whole = self._evidence.with_sites(whole)
@@ -166,19 +189,24 @@ class PatientFinder:
             if count_repeats(other.key, whole.key) > max(
                 map(count_repeats, (other.key, whole.key))
             ):
-                raise self._question([other, whole])
+                raise OpenQuestions(self._question([other, whole]))
         if unknown := np.sum(whole.key < 0):
             self._notes.append(f"Rows with no real '{name}', each its own patient: {unknown:,}.")
         self._take(whole)
         return True
 
     def _take_if_proven(self, candidate: Candidate) -> None:
+        if proven := self._proven(candidate):
+            self._take(proven)
+
+    def _proven(self, candidate: Candidate) -> Candidate | None:
+        """The candidate with its evidence, if that shows it to name the patient."""
         candidate = self._evidence.with_sites(candidate)
         groups = connected(self._groups, candidate.key)
         count = self._groups.max() + 1
         joined = groups.max() + 1
         if not Sizes.of(groups).are_many:  # It cuts across the patients, as a visit's number does.
-            return
+            return None
         # Where the rows are already together, as near copies or by another id, the question is
         # only whether this is an id too.
         ties = self._copies.ties
@@ -189,14 +217,17 @@ class PatientFinder:
             proof = self._evidence.proof(candidate, ties)
         if not proof and joined < count:
             proof = self._evidence.proof(candidate, connected(self._groups, ties))
-        if proof:
-            self._take(candidate.but(evidence=proof))
+        if not proof:
+            return None
+        return candidate.but(evidence=proof)
 
     def _may_name_known_groups(self, candidate: Candidate, joins_more: bool) -> bool:
         if candidate.measures or not self._has_repeats:
             return not candidate.measures
         if candidate.rule.is_part or candidate.rule.filled_down:
-            return candidate.rule.stem == (0, -1) and joins_more  # Where ids differ in length.
+            # Where ids differ in length, a part that is counted from the start misses some rows.
+            parts = [each.rule.column for each in self._accepted if each.rule.is_part]
+            return candidate.rule.stem == (0, -1) and candidate.rule.column in parts and joins_more
         if candidate.is_code or candidate.rule.column not in self.features:
             return candidate.is_code and joins_more
         values = self.features[candidate.rule.column]
@@ -218,7 +249,7 @@ class PatientFinder:
             is_foreign = self._evidence.joins_strangers(candidate)  # Such as the number of a bed.
             counts_up = is_foreign and np.mean(np.diff(candidate.key) == 1) > _COUNTING_STEPS
             if counts_up or (roles.names_id(rule.column) and sizes.typical > REPEATED_ROWS):
-                raise self._question([candidate])
+                raise OpenQuestions(self._question([candidate]))
             if is_foreign:
                 continue
             numbers, texts = plain_numbers(self.table[[rule.column]])
@@ -235,18 +266,27 @@ class PatientFinder:
                 f"one patient: {travelled:,}. If they are different people, change their ids."
             )
 
-    def _question(self, candidates: list[Candidate]) -> InputError:
-        names = [each.rule.column for each in candidates]
-        return InputError(
-            f"In {self.source}, ids repeat in {listing(map(repr, names))}. If rows with the same "
-            f'id are one patient, use --group "{names[0]}"; if each row is a new patient, use '
-            "--no-group; if each hospital has its own numbering, use --site COLUMN."
+    def _question(self, candidates: list[Candidate]) -> Question:
+        def likeness(candidate: Candidate) -> float:
+            found = self._evidence.measure(candidate, self._copies.ties)
+            return sum(each.seen - each.chance for each in (found.nearest, found.labels))
+
+        counts = (f"'{c.rule.column}' ({Sizes.of(c.key).distinct:,} values)" for c in candidates)
+        return Question(
+            f"In the {len(self.table):,} rows of {self.source}, ids repeat in {listing(counts)}, "
+            "but the values do not show which rows are one patient.",
+            {"group": max(candidates, key=likeness).rule.column},
+            "If each row is a new patient, use --no-group; if each hospital has its own numbering, "
+            "use --site COLUMN.",
         )
 
-    def _blank_error(self, name: str) -> InputError:
+    def _blank_question(self, name: str) -> Question:
         empty = self.table.index[Candidate.of(self.table, name).key < 0]
-        return InputError(
+        return Question(
             f"In {self.source}, the patient column '{name}' has no id in {len(empty):,} of "
             f"{len(self.table):,} rows ({listing(empty)}), so one patient could be on both sides "
-            "of a split. Give every row its id, or use --no-group if each row is a new patient."
+            "of a split.",
+            {"group": name},
+            "Rows without an id then stay together only if they are alike. If each row is a new "
+            "patient, use --no-group.",
         )

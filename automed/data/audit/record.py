@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from automed.data.audit.candidates import PatientColumn
 from automed.data.audit.rows import numeric_codes
 from automed.data.dataset import Dataset
+from automed.data.schema import blanked_text
 from automed.facts.estimates import Label
 from automed.statistics.columns import best_first
 from automed.tables.names import listing
@@ -33,6 +34,8 @@ class Audit(BaseModel):
     best single ones with their AUC or C. ``group_column`` is the widest of the ``patient_columns``.
     ``outcome_lines`` say how the outcome was read.
     ``unmeasured_rows`` counts the images that failed; formats 1 and 2 have only their list.
+    ``excluded_rows`` counts any other rows that were left out, by reason. ``blanked`` has, by table
+    and feature, the texts that were read as missing, and ``gaps`` counts all missing values.
     """
 
     source: str
@@ -68,6 +71,10 @@ class Audit(BaseModel):
     outcome_lines: list[str]
     known_when: str
     unmeasured_rows: int | None = None
+    excluded_rows: dict[str, int] = {}
+    blanked: dict[str, dict[str, dict[str, int]]] = {}
+    gaps: dict[str, int] = {}
+    test_where: str | None = None
 
     def lines(self) -> list[str]:
         """For the terminal. Unlike the report, it may name patients."""
@@ -84,6 +91,7 @@ class Audit(BaseModel):
             *(f"Ids only in {file}: {listing(ids)}." for file, ids in self.unmatched_ids.items()),
             *self.column_decisions(most=_COLUMNS_SHOWN),
             f"Used: {self.used_text(_USED_SHOWN)}." if self.used else "",
+            *self.missing_cells(with_texts=True),
             self.strongest_line(),
             *self.notes[:_NOTES_SHOWN],
         ]
@@ -116,6 +124,8 @@ class Audit(BaseModel):
             yield f"Column '{self.site_column}' names the site."
         if self.unlabelled_rows:
             yield f"Rows without a label, left out: {self.unlabelled_rows:,}."
+        for reason, count in self.excluded_rows.items():
+            yield f"Rows left out ({reason[0].lower()}{reason[1:]}): {count:,}."
         for source, count in self.featureless_rows.items():
             yield f"Rows of {source} with no features, or next to none, left out: {count:,}."
         if self.test_rows is not None:
@@ -132,6 +142,14 @@ class Audit(BaseModel):
             yield f"Used because of --keep: {listing(self.kept, most)}."
         if self.missing_codes:
             yield f"Read as missing: {listing(self.missing_codes, most)}."
+
+    def missing_cells(self, with_texts: bool) -> Iterator[str]:
+        """How many values the features lack, and how many of those cells were not empty."""
+        if self.gaps:
+            counts = (f"{name} {count:,}" for name, count in Counter(self.gaps).most_common())
+            yield f"Missing values, which each fold fills in: {listing(counts, _NOTES_SHOWN)}."
+        for source, columns in self.blanked.items():
+            yield blanked_text(columns, source, with_texts)
 
     @property
     def patient_rule(self) -> PatientColumn | None:

@@ -1,15 +1,12 @@
-"""Whether rows are as alike as one patient's: those that share a value, or those of a cluster."""
+"""Whether the rows that share a value are as alike as one patient's."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
-from scipy.special import bdtr, bdtrc
+from scipy.special import bdtrc
 
-from automed.data.audit.copies import FEWEST_DISTINCT, Copies
-from automed.data.audit.rows import Ranks, connected, first_of_each
+from automed.data.audit.rows import Ranks
 
 FEWEST_PATIENTS = 10
 _MOST_ROWS_A_PATIENT = 6  # Larger groups may be hospitals or diagnoses, and need more evidence.
@@ -18,10 +15,6 @@ _ENOUGH_PAIRS = 40  # With fewer, one patient's rows may show no likeness by cha
 _PROBES = 400
 _CHANCE = 1e-5
 
-_CLUSTER_CHANCE = 0.001
-_LABELS_ALIKE = 3  # Labels must differ this many times less often inside clusters than outside.
-
-_EVEN_CHANCE = 0.5  # Without repeated patients, labels differ as often inside as outside.
 _LEAST_CHANCE = 1e-4  # A chance that is estimated as 0 would make one hit significant.
 _SLIGHT_LIKENESS = 3  # Times as often as by chance, the nearest row has the same value.
 
@@ -37,17 +30,6 @@ _ONE_LABEL = 0.85  # Nearly every value has one label, as a patient has one diag
 _EVEN_SIZES = 0.4  # The effective number of groups, as a share of all groups.
 _FEWEST_LARGE_GROUPS = 18  # Fewer large groups may be hospitals or kinds of tumour.
 _FEW_ROWS = 4  # Groups so small that one label each cannot come from a real predictor.
-
-_MOST_CLUSTERS_TESTED = 1000  # These two limit the time and memory of the distances.
-_MOST_DISTANCES = 10**7
-_PERSONAL_LEVELS = 10  # With fewer values, strangers share a cell too often.
-_PERSONAL_FACTOR = 2  # Near rows share a personal cell this many times as often as strangers,
-_PERSONAL_MARGIN = 0.1  # and more often again by this share, so that rare ties do not count.
-
-# Clusters are tried from strict to loose, and the labels decide which is best.
-_GAP_CHANCES = (0.02, 0.1, 0.3, 0.6)
-_RADIUS_QUANTILES = [0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 1]
-_WIDEST_RADIUS = 1.1  # Times the largest distance to a nearest row, to reach a second visit.
 
 
 @dataclass(frozen=True)
@@ -181,75 +163,3 @@ def resemblance(
     # Nearest neighbours come in pairs, so two probes are one piece of evidence.
     nearest = Frequency(np.mean(steps == 0), chance, len(probes) // 2)
     return Resemblance(nearest, label_share, sizes)
-
-
-def look_alikes(copies: Copies, labels: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The ``known`` groups, joined with clusters of close rows.
-
-    Clusters count if, over the whole table, labels are far more alike inside them than just
-    outside. That is what would leak across a split.
-    """
-    for clusterings in ([copies.ties], _by_equal_cells(copies), _by_distance(copies, labels)):
-        best = known
-        most = 0.0
-        for clusters in clusterings:
-            is_small = np.bincount(clusters)[clusters] <= copies.largest
-            firsts = np.where(is_small, first_of_each(clusters), np.arange(len(known)))
-            rows = np.flatnonzero(known[firsts] != known)
-            joined = connected(known, firsts)
-            if (gain := label_evidence(copies.ranks, rows, firsts[rows], joined, labels)) > most:
-                best, most = joined, gain
-        known = best
-    return known
-
-
-def label_evidence(
-    ranks: Ranks, rows: np.ndarray, partners: np.ndarray, clusters: np.ndarray, labels: np.ndarray
-) -> float:
-    """Above 0 if rows share their partner's label far more often than the nearest other row's."""
-    differs = labels[rows] != labels[partners]
-    one_each = np.unique(clusters[rows], return_index=True)[1]
-    if not len(rows) or differs.mean() > 1 / _LABELS_ALIKE:
-        return 0
-    chosen = np.random.default_rng(0).permutation(one_each)[
-        : min(_MOST_CLUSTERS_TESTED, _MOST_DISTANCES // len(labels))
-    ]
-    outsiders = ranks.nearest_outside(rows[chosen], clusters)
-    inside = differs[chosen].sum()
-    outside = np.sum(labels[rows[chosen]] != labels[outsiders])
-    if not outside or bdtr(inside, inside + outside, _EVEN_CHANCE) > _CLUSTER_CHANCE:
-        return 0
-    return float(len(rows) * outside / len(chosen) - _LABELS_ALIKE * differs.sum())
-
-
-def _by_equal_cells(copies: Copies) -> Iterator[np.ndarray]:
-    """Rows that differ in one cell, and rows that agree in the columns that describe a person.
-
-    Those are the columns of many values that near rows share, as visits share age and height.
-    """
-    if len(copies.distinct) < FEWEST_DISTINCT:
-        return
-    yield copies.with_ties(*copies.retyped)
-    cells = copies.matrix[:, copies.ranks.columns[copies.ranks.levels >= _PERSONAL_LEVELS]]
-    own = cells[copies.distinct]
-    nearest = cells[copies.distinct[copies.neighbours[0][:, 0]]]
-    strangers = np.random.default_rng(0).permutation(own)
-    shared = (own == nearest).mean(axis=0)
-    by_chance = (own == strangers).mean(axis=0)
-    personal = pd.DataFrame(cells[:, shared > _PERSONAL_FACTOR * by_chance + _PERSONAL_MARGIN])
-    if personal.shape[1] > 1:
-        yield connected(personal.groupby(list(personal)).ngroup().fillna(-1).to_numpy(dtype=int))
-
-
-def _by_distance(copies: Copies, labels: np.ndarray) -> Iterator[np.ndarray]:
-    """Clusters set apart by a gap, and clusters within a radius, more and less strict."""
-    if len(copies.distinct) < FEWEST_DISTINCT:
-        return
-    found, distances = copies.neighbours
-    differs = labels[copies.distinct][found] != labels[copies.distinct, None]
-    choices = [copies.before_gap(chance) for chance in _GAP_CHANCES]
-    radii = np.quantile(distances[:, 0], _RADIUS_QUANTILES)
-    choices += [distances <= radius for radius in (*radii, _WIDEST_RADIUS * radii[-1])]
-    for close in choices:
-        if close.any() and 2 * differs[close].mean() < differs[:, -1].mean():
-            yield copies.with_ties(*copies.pairs(close))

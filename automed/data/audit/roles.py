@@ -1,6 +1,6 @@
 """Columns that describe the record and not the patient, such as ids and serial numbers.
 
-They are features only with ``--keep``.
+A heading only suggests a role: the values must agree.
 """
 
 import re
@@ -14,13 +14,15 @@ from automed.data.audit.rows import MAJORITY
 from automed.data.audit.serials import (
     FOUR_DIGITS,
     TWO_HOURS,
+    could_be_id,
     counts_rows,
     is_day_number,
     is_serial,
+    is_sorted_serial,
     is_time_of_day,
     visit_digits,
 )
-from automed.tables.cells import as_text, matches, tally
+from automed.tables.cells import as_text, codes, matches, tally
 from automed.tables.names import words
 from automed.tables.numbers import plain_numbers
 
@@ -46,15 +48,21 @@ _RECORD_NAME = re.compile(rf"id|(case|record|study) ?{_NUMBERED}|case|编号|病
 _ID_NAME = re.compile(r"(.* )?(id|uid|uuid|guid)( \d+)?|id .*|.*编号")
 _MAYBE_ID_NAME = re.compile(
     rf"(sample|image|lesion|nodule|scan|exam|slide|specimen|accession|serial|row)( ?{_NUMBERED})?"
-    r"|(first |last |full |sur)?name|index|idx|no|nr|序号|姓名"
+    r"|(first |last |full |sur)?name|row ?names|index|idx|no|nr|序号|姓名"
 )
-_METADATA_NAME = re.compile(
-    r"((.* )?(diagnostics|general info)|redcap) .*"
-    r"|(.* )?(manufacturer|scanner|vendor)( .*)?"
-    r"|(slice thickness|pixel (spacing|size)|spacing between slices|(convolution )?kernel|kvp"
-    r"|(magnetic )?field strength|(repetition|echo|acquisition|study|series) time)( mm| ms| t)?"
+# Headings that programs write: PyRadiomics, REDCap and LIFEx.
+_EXPORTED = re.compile(
+    r"(.* )?(diagnostics (versions|configuration|image|mask|\d+)|general info)( .*)?|redcap .*"
+)
+_SETTING_NAME = re.compile(
+    r"(.* )?(manufacturer|scanner|vendor)( .*)?|(convolution )?kernel"
     r"|(series|study) description|(station|protocol) name|split|fold|train test"
 )
+_ACQUISITION_NAME = re.compile(
+    r"(slice thickness|pixel (spacing|size)|spacing between slices|kvp"
+    r"|(magnetic )?field strength|(repetition|echo|acquisition|study|series) time)( mm| ms| t)?"
+)
+_UNIT_IN_NAME = re.compile(r"\b(age|days|weight|volume|count|[mk]?g|[mc]m[23]?|ml)\b")
 _LIFEX_SETTINGS = ("INFO_", "PARAMS_", "CHECK_")
 _MAKER = (
     r"^ge\b|siemens|philips|toshiba|canon|hitachi|hologic|fujifilm|mindray|united imaging|neusoft"
@@ -86,6 +94,9 @@ _FEW_DATES = 5  # With no more values, "date" names a category, such as "up to d
 _FEW_IDS = 4  # With no more values, "case" or "sample" is a category.
 _FEWEST_CODES = 10  # Fewer values are categories, even if they are numbered or all differ.
 _ROWS_A_CODE = 50  # With more rows each, numbered codes are hospitals or genotypes.
+_FEW_SETTINGS = 20  # Different scanners or protocols.
+_LONG_NUMBERING = 20  # Codes from 1 to at least this are no stages or types.
+_MOST_ROWS_IN_A_BLOCK = 6  # In longer blocks, the file may be sorted by a category.
 _MANY_CATEGORIES = 30  # Above this, text is categories only if most of its values repeat.
 _THREE_DIGITS = 999  # A first column without a name is an id only above it.
 
@@ -93,27 +104,50 @@ _THREE_DIGITS = 999  # A first column without a name is an id only above it.
 def named_role(name: str, values: np.ndarray | pa.Array) -> str | None:
     """The role that a column's name suggests, if its values agree."""
     plain = words(name)
-    if _METADATA_NAME.fullmatch(plain) or name.startswith(_LIFEX_SETTINGS):
+    if _EXPORTED.fullmatch(plain) or name.startswith(_LIFEX_SETTINGS):
+        return METADATA
+    if _SETTING_NAME.fullmatch(plain) and (_is_text(values) or _distinct(values) <= _FEW_SETTINGS):
+        return METADATA
+    if _ACQUISITION_NAME.fullmatch(plain) and (_is_text(values) or _least(values) >= 0):
         return METADATA
     if plain.endswith(" complete") and _holds_form_states(values):
         return FORM_STATUS
-    if _DATE_NAME.fullmatch(plain):
-        # Spreadsheets store dates as numbers of five digits.
-        if isinstance(values, pa.Array):
-            is_date = _distinct(values) > _FEW_DATES
-        else:
-            is_date = _least(values) > FOUR_DIGITS
-        if not is_date:
-            return None
+    if _DATE_NAME.fullmatch(plain) and _may_be_dates(values):
         return DATE
-    maybe = any(p.fullmatch(plain) for p in (_PATIENT_NAME, _RECORD_NAME, _MAYBE_ID_NAME))
-    if not (maybe or _ID_NAME.fullmatch(plain)):
+    if not (names_id(name) or _MAYBE_ID_NAME.fullmatch(plain)):
         return None
-    # "Id" is also a texture feature, and "case" may be yes or no.
-    countable = isinstance(values, pa.Array) or _is_whole(values)
-    if countable and (_ID_NAME.fullmatch(plain) or _distinct(values) > _FEW_IDS):
+    # "Id" is also a texture feature, and "NO" is nitric oxide.
+    if (_is_text(values) or _is_whole(values)) and _may_be_ids(name, values):
         return ID
     return None
+
+
+def _may_be_dates(values: np.ndarray | pa.Array) -> bool:
+    if _is_text(values):
+        return _distinct(values) > _FEW_DATES and bool(matches(values, r"\d\d").any())
+    return _least(values) > FOUR_DIGITS  # Spreadsheets store dates as numbers of five digits.
+
+
+def _may_be_ids(name: str, values: np.ndarray | pa.Array) -> bool:
+    """Ids differ from row to row, or number blocks of rows. The plainer the name, the less."""
+    key = codes(_as_arrow(values))
+    key = key[key >= 0]
+    distinct = _distinct(values)
+    if distinct <= _FEW_IDS:
+        return False
+    if names_patient(name) or distinct > _NEARLY_ALL * len(key) or _is_in_small_blocks(key):
+        return True
+    if not names_id(name) or distinct < _FEWEST_CODES:
+        return False
+    if _is_text(values) or distinct > MAJORITY * len(key):
+        return True
+    return could_be_id(values[~np.isnan(values)])
+
+
+def _is_in_small_blocks(key: np.ndarray) -> bool:
+    """Like 7, 7, 8, 9, 9, 9: each value's few rows follow each other."""
+    blocks = 1 + int(np.count_nonzero(np.diff(key)))
+    return blocks == len(np.unique(key)) and len(key) <= _MOST_ROWS_IN_A_BLOCK * blocks
 
 
 def names_patient(name: str) -> bool:
@@ -156,7 +190,7 @@ def category_role(cells: pa.Array) -> str | None:
     """Whether a column of text has too many values to be categories."""
     distinct = _distinct(cells)
     filled = len(cells) - cells.null_count
-    if distinct >= max(_FEWEST_CODES, len(cells) / _ROWS_A_CODE) and _is_serial_code(cells):
+    if distinct >= _FEWEST_CODES and _is_serial_code(cells):
         return ID
     most_distinct = _NEARLY_ALL
     if distinct > _MANY_CATEGORIES:
@@ -218,9 +252,11 @@ def _value_role(name: str, column: np.ndarray, is_first: bool) -> str | None:
         and _distinct(values) > _MOSTLY * len(column)
     ):
         return ID
-    if not is_serial(values, is_first):
-        return None
-    return SERIAL
+    # A file may be sorted by a measurement, such as an age in days.
+    is_measured = bool(_UNIT_IN_NAME.search(words(name)))
+    if is_serial(values, is_first) or (is_sorted_serial(values) and not is_measured):
+        return SERIAL
+    return None
 
 
 def _go_with(columns: np.ndarray, measured: np.ndarray) -> np.ndarray:
@@ -248,18 +284,34 @@ def _holds_form_states(values: np.ndarray | pa.Array) -> bool:
 
 
 def _is_serial_code(cells: pa.Array) -> bool:
-    """Like P001, P002: one prefix and a number of two digits or more."""
+    """Like P001, P002: one prefix and a running number. C32 and HPV16 are categories."""
     values = pc.unique(cells.drop_null())
-    prefixes = pc.replace_substring_regex(values, r"\d{2,}$", "")
-    return max(pc.value_counts(prefixes).field("counts").to_pylist()) > _NEARLY_ALL * len(values)
+    prefixes = pc.replace_substring_regex(values, r"\d+$", "")
+    is_numbered = matches(values, r"\d$")
+    most = max(pc.value_counts(prefixes).field("counts").to_pylist())
+    if min(most, is_numbered.sum()) <= _NEARLY_ALL * len(values):
+        return False
+    digits = pc.replace_substring_regex(values.filter(is_numbered), r"^.*?(\d+)$", r"\1")
+    numbers = digits.cast(pa.float64()).to_numpy()
+    is_running = len(numbers) >= _LONG_NUMBERING and numbers.max() < len(numbers) / _NEARLY_ALL
+    is_long = matches(digits, r"^00\d|\d{4}").any() and len(cells) <= _ROWS_A_CODE * len(values)
+    key = codes(cells)
+    key = key[key >= 0]
+    return is_running or is_long or len(values) > MAJORITY * len(key) or _is_in_small_blocks(key)
 
 
 def _distinct(values: np.ndarray | pa.Array) -> int:
-    if isinstance(values, pa.Array):
-        cells = values
-    else:
-        cells = pa.array(values, from_pandas=True)
-    return pc.count_distinct(cells).as_py()
+    return pc.count_distinct(_as_arrow(values)).as_py()
+
+
+def _as_arrow(values: np.ndarray | pa.Array) -> pa.Array:
+    if _is_text(values):
+        return values
+    return pa.array(values, from_pandas=True)
+
+
+def _is_text(values: np.ndarray | pa.Array) -> bool:
+    return isinstance(values, pa.Array)
 
 
 def _is_whole(values: np.ndarray) -> bool:

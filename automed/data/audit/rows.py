@@ -18,6 +18,9 @@ MAJORITY = 0.5  # Where a column is simply taken for what most of its cells are.
 _MANY_LEVELS = 21  # Columns with no more are often correlated (smoking, years of it).
 _FEW_LEVELS_WEIGHT = 0.5  # So each of those counts as half a piece of evidence.
 _TIE_NOISE = 1e-9  # Far below any real difference between two distances.
+_ROWS_FOR_DECIMALS = 50
+_TYPED = 100  # People type two decimals at most, where extracted features have many.
+_ROUNDING = 1e-6
 _LEAST_SQUARE = 1e-14  # Keeps a distance above 0, since its logarithm is taken.
 
 
@@ -67,6 +70,21 @@ def numeric_codes(features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         levels = pd.factorize(features.iloc[:, position], sort=True)[0]
         matrix[:, position] = np.where(levels < 0, np.nan, levels)
     return matrix, is_text
+
+
+def likeliest(
+    among: np.ndarray, matrix: np.ndarray, count: int, first: np.ndarray | None = None
+) -> np.ndarray:
+    """Of these columns, those likeliest to be clinical: with few decimals, and near either end.
+
+    ``first`` marks any columns of the matrix that come before all others.
+    """
+    hundredths = _TYPED * matrix[:_ROWS_FOR_DECIMALS, among]
+    is_computed = (np.abs(hundredths - hundredths.round()) > _ROUNDING).any(axis=0)
+    order = [np.minimum(among, matrix.shape[1] - among), is_computed]
+    if first is not None:
+        order.append(~first[among])
+    return np.sort(among[np.lexsort(order)[:count]])
 
 
 @dataclass(frozen=True)

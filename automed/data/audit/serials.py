@@ -63,8 +63,7 @@ def is_serial(values: np.ndarray, is_first: bool) -> bool:
     # One numbering, or one for each hospital. Rows sorted by age step by 1 too, but not from 1.
     if np.mean(steps == 1) > _MOST_STEPS or (distinct[0] <= 1 and _counts_up(steps, len(distinct))):
         return True
-    is_sorted = max(np.mean(steps >= 0), np.mean(steps <= 0)) > _SORTED
-    if mostly_distinct and (is_sorted or _avoids_ties(values)):
+    if mostly_distinct and _avoids_ties(values):
         return True
     if visit_digits(values):
         return True
@@ -79,6 +78,15 @@ def is_serial(values: np.ndarray, is_first: bool) -> bool:
     if is_first and mostly_distinct and digits > _SHORT_ID and (digits > _LONG_ID or flat):
         return True
     return bool(is_even and (digits > _VERY_LONG_ID or (digits > _LONG_ID and flat)))
+
+
+def is_sorted_serial(values: np.ndarray) -> bool:
+    """Whether numbers rise or fall with the rows by even steps, as those of a register do."""
+    distinct = np.unique(values)
+    if len(distinct) < max(_ENOUGH_VALUES, _MOSTLY_DISTINCT * len(values)) or distinct[0] < 0:
+        return False
+    steps = np.diff(values)
+    return bool(max(np.mean(steps >= 0), np.mean(steps <= 0)) > _SORTED) and is_flat(distinct)
 
 
 def visit_digits(values: np.ndarray) -> int:

@@ -1,6 +1,7 @@
 """The column that names each row's hospital."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,8 @@ import pandas as pd
 from automed.data.audit.rows import MAJORITY, within
 from automed.data.samples import UNKNOWN_SITE
 from automed.errors import InputError
-from automed.tables.cells import as_text, mapped, matches, spelling_key, tally, usual_spellings
+from automed.questions import Question
+from automed.tables.cells import as_text, mapped, matches, spelling_key, usual_spellings
 from automed.tables.names import listing, words
 
 _OWN_NUMBERING = 0.3  # Of a site's ids, this share at other sites is more than referrals explain.
@@ -23,6 +25,7 @@ _PLAIN = re.compile(
 )
 _UNCLEAR = re.compile(rf"(site|sitio|sede|standort|cohort){_SUFFIX}")
 _NAMES_HOSPITAL = r"hospital|h[oô]pital|ospedale|krankenhaus|klinikum|ziekenhuis|医院|병원|病院"
+_CODE = re.compile(r".*\d.*|[A-Z]{1,6}|\w|(?i:site|cent(er|re))[ _-]?\w")
 _BODY = (
     r"tong|zunge|l[ae]ngu|tonsil|am[iy]gdal|[fh]ar[iy]n|lar[iy]n|glott?i|\boral|mouth|palat|sinus"
     r"|neck|brain|frontal|temporal|lung|pulm|poumon|lobe|breast|mamma|liver|leber|pancrea|stomach"
@@ -39,31 +42,48 @@ _SITES_SHOWN = 10
 
 
 def find_site(table: pd.DataFrame, taken: set[str]) -> str | None:
-    """The column that plainly names hospitals, by its heading or its values."""
-    for name in (name for name in table.columns if name not in taken):
-        if _PLAIN.fullmatch(words(name)) and _divides(table[name]):
-            return name
-    first = table.iloc[0].dropna()
-    for name in first.index[matches(as_text(first), _NAMES_HOSPITAL)]:
-        values = list(tally(as_text(table[name])))
-        is_each = all(re.search(_NAMES_HOSPITAL, value, re.IGNORECASE) for value in values)
-        if name not in taken and is_each and _divides(table[name]):
+    """The column whose heading and values both plainly name hospitals."""
+    for name in table.columns:
+        is_named = name not in taken and _PLAIN.fullmatch(words(name))
+        if is_named and _divides(table[name]) and _are_hospitals(name, site_names(table[name])):
             return name
     return None
 
 
-def check_no_unclear_site(table: pd.DataFrame, names: list[str], source: str) -> None:
-    """``names`` would be features. A "site" may be a hospital, or the place of a tumour."""
-    for name in (name for name in names if _UNCLEAR.fullmatch(words(name))):
-        places = sorted(set(site_names(table[name])))
+def _are_hospitals(heading: str, sites: np.ndarray) -> bool:
+    """Whether the values are codes or proper names. A centre may also be necrotic or solid."""
+    names = set(sites) - {UNKNOWN_SITE}
+    if names == {"0", "1"}:  # Admitted or not.
+        return False
+    if all(_CODE.fullmatch(name) or _names_a_hospital(name) for name in names):
+        return True
+    is_unmistakable = not re.search(r"cent|zentr|[ck]lini[ck]\b|中心", words(heading))
+    return is_unmistakable and not any(name.islower() for name in names)
+
+
+def _names_a_hospital(value: str) -> bool:
+    """With a capital, unlike "other hospital"."""
+    return bool(re.search(_NAMES_HOSPITAL, value, re.IGNORECASE)) and not value.islower()
+
+
+def site_questions(table: pd.DataFrame, names: list[str], source: str) -> Iterator[Question]:
+    """Ask about the first of these features that may name hospitals, by its heading or values."""
+    first = table.iloc[0][names].dropna()
+    by_values = set(first.index[matches(as_text(first), _NAMES_HOSPITAL)])
+    for name in names:
+        by_heading = _PLAIN.fullmatch(words(name)) or _UNCLEAR.fullmatch(words(name))
+        if not ((by_heading or name in by_values) and _divides(table[name])):
+            continue
+        places = sorted(set(site_names(table[name])) - {UNKNOWN_SITE})
         in_body = np.mean([bool(re.search(_BODY, place, re.IGNORECASE)) for place in places])
-        if _divides(table[name]) and in_body <= MAJORITY:
-            values = listing(places, _PLACES_SHOWN)
-            raise InputError(
-                f"In {source}, column '{name}' ({values}) may name hospitals or a place in the "
-                f'body. If hospitals, use --site "{name}", so that patients are compared within '
-                f'each. If it describes the patient, use --keep "{name}".'
+        if (by_heading and in_body <= MAJORITY) or all(map(_names_a_hospital, places)):
+            yield Question(
+                f"In {source}, column '{name}' ({listing(places, _PLACES_SHOWN)}) may name "
+                "hospitals, and then patients should be compared within each.",
+                {"site": name},
+                f'If it describes the patient, use --keep "{name}".',
             )
+            return
 
 
 def site_names(column: pd.Series) -> np.ndarray:

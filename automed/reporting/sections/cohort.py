@@ -40,6 +40,7 @@ def checks(record: Record) -> Iterator[Block]:
                 cells,
                 heading="The table's columns",
             )
+        yield from audit.missing_cells(with_texts=False)
         yield from filter(None, [audit.strongest_line()])
     yield from audit.notes
 

@@ -9,7 +9,9 @@ from automed.facts.estimates import (
     FEWEST_TO_SHOW,
     LEAST_FAULT,
     MOST_INFLATION,
+    OWN,
     SIZE,
+    split_key,
 )
 from automed.facts.methods import STEP_TITLES
 from automed.facts.search import TrialFacts
@@ -390,6 +392,8 @@ def _comparisons(record: Record) -> Iterator[str]:
     for view in record.header.settings.views:
         columns = view.patterns.replace(",", ", ").replace("*", "...")
         yield f"The {view.name} model ({columns}) had a search of its own, with the same settings."
+    for name in (split_key(each.key)[1] for each in summary.comparisons if each.kind == OWN):
+        yield f"{name} was fitted on the training rows of each fold, with its settings as given."
     if any(each.kind == COMPARATOR for each in summary.comparisons):
         yield "No comparator was a feature. As none is fitted, its variance was not multiplied."
 
@@ -427,6 +431,8 @@ def _external(record: Record) -> Iterator[str]:
 
 
 def _source_of_test(record: Record) -> str:
+    if condition := record.header.audit.test_where:
+        return f"in the patients with {condition}, who had no part in training"
     sites = record.patients.test_sites
     training_sites = record.patients.training_sites
     if sites and training_sites and not set(sites) & set(training_sites):

@@ -59,7 +59,7 @@ def test_large_counts_in_a_small_table_are_no_serial_numbers(people, load):
 def test_one_stop_names_all_columns_with_text_among_numbers(people, load):
     table = people.astype({"x1": object, "x3": object})
     table.loc[3, "x1"], table.loc[5, "x3"] = "<0.1", "hämolytisch"
-    with pytest.raises(InputError, match=r"'<0.1' in row 3.*'hämolytisch'.*--keep \"x1,x3\""):
+    with pytest.raises(InputError, match=r"'<0.1' in row 3.*'hämolytisch'.*--numeric \"x1,x3\""):
         load(table)
 
 
@@ -76,7 +76,7 @@ def test_exports_own_columns_are_no_features(people, load):
 
 @pytest.mark.parametrize(
     ("heading", "values"),
-    [("Hospital", "AB"), ("centre_id", [1, 2]), ("Zentrum", "AB"), ("Qzx", ["A Hospital", "医院"])],
+    [("Hospital", "AB"), ("centre_id", [1, 2]), ("Zentrum", "AB"), ("hospital", ["Ulm", "York"])],
 )
 def test_a_plainly_named_site_needs_no_flag(people, load, heading, values):
     cohort = load(people.assign(**{heading: list(values) * 60}))
@@ -157,18 +157,18 @@ def test_an_age_at_menopause_is_no_follow_up(people, load):
     ("values", "codes", "flags"),
     [
         (lambda r: r.normal(26, 4, 120).round(1), [-999], "--missing=-999"),
-        (lambda r: r.normal(26, 4, 120).round(1), [-1], "--missing=-1"),
+        (lambda r: r.normal(26, 4, 120).round(1), [-1], '--missing "Qzx=-1"'),
         (lambda r: r.normal(250_000, 60_000, 120).round(), [-999], "--missing=-999"),
-        (lambda r: r.integers(3, size=120), [9], "--missing=9"),
-        (lambda r: r.integers(20, 90, 120), [998, 999], "--missing=998 --missing=999"),
-        (lambda r: r.normal(size=120).round(2), [-5555], "--missing=-5555"),
+        (lambda r: r.integers(3, size=120), [9], '--missing "Qzx=9"'),
+        (lambda r: r.integers(20, 90, 120), [998, 999], r'--missing "Qzx=998\|999"'),
+        (lambda r: r.normal(size=120).round(2), [-5555], '--missing "Qzx=-5555"'),
     ],
 )
 def test_a_code_for_missing_stops_until_it_is_settled(people, load, values, codes, flags):
     column = drawn(values).astype(float)
     column[:8] = np.resize(codes, 8)
     table = people.assign(Qzx=column)
-    with pytest.raises(InputError, match=f"'Qzx' has .* in 8 rows.*use {flags}\\. .*--keep"):
+    with pytest.raises(InputError, match=f"'Qzx' has .* in 8 rows.*: {flags}\\. .*--keep"):
         load(table)
     assert load(table, keep="Qzx").train.features["Qzx"].notna().all()
     cohort = load(table.astype(str), missing=codes)

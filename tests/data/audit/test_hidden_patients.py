@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from sklearn.model_selection import StratifiedGroupKFold, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
 
 from automed.errors import InputError
 
@@ -98,7 +100,41 @@ def test_a_hidden_patient_is_never_split(
 def test_a_plain_heading_does_not_end_the_search(visits, load, same_groups, heading, way):
     table, patient = hidden(visits, way, heading)
     assert same_groups(load(table).train.groups, patient)
-    assert same_groups(load(table, group=heading).train.groups, patient)
+
+
+def test_a_stated_patient_column_is_final_and_wider_evidence_is_only_told(visits, load):
+    table, _ = hidden(visits, "visits", "Qzx", alike=0.9)
+    audit = load(table, group="Qzx").audit
+    assert audit.patients == 150
+    assert "first part of 'Qzx' also look like one patient" in audit.notes[0]
+
+
+def test_the_hospital_in_a_barcode_joins_no_patients(visits, load):
+    table, patient = visits(patients=240, rows=2)
+    hospital = patient // 4
+    table.iloc[:, :4] = np.random.default_rng(1).normal(size=(60, 4)).round(1)[hospital]
+    table["barcode"] = [f"ST-H{at}-A{n}" for at, n in zip(hospital, patient, strict=True)]
+    assert load(table, group="barcode").audit.patients == 240
+
+
+@pytest.mark.parametrize(("patients", "columns"), [(100, 4), (300, 5)])
+def test_loosely_alike_visits_without_an_id_give_random_labels_no_signal(
+    visits, load, patients, columns
+):
+    areas = []
+    for seed in range(4):
+        data = load(visits(patients, 3, columns, alike=0.978, seed=seed)[0]).train
+        folds = StratifiedGroupKFold(shuffle=True, random_state=0)
+        nearest = KNeighborsClassifier(3, weights="distance")
+        X, y = data.features, data.labels
+        areas += [*cross_val_score(nearest, X, y, groups=data.groups, cv=folds, scoring="roc_auc")]
+    assert np.mean(areas) < 0.6
+
+
+def test_a_strong_smooth_signal_makes_no_look_alikes(visits, load):
+    table, _ = visits(patients=400, rows=1, columns=3)
+    noise = np.random.default_rng(1).normal(0, 0.3, 400)
+    assert load(table.assign(diagnosis=table["x0"] * table["x1"] > noise)).audit.patients == 400
 
 
 def test_scans_of_one_patient_are_joined_above_their_lesions(visits, load, same_groups):
@@ -120,9 +156,9 @@ def test_a_merged_cell_gives_its_id_to_all_its_rows(visits, load, same_groups, t
 def test_a_largely_blank_patient_column_stops(visits, load):
     table, patient = visits(patients=150, rows=1)
     table["patient_id"] = np.where(patient % 3 == 0, patient + 1, np.nan)
-    for options in ({}, {"group": "patient_id"}):
-        with pytest.raises(InputError, match=r"'patient_id' has no id in 100 of 150.*--no-group"):
-            load(table, **options)
+    with pytest.raises(InputError, match=r"'patient_id' has no id in 100 of 150.*--no-group"):
+        load(table)
+    assert "each its own patient: 100" in load(table, group="patient_id").audit.notes[0]
     assert load(table, no_group=True).audit.patients == 150
 
 
