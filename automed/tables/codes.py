@@ -122,6 +122,8 @@ def _codes_in(column: np.ndarray, fewest: int) -> list[float]:
         has_nines = any(_NINES.fullmatch(_text(code)) for code in codes)
         if rows.sum() >= _MOST_CODED * len(ordered) or rows.max() < (2 if has_nines else fewest):
             continue
+        if sum(not _USUAL.fullmatch(_text(code)) for code in codes) > 1:
+            continue  # Such as the numbers of another region's hospitals.
         rest = ordered[~np.isin(ordered, codes)]
         tail = counts[len(values) - high :].sum() // _CODED_TO_TAIL
         if all(_is_code(code, rest, tail) for code in codes):

@@ -242,9 +242,7 @@ def test_censored_names_the_values_and_unclear_causes_are_left_out(table, simula
 
 
 def test_a_horizon_may_be_the_end_of_follow_up(table):
-    ended = table.assign(
-        months=table.index % 29 + 1
-    )
+    ended = table.assign(months=table.index % 29 + 1)
     ended["months"] = ended["months"].where(ended["status"] == 1, 30)
     data = load(ended, horizon=30).train
     risks = expit(table["marker"].to_numpy())

@@ -42,7 +42,7 @@ _TIME = re.compile(
 )
 # OS is also the left eye, DM is diabetes, and survival motor neuron is a gene.
 _MAYBE_TIME = re.compile(
-    rf"{_SPAN}( {_SPAN})?|{_ENDPOINT}|{_SHORT} {_SPAN}|(.* )?survival .*"
+    rf"{_SPAN}( {_SPAN})?|{_ENDPOINT}|{_SHORT} {_SPAN}|(.* )?survival .*|\w{{1,6}}time"
     rf"|(.* )?({_SPREAD}|free|control) {_SPAN}( .*)?"
 )
 _STATUS = re.compile(
@@ -86,6 +86,7 @@ _NAMED_CONTRAST = 0.35
 _UNNAMED_CONTRAST = 0.5
 _WHEN_TO_WHETHER = 0.25  # A risk factor with such a contrast also brings the event forward.
 
+_FEWEST_BY_CHANCE = 10  # Where so many rows are expected, none occurs once in 20,000 tables.
 _FIRST_DAYS = 0.07  # What is over before this share of the patients leave counts as the start.
 _EXPLAINED_TOGETHER = 0.6  # Of the time's variance, by two columns of which neither explains half.
 _PAIR_CHANCE = 1e-4
@@ -316,7 +317,7 @@ class FollowUpFinder:
                 is_known = ~np.isnan(values + time)
                 own, longest = values[is_known], time[is_known]
                 by_chance = np.searchsorted(np.sort(longest), own).sum() / max(len(own), 1)
-                is_long = by_chance >= max(_ENOUGH_ROWS, _FIRST_DAYS * len(own))
+                is_long = by_chance >= max(_FEWEST_BY_CHANCE, _FIRST_DAYS * len(own))
                 if is_long and np.sum(own > longest) <= _MOST_LONGER * by_chance:
                     evidence = f"by chance {by_chance:,.0f} rows would not"
                     yield name, f"{FOLLOW_UP} (it stays within {_shown(time_name)}; {evidence})"
@@ -347,6 +348,8 @@ class FollowUpFinder:
         is_named = _MAYBE_EVENT.fullmatch(plain) or _HARDLY_EVENT.fullmatch(plain)
         for time_name, time in self._times.items():
             is_its_own = set() < _terms(name) <= _terms(time_name)
+            if is_its_own and _terms(name) == _terms(time_name) and name in self._flags:
+                return f"{_EVENT_CAUSE} (with a few values, and '{time_name}' as its time)"
             if (is_its_own or _MAYBE_EVENT.fullmatch(plain)) and _level_errors(
                 values, time
             ) > _SOME_EVIDENCE:

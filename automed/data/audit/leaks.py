@@ -113,7 +113,9 @@ def _by_gaps(missing: np.ndarray, labels: np.ndarray) -> np.ndarray:
         outside = missing[labels != label]
         found |= np.abs(inside.mean(axis=0) - outside.mean(axis=0)) >= 2 * _AGREEMENT - 1
         # Like a tumour's grade: often known for one class, and never for another.
-        often = (~inside).sum(axis=0) >= max(len(inside) / 2, _ENOUGH_ROWS)
+        filled = (~inside).sum(axis=0)
+        beyond_chance = log(_CHANCE_ORDERS * missing.shape[1]) / log(len(labels) / len(inside))
+        often = filled >= max(min(len(inside) / 2, beyond_chance), _ENOUGH_ROWS)
         found |= often & outside.all(axis=0) & (len(outside) >= _ENOUGH_ROWS)
     return found
 
