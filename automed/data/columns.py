@@ -290,11 +290,16 @@ class ColumnRoles:
         return replace(self, features=features, left_out=self.left_out | ids)
 
     def check_any_feature(self, target: str, source: str) -> None:
+        remedy = "--keep COLUMN uses one anyway."
+        if roles.EMPTY in self.left_out.values():
+            remedy = (
+                "If the findings stand in other rows than the outcome, as in an export with a row "
+                "for each visit, export the two visits as two files, and give one as --join."
+            )
         if not self.used:
             raise InputError(
                 f"{source} has no feature columns: beside '{target}', all were left out "
-                f"({'; '.join(sorted(set(self.left_out.values()))) or 'there are none'}). "
-                "--keep COLUMN uses one anyway."
+                f"({'; '.join(sorted(set(self.left_out.values()))) or 'there are none'}). {remedy}"
             )
 
 
@@ -333,6 +338,7 @@ def assign_columns(
     measured = {name for each in extracted.columns_by_set(sets, names).values() for name in each}
 
     # From the weakest reason to the strongest.
+    set_aside = roles.form_statuses(table) | set_aside
     left_out = {name: why for name, why in set_aside.items() if name not in keep | in_full}
     if chosen or sets:
         added |= expand(options.forced, names, "--force", source)

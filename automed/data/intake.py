@@ -140,6 +140,8 @@ def divide_cohorts(
                 f"--test-where {condition} must divide the rows, but {is_held.sum():,} of the "
                 f"{len(train):,} in {source} meet it."
             )
+        if unknown := train[column].isna().sum():
+            intake.notes.append(f"Rows with no '{column}', which stay in training: {unknown:,}.")
         intake.set_aside[column] = "it sets the test cohort apart"
         external.append(
             intake.held_out(train[is_held], condition, f"{source} where {condition}", source)

@@ -192,6 +192,7 @@ class Reference:
         is_elsewhere = ours is not None and theirs is not None and not set(ours) & set(theirs)
         has_own_numbers = is_elsewhere and any(rule.per_site for rule in rules)
         are_distinct = has_own_numbers or self.options.test_ids == "distinct"
+        are_distinct |= self.options.no_group and bool(self.options.test_where)
         return overlap.check_no_shared_ids(rules, codes, are_distinct)
 
     @property
@@ -207,7 +208,10 @@ class Reference:
         both = pd.concat([self.table, later]).sort_index(kind="stable")
         features = self.schema.conform(both, self.source)
         finder = self._patient_finder(both, self.source, features, {})
-        groups = finder.take_as_in_training(self._id_rules, is_stated=True).groups
+        rules = self._id_rules
+        if self.options.no_group:
+            rules = []
+        groups = finder.take_as_in_training(rules, is_stated=True).groups
         is_later = both.index.isin(later.index)
         is_new = is_later & ~np.isin(groups, groups[~is_later])
         if not is_new.any():
@@ -344,6 +348,14 @@ def _check_no_new_codes(features: pd.DataFrame, schema: Schema, source: str) -> 
 
 
 def _new_categories(features: pd.DataFrame, schema: Schema, source: str) -> Iterator[str]:
+    """A note for each column. Codes in place of all its labels stop the run."""
     for name, known in schema.categories.items():
-        if count := np.sum(features[name].notna() & ~features[name].isin(known)):
-            yield f"Cells of '{name}' in {source} with a category that training lacks: {count:,}."
+        cells = features[name].dropna()
+        new = cells[~cells.isin(known)]
+        if len(new) == len(cells) > 1 and new.str.isdigit().all():
+            raise InputError(
+                f"Column '{name}' of {source} holds codes ({listing(sorted(set(new)))}), where "
+                f"training had {listing(known)}. Save both tables with labels, or both with codes."
+            )
+        if len(new):
+            yield f"Cells of '{name}' in {source} with a category not in training: {len(new):,}."

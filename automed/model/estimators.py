@@ -1,5 +1,6 @@
 """An exported model for scikit-learn's tools."""
 
+from collections.abc import Mapping
 from typing import Any, NoReturn
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length
 
 from automed.errors import InputError
-from automed.model.predictor import Predictor
+from automed.model.predictor import Predictor, Rows
 from automed.statistics.survival import from_structured
 
 
@@ -43,10 +44,10 @@ class FittedModel(BaseEstimator):
     def predict(self, X: ArrayLike) -> np.ndarray:
         return self.model.predict(self._table(X))
 
-    def _table(self, X: ArrayLike) -> pd.DataFrame:
+    def _table(self, X: ArrayLike) -> Rows:
+        if isinstance(X, pd.DataFrame | pd.Series | Mapping):
+            return X
         table = pd.DataFrame(X)
-        if isinstance(X, pd.DataFrame):
-            return table
         if table.shape[1] != self.n_features_in_:
             raise InputError(
                 f"X has {table.shape[1]} columns, but the model has {self.n_features_in_}. Give "

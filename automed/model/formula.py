@@ -35,7 +35,7 @@ from automed.model.predictor import Predictor
 from automed.outcomes.base import LinearForm, Outcome
 from automed.steps.harmonisation import ComBat
 from automed.steps.models import FinalModel, Signature
-from automed.tables.names import match_names
+from automed.tables.names import match_names, rejoined
 
 _FEWEST_ROWS = 5  # A rarer category gets no refitted ratio, as its interval is too wide.
 # A nomogram's ticks of risk, in the order in which they are labelled while there is room.
@@ -119,10 +119,10 @@ def calculator_of(predictor: Predictor, model: Signature) -> Calculator:
 
 
 def _field(name: str, schema: Schema) -> CalculatorField:
-    pairs = (code.rpartition("=") for code in schema.missing)
-    codes = [
-        value for column, _, value in pairs if not column or match_names([column.strip()], [name])
-    ]
+    codes = []
+    for column, _, values in (code.rpartition("=") for code in rejoined(schema.missing, [name])):
+        if not column or match_names([column.strip()], [name]):
+            codes += values.split("|")
     if name in schema.categories:
         return CalculatorField(name=name, kind="category", categories=schema.categories[name])
     kind = "date" if schema.styles.get(name) == "date" else "number"

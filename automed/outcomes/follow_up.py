@@ -40,6 +40,7 @@ _DAY_NUMBERS = (10_000, 100_000)  # As spreadsheets and statistics programs coun
 _FEW_ROWS = 0.1  # The share that may lack a time without a question.
 _MOST_OF_A_KIND = 0.5  # Of the censored rows, or of the events. To leave out more would bias risks.
 _NEARLY_ALL = 0.9
+_AS_LONG = 0.8  # Of the longest median time. Such rows are censored too.
 _MOST_WORDS = 5  # Different ones, among times.
 _NEAR_AN_END = 100  # Columns. In a wide table, follow-up stands before or after the features.
 
@@ -124,17 +125,18 @@ def _coding_question(
     answer: dict[str, object] = {}
     censored = stated or [key for key in others if _is_censoring(key)]
     if not censored or (not event and len(keys) == 2):
-        censored = [medians[others].fillna(np.inf).idxmax()]
+        long = medians[others].fillna(np.inf)
+        censored = [long.idxmax()]
+        if event:
+            censored = long.index[long >= _AS_LONG * long.max()].tolist()
     if not event:
         left = [key for key in others if key not in censored] or others
         plain = [key for key in left if _EVENT.fullmatch(_meaning(key))]
         answer["positive"] = spelling[sizes[plain or left].idxmax()]
     if len(keys) > 2 and not stated:
         answer["censored"] = [spelling[key] for key in censored]
-    values = "; ".join(
-        f"{spelling[key]} in {sizes[key]:,} rows, with a median time of {medians[key]:.4g}"
-        for key in keys
-    )
+    medians_text = medians.map("a median time of {:.4g}".format).mask(medians.isna(), "no time")
+    values = "; ".join(f"{spelling[k]} in {sizes[k]:,} rows, with {medians_text[k]}" for k in keys)
     doubt = "which value means that the event happened"
     if event:
         doubt = "which value means censored, and which a competing event"

@@ -112,6 +112,10 @@ class SurvivalWording(Wording):
             text += f", in {self.time_unit}"
         if self.competing:
             text += f", with the value {' or '.join(self.competing.values())} as a competing event"
+        if self.times.start:
+            text += f". It ran from {self.times}"
+        elif len(self.times.ends) > 1:
+            text += f". It was taken from {self.times}"
         return f"{text}."
 
     def methods(self, labels: np.ndarray, groups: np.ndarray, variance_factor: float) -> str:

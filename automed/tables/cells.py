@@ -19,7 +19,8 @@ MISSING = frozenset(
     | {"[Not Available]", "[Not Applicable]", "[Not Evaluated]", "[Unknown]", "[Discrepancy]"}
 )
 UNKNOWN = frozenset(
-    {"na", "n.a", "n/a", "unknown", "unk", "missing", "not available", "未知", "不详", "缺失"}
+    {"na", "n.a", "n/a", "unknown", "unk", "missing", "not available", "not reported"}
+    | {"未知", "不详", "缺失"}
 )
 _MISSING = pa.array(sorted(MISSING), pa.large_string())
 _PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff\x1a"

@@ -132,11 +132,11 @@ class TopRows:
         return self.word[row] & (self.cells[row + 1 :] == self.cells[row]).any(axis=0)
 
     def _merit(self, row: int, first: int) -> list[int]:
-        """How good a header a row is: its wanted names, then its distinct names, merged and not."""
+        """How good a header a row is: by its wanted names, all its names, and the distinct ones."""
         merged = self.cells[first]
         for lower in range(first + 1, row + 1):
             merged = np.where(self.filled[lower], self.cells[lower], merged)
-        return [len(match_names(self.wanted, merged))] + [
+        return [len(match_names(self.wanted, merged)), int(np.sum(merged != ""))] + [
             len({cell for cell in cells if cell and cell[0] not in "(["})
             for cells in (merged, self.cells[row])
         ]
@@ -292,8 +292,13 @@ class Grid:
         # A heading merged over several rows stands in the top one. A title has a row to itself.
         upper = above[above < header[0]][::-1]
         adjoins = self.numbers[header[0]] - self.numbers[upper] <= _MOST_HEADER_ROWS
-        for row in upper[adjoins & (self.filled[upper].sum(axis=1) > 1)]:
-            headings = np.where(headings == "", self._text(np.array([row]), columns)[0], headings)
+        groups = self._text(upper[adjoins & (self.filled[upper].sum(axis=1) > 1)], columns)
+        for row in groups:
+            headings = np.where(headings == "", row, headings)
+        # Its groups tell a repeated heading apart. A group's name stands above its first column.
+        is_repeated = pd.Series(headings).duplicated(keep=False).to_numpy() & (headings != "")
+        for row in pd.DataFrame(groups).replace("", None).ffill(axis=1).fillna("").to_numpy():
+            headings = np.where(is_repeated, row + " " + headings, headings)
         return unique_names(headings)
 
     def _without_footer(

@@ -91,7 +91,17 @@ def _shared_id(
             partners[left, right] = partner.tobytes()
     pairs = [pair for pair in partners if namesakes.get(pair[1]) == pair[0]] or list(partners)
     if len({partners[pair] for pair in pairs}) == 1:
-        return pairs[0]
+        left, right = pairs[0]
+        counters = (
+            pc.equal(each, pa.array(map(str, range(1, len(each) + 1)), each.type))
+            for each in (ours[left], theirs[right])
+        )
+        if namesakes.get(right) == left or not all(pc.all(each).as_py() for each in counters):
+            return left, right
+        raise InputError(
+            f"'{left}' of {source} and '{right}' of {other_source} may each only count the rows. "
+            f'If they name the same patients, use --on "{left}={right}".'
+        )
     if pairs:
         choices = listing(f'--on "{left}={right}"' for left, right in pairs)
         raise InputError(f"{other_source} can be joined in several ways. Choose one: {choices}.")

@@ -28,6 +28,11 @@ def in_digits(grade: str) -> str:
     return _ROMAN.sub(lambda found: _STAGES[found[1]], key)
 
 
+def is_degree(text: str) -> bool:
+    """Whether it is one of the words for how much, such as "none", "mild" or "yes"."""
+    return any(spelling_key(text) in names for names in _DEGREES)
+
+
 def in_natural_order(levels: Iterable[str]) -> list[str]:
     """By their numbers, Roman or Arabic, or by words of degree. Otherwise by the alphabet.
 

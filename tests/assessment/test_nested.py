@@ -27,7 +27,12 @@ from automed.tuning.workers import inline_worker
 def dataset(X, labels):
     rows = np.arange(len(labels))
     return Dataset(
-        "made up", pd.DataFrame(X), labels, Classes(list(range(labels.max() + 1))), rows, rows
+        "made up",
+        pd.DataFrame(X).add_prefix("x"),
+        labels,
+        Classes(list(range(labels.max() + 1))),
+        rows,
+        rows,
     )
 
 

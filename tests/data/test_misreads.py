@@ -125,7 +125,11 @@ def test_three_header_rows_keep_their_upper_names(save):
 
 @pytest.mark.parametrize(
     ("ours", "theirs", "ids"),
-    [("id", "ID", ROWS + 1), ("case", "Nr", ROWS + 1), ("scan", "code", [f"K-{n}" for n in ROWS])],
+    [
+        ("id", "ID", ROWS + 1),
+        ("case", "Nr", 7 * ROWS + 1),
+        ("scan", "code", [f"K-{n}" for n in ROWS]),
+    ],
 )
 def test_join_finds_the_one_shared_id(patients, load, save, ours, theirs, ids):
     clinical = patients[["age", "diagnosis"]].assign(**{theirs: ids})[::-1]
@@ -139,3 +143,24 @@ def test_join_asks_where_two_ids_disagree(patients, load, save):
     other = pd.DataFrame({"a": ROWS, "b": ROWS[::-1], "weight": ROWS % 7})
     with pytest.raises(ValueError, match='--on "a=a", --on "b=b"'):
         load(patients.assign(a=ROWS, b=ROWS), join=save(other))
+
+
+def test_repeated_headings_get_the_names_of_their_groups(save):
+    header = "id,Before,,After,,y\n,Lab,,Lab,,\n,Hb,CRP,Hb,CRP,\n"
+    table = read_table(
+        save(header + "".join(f"{n},{n},2,3,4,{n % 2}\n" for n in ROWS)), wanted=["y"]
+    )
+    assert table.columns[1:].tolist() == [
+        *("Before Lab Hb", "Before Lab CRP", "After Lab Hb", "After Lab CRP", "y")
+    ]
+
+
+def test_codes_in_place_of_a_test_tables_labels_stop(patients, load):
+    with pytest.raises(ValueError, match=r"holds codes \(1, 2\), where training had Left, Right"):
+        load(patients[:40], patients[40:].assign(side=[1, 2] * 10))
+
+
+def test_two_row_counters_are_no_shared_id(patients, load, save):
+    other = save(pd.DataFrame({"lab_no": ROWS + 1, "weight": ROWS % 7}))
+    with pytest.raises(ValueError, match='--on "row=lab_no"'):
+        load(patients.assign(row=ROWS + 1), join=other)

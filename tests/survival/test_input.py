@@ -250,3 +250,11 @@ def test_a_horizon_may_be_the_end_of_follow_up(table):
     metrics = data.outcome.metrics
     assert metrics["auc_30"](scored)[0] == pytest.approx(roc_auc_score(ended["status"], risks))
     assert metrics["brier_30"](scored)[0] == pytest.approx(np.mean((ended["status"] - risks) ** 2))
+
+
+def test_a_last_year_and_a_count_of_visits_stop(table):
+    random = np.random.default_rng(0)
+    first = 2010 + 4 * random.random(len(table))
+    years = table.assign(anno=first // 1, ultimo=(first + table["months"] / 12) // 1)
+    assert answers_to(years) == {"drop": ["ultimo"]}
+    assert answers_to(table.assign(n=random.poisson(table["months"] / 3))) == {"drop": ["n"]}

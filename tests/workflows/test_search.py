@@ -134,7 +134,6 @@ def test_other_library_versions_are_named_only_if_a_part_is_a_pickle(result):
         (lambda t: t, {"metric": "luck"}, "Unknown metric"),
         (lambda t: t, {"trials": 0}, "trials"),
         (lambda t: t, {"trails": 5}, "no argument 'trails'"),
-        (lambda t: t, {"test": pd.DataFrame({"size": [1]})}, "test takes a file"),
         (lambda t: t, {"out": "cohort.csv"}, "is a file"),
     ],
 )

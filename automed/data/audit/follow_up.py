@@ -69,6 +69,7 @@ _EVENT_LEVELS = 3  # Censored, the event, and a competing event.
 _GRADE_LEVELS = 10  # A column with more values may be a time, and one with fewer a grade.
 _ENOUGH_ROWS = 15  # On each side of a comparison. Fewer can agree perfectly by chance.
 _SAME_RANKS = 0.97  # A correlation that no baseline feature has with follow-up, but a copy has.
+_GROWS_WITH_TIME = 0.7  # The same, both among the events and among the censored.
 _SAME_TIME = 0.995  # The same between two columns: only rounding to another unit lowers it.
 _PERFECT_SPLIT = 0.48  # An AUC's distance from 0.5, with room for a slip.
 _FEW_NEGATIVE = 0.02  # The share of a time's cells that may be slips.
@@ -88,7 +89,7 @@ _WHEN_TO_WHETHER = 0.25  # A risk factor with such a contrast also brings the ev
 
 _FEWEST_BY_CHANCE = 10  # Where so many rows are expected, none occurs once in 20,000 tables.
 _FIRST_DAYS = 0.07  # What is over before this share of the patients leave counts as the start.
-_EXPLAINED_TOGETHER = 0.6  # Of the time's variance, by two columns of which neither explains half.
+_EXPLAINED_TOGETHER = 0.6  # Of the time's variance, and of what either column alone leaves.
 _PAIR_CHANCE = 1e-4
 
 # A time to an event beside the follow-up time.
@@ -164,8 +165,9 @@ class FollowUpFinder:
 
     @property
     def times(self) -> list[str]:
-        """Those of the columns found that hold a time."""
-        return [name for name in self._times if name != _DURATION]
+        """The columns found that hold a time, with the likeliest time to the outcome first."""
+        names = [name for name in self._times if name != _DURATION]
+        return sorted(names, key=lambda name: -_level_errors(self.labels, self._times[name]))
 
     def _add_times(self, found: Iterator[tuple[str, str]]) -> None:
         for name, cause in list(found):
@@ -248,19 +250,20 @@ class FollowUpFinder:
             yield name, f"looks like a time to it, being short in those who have it ({evidence})"
 
     def _ranked_like(self, time: np.ndarray) -> Iterator[tuple[str, str]]:
-        """The columns that rise or fall with this time, on the rows where they have a value."""
-        rows = np.random.default_rng(0).permutation(len(time))[:_ROWS_TO_RANK]
-        cells = self.matrix[rows]
-        first = centred_ranks(cells)
-        second = centred_ranks(np.where(np.isnan(cells), np.nan, time[rows, None]))
-        together = np.abs(np.sum(first * second, axis=0))
-        together /= np.sqrt(np.sum(first**2, axis=0) * np.sum(second**2, axis=0))
-        has_rows = np.sum(~np.isnan(cells), axis=0) >= _ENOUGH_ROWS
-        for at in np.flatnonzero((together > _SAME_RANKS) & has_rows):
-            yield (
-                self.names[at],
-                f"{FOLLOW_UP} (its rank correlation with the time is {together[at]:.2f})",
-            )
+        """Copies of the time, and counts that grow with it, such as that of the visits.
+
+        A risk factor may foretell an event's time, but not also when the others were last seen.
+        """
+        overall = np.abs(_rank_correlations(self.matrix, time))
+        by_kind = [
+            _rank_correlations(self.matrix[rows], time[rows])
+            for rows in (self.labels == 0, self.labels == 1)
+        ]
+        for at in np.flatnonzero(
+            (overall > _SAME_RANKS) | (np.minimum(*by_kind) > _GROWS_WITH_TIME)
+        ):
+            evidence = f"its rank correlation with the time is {overall[at]:.2f}"
+            yield self.names[at], f"{FOLLOW_UP} ({evidence})"
 
     def _timed_pairs(self) -> Iterator[tuple[str, str]]:
         """Times that equal another, in any unit: in all rows, or in all that had no event first."""
@@ -297,10 +300,11 @@ class FollowUpFinder:
 
     def _ends_of_differences(self) -> Iterator[tuple[str, str]]:
         """Like an age at last contact, which less the age at the start is the follow-up time."""
-        spans = {name: values for name, values in self._spans.items() if name not in self._times}
-        if len(spans) < 2:
+        is_candidate = self._may_be_time & ~np.isin(self.names, list(self._times))
+        chosen = likeliest(np.flatnonzero(is_candidate), self.matrix, _MOST_TIMES)
+        if len(chosen) < 2:
             return
-        names, values = list(spans), np.column_stack(list(spans.values()))
+        names, values = [self.names[at] for at in chosen], self.matrix[:, chosen]
         for time_name, time in self._times.items():
             for end, start in _differences_like(time, values):
                 yield (
@@ -413,6 +417,17 @@ def _correlation_errors(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.corrcoef(ranks.T)[0, 1] * np.sqrt(len(ranks)))
 
 
+def _rank_correlations(matrix: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """Each column's, on the rows where it has a value. It is 0 where those are too few."""
+    rows = np.random.default_rng(0).permutation(len(time))[:_ROWS_TO_RANK]
+    cells = matrix[rows]
+    first = centred_ranks(cells)
+    second = centred_ranks(np.where(np.isnan(cells), np.nan, time[rows, None]))
+    products = np.sqrt(np.sum(first**2, axis=0) * np.sum(second**2, axis=0))
+    has_rows = np.sum(~np.isnan(cells), axis=0) >= _ENOUGH_ROWS
+    return np.sum(first * second, axis=0) / products * has_rows
+
+
 def _splits(grades: np.ndarray, times: np.ndarray) -> bool:
     """Whether one grade has all the early events, or all the late, like "died within a year"."""
     times, grades = times[np.isfinite(grades)], grades[np.isfinite(grades)]
@@ -461,8 +476,8 @@ def _differences_like(time: np.ndarray, values: np.ndarray) -> Iterator[tuple[in
     filled = (table.notna().to_numpy()[:, :-1] & table.notna().to_numpy()[:, -1:]).astype(float)
     by_chance = (1 - explained.clip(max=1)) ** ((filled.T @ filled - 3) / 2) * between.size
     is_pair = (explained > _EXPLAINED_TOGETHER) & (by_chance < _PAIR_CHANCE) & (between < 1)
-    is_pair &= (explained > 2 * np.maximum(ends**2, starts**2)) & (ends > starts * between)
-    is_pair &= starts < ends * between
+    is_pair &= 1 - explained < (1 - _EXPLAINED_TOGETHER) * (1 - np.maximum(ends**2, starts**2))
+    is_pair &= (ends > starts * between) & (starts < ends * between)
     for end, start in np.argwhere(is_pair):
         # Correlations on different rows can add up to more than any set of rows gives.
         rows = table[[end, start, len(between)]].dropna().to_numpy()

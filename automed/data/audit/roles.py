@@ -62,7 +62,9 @@ _ACQUISITION_NAME = re.compile(
     r"(slice thickness|pixel (spacing|size)|spacing between slices|kvp"
     r"|(magnetic )?field strength|(repetition|echo|acquisition|study|series) time)( mm| ms| t)?"
 )
-_UNIT_IN_NAME = re.compile(r"\b(age|days|weight|volume|count|[mk]?g|[mc]m[23]?|ml)\b")
+_UNIT_IN_NAME = re.compile(
+    r"\b(age|days|weight|volume|count|platelets?|plt|[mk]?g|[mc]m[23]?|ml)\b"
+)
 _LIFEX_SETTINGS = ("INFO_", "PARAMS_", "CHECK_")
 _MAKER = (
     r"^ge\b|siemens|philips|toshiba|canon|hitachi|hologic|fujifilm|mindray|united imaging|neusoft"
@@ -79,6 +81,7 @@ _PATH = (
     r"\.(png|jpe?g|tiff?|bmp|dcm|nii|gz|nrrd|mh[ad]|svs|np[yz]|ply|stl|obj|xml|json|csv|txt|mat)$"
     r"|^([a-z]:[\\/]|\.{0,2}[\\/][^\\/]+[\\/]|https?://)"
 )
+_OF_REDCAP = re.compile(r"^redcap_|^record.id$|___\w+$", re.IGNORECASE)
 _FORM_STATES = {"0", "1", "2", "incomplete", "unverified", "complete"}
 _MEASURED_ALIKE = 0.7  # A rank correlation. Volumes go with other measurements, and codes do not.
 
@@ -110,8 +113,6 @@ def named_role(name: str, values: np.ndarray | pa.Array) -> str | None:
         return METADATA
     if _ACQUISITION_NAME.fullmatch(plain) and (_is_text(values) or _least(values) >= 0):
         return METADATA
-    if plain.endswith(" complete") and _holds_form_states(values):
-        return FORM_STATUS
     if _DATE_NAME.fullmatch(plain) and _may_be_dates(values):
         return DATE
     if not (names_id(name) or _MAYBE_ID_NAME.fullmatch(plain)):
@@ -135,7 +136,9 @@ def _may_be_ids(name: str, values: np.ndarray | pa.Array) -> bool:
     distinct = _distinct(values)
     if distinct <= _FEW_IDS:
         return False
-    if names_patient(name) or distinct > _NEARLY_ALL * len(key) or _is_in_small_blocks(key):
+    if names_patient(name) or _is_in_small_blocks(key):
+        return True
+    if distinct == len(key) and (_is_text(values) or _least(values) >= 0):
         return True
     if not names_id(name) or distinct < _FEWEST_CODES:
         return False
@@ -252,9 +255,9 @@ def _value_role(name: str, column: np.ndarray, is_first: bool) -> str | None:
         and _distinct(values) > _MOSTLY * len(column)
     ):
         return ID
-    # A file may be sorted by a measurement, such as an age in days.
+    # A file may be sorted by a measurement, and a count may be large.
     is_measured = bool(_UNIT_IN_NAME.search(words(name)))
-    if is_serial(values, is_first) or (is_sorted_serial(values) and not is_measured):
+    if not is_measured and (is_serial(values, is_first) or is_sorted_serial(values)):
         return SERIAL
     return None
 
@@ -273,14 +276,16 @@ def _go_with(columns: np.ndarray, measured: np.ndarray) -> np.ndarray:
     return closest > max(_MEASURED_ALIKE, min(by_chance, _MOST_SURE_CORRELATION))
 
 
-def _holds_form_states(values: np.ndarray | pa.Array) -> bool:
-    """As REDCap's exports have after each form."""
-    if isinstance(values, pa.Array):
-        cells = values
-    else:
-        cells = as_text(pd.Series(values))
-    states = {text.lower() for text in tally(cells)}
-    return states <= _FORM_STATES and bool(states & {"2", "complete"})
+def form_statuses(table: pd.DataFrame) -> dict[str, str]:
+    """The columns that REDCap writes after each form. A resection, too, may be complete."""
+    is_export = any(_OF_REDCAP.search(name) for name in table.columns)
+    found = {}
+    for name in (name for name in table.columns if words(name).endswith(" complete")):
+        states = {text.lower() for text in tally(as_text(table[name]))}
+        are_states = states <= _FORM_STATES and states & {"2", "complete"}
+        if are_states and (is_export or "form" in words(name).split()):
+            found[name] = FORM_STATUS
+    return found
 
 
 def _is_serial_code(cells: pa.Array) -> bool:

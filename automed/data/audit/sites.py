@@ -11,6 +11,7 @@ from automed.data.samples import UNKNOWN_SITE
 from automed.errors import InputError
 from automed.questions import Question
 from automed.tables.cells import as_text, mapped, matches, spelling_key, usual_spellings
+from automed.tables.levels import is_degree
 from automed.tables.names import listing, words
 
 _OWN_NUMBERING = 0.3  # Of a site's ids, this share at other sites is more than referrals explain.
@@ -58,7 +59,12 @@ def _are_hospitals(heading: str, sites: np.ndarray) -> bool:
     if all(_CODE.fullmatch(name) or _names_a_hospital(name) for name in names):
         return True
     is_unmistakable = not re.search(r"cent|zentr|[ck]lini[ck]\b|中心", words(heading))
-    return is_unmistakable and not any(name.islower() for name in names)
+    return is_unmistakable and not any(map(_describes, names))
+
+
+def _describes(value: str) -> bool:
+    """Whether a value says how much, or what kind of hospital."""
+    return is_degree(value) or (value.islower() and bool(re.search(_NAMES_HOSPITAL, value)))
 
 
 def _names_a_hospital(value: str) -> bool:

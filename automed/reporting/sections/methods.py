@@ -408,7 +408,7 @@ def _external(record: Record) -> Iterator[str]:
     if summary.test and record.details.test:
         yield (
             f"The {frozen} was then scored once on {summary.test.rows:,} rows from "
-            f"{summary.test.groups:,} external patients {_source_of_test(record)}."
+            f"{summary.test.groups:,} {_source_of_test(record)}."
         )
         if record.details.test.is_within_sites:
             title = record.outcome.headline_metric.title
@@ -432,17 +432,17 @@ def _external(record: Record) -> Iterator[str]:
 
 def _source_of_test(record: Record) -> str:
     if condition := record.header.audit.test_where:
-        return f"in the patients with {condition}, who had no part in training"
+        return f"patients of the same source with {condition}, who had no part in training"
     sites = record.patients.test_sites
     training_sites = record.patients.training_sites
     if sites and training_sites and not set(sites) & set(training_sites):
         where = "another hospital"
         if len(sites) > 1:
             where = f"{len(sites):,} other hospitals"
-        return f"at {where} ({listing(sites, 10)}), which had no part in training"
+        return f"external patients at {where} ({listing(sites, 10)}), which had no part in training"
     if len(cohorts := list(record.header.audit.test_cohorts)) > 1:
-        return f"in {len(cohorts):,} separate cohorts ({joined(cohorts)})"
-    return "in a separate cohort"
+        return f"external patients in {len(cohorts):,} separate cohorts ({joined(cohorts)})"
+    return "external patients in a separate cohort"
 
 
 def _provenance(record: Record) -> Iterator[str]:

@@ -50,6 +50,8 @@ def stop_of(load, table, **options):
         ("DM duration", lambda r: r.integers(30, size=N)),
         ("OS", lambda r: r.normal(16, 3, N).round()),
         ("survival motor neuron", lambda r: r.lognormal(size=N)),
+        ("resection_complete", lambda r: r.integers(3, size=N)),
+        ("platelets", lambda r: r.integers(120_000, 450_000, N)),
         ("vendor payments", lambda r: r.lognormal(size=N)),
         ("diagnostics delay", lambda r: r.integers(90, size=N)),
     ],
@@ -62,7 +64,13 @@ def test_a_name_alone_decides_nothing(people, load, random, name, make):
 
 @pytest.mark.parametrize(
     ("name", "values"),
-    [("center", ["solid", "necrotic"]), ("hospital", [0, 1]), ("Qzx", ["A Hospital", "医院"])],
+    [
+        ("center", ["solid", "necrotic"]),
+        ("hospital", [0, 1]),
+        ("hospital", ["Absent", "Present"]),
+        ("hospital", ["this hospital", "other hospital"]),
+        ("Qzx", ["A Hospital", "医院"]),
+    ],
 )
 def test_a_site_in_real_doubt_is_asked_about(people, load, name, values):
     table = people.assign(**{name: values * (N // 2)})
