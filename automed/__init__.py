@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from automed.errors import InputError
-    from automed.model.estimators import FittedClassifier, FittedSurvival
+    from automed.model.estimators import FittedClassifier, FittedRegressor, FittedSurvival
     from automed.model.predictor import Predictor
     from automed.questions import OpenQuestions
-    from automed.tuning.estimator import AutoMedClassifier, AutoMedSurvival
+    from automed.tuning.estimator import AutoMedClassifier, AutoMedRegressor, AutoMedSurvival
     from automed.workflows.finetune import finetune
     from automed.workflows.result import SearchResult
     from automed.workflows.search import search
@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 __version__ = "0.3.0"
 __all__ = [
     "AutoMedClassifier",
+    "AutoMedRegressor",
     "AutoMedSurvival",
     "FittedClassifier",
+    "FittedRegressor",
     "FittedSurvival",
     "InputError",
     "OpenQuestions",
@@ -30,8 +32,10 @@ __all__ = [
 # Loaded on first use, so that `automed --help` does not wait for scikit-learn.
 _PUBLIC = {
     "AutoMedClassifier": "automed.tuning.estimator:AutoMedClassifier",
+    "AutoMedRegressor": "automed.tuning.estimator:AutoMedRegressor",
     "AutoMedSurvival": "automed.tuning.estimator:AutoMedSurvival",
     "FittedClassifier": "automed.model.estimators:FittedClassifier",
+    "FittedRegressor": "automed.model.estimators:FittedRegressor",
     "FittedSurvival": "automed.model.estimators:FittedSurvival",
     "InputError": "automed.errors:InputError",
     "OpenQuestions": "automed.questions:OpenQuestions",

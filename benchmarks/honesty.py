@@ -37,9 +37,10 @@ def dataset(X: pd.DataFrame, labels: np.ndarray, groups: np.ndarray) -> Dataset:
 
 
 def searched(data: Dataset, space_name: str, n_trials: int | None, seed: int) -> nested.Nested:
-    space = load_space(space_name).adapted(*data.features.shape)
+    kind = data.outcome.kind
+    space = load_space(space_name, kind).adapted(*data.features.shape, kind)
     folds = nested.outer_folds(data, Settings().folds, 1, seed)
-    problem = nested.nested_problem(data, folds, space, "roc_auc", seed)
+    problem = nested.nested_problem(data, folds, space, data.outcome.headline, seed)
     with inline_worker(problem) as workers:
         budget = Budget(n_trials or space.trials)
         return nested.run_nested(data, problem, workers, budget, ThresholdRule(), [])
@@ -55,6 +56,29 @@ def claims_and_truths(result: nested.Nested, data: Dataset, unseen: Dataset) -> 
         for name, claim in estimate(result.held_out[WINNER], names=list(_CLAIMED)).items()
         for part, value in (claim.model_dump() | {"truth": tested.measure(name)[0]}).items()
     }
+
+
+def every_claim(result: nested.Nested, unseen: Dataset) -> dict[str, dict[str, float]]:
+    """By metric, the nested interval and the final model's value on new patients."""
+    predicted = result.final.models[WINNER].model.predict(unseen.features.to_numpy())
+    tested = unseen.held_out(np.arange(len(unseen)), predicted, result.final.thresholds[WINNER])
+    return {
+        name: claim.model_dump() | {"truth": tested.measure(name)[0]}
+        for name, claim in estimate(result.held_out[WINNER]).items()
+        if claim
+    }
+
+
+def print_coverage(runs: pd.DataFrame) -> None:
+    """For runs that have a ``scenario``, and the ``claims`` of :func:`every_claim`."""
+    claims = pd.DataFrame(
+        {"scenario": run.scenario, "metric": name, **claim}
+        for run in runs.itertuples()
+        for name, claim in run.claims.items()
+    ).eval("covers = low <= truth <= high\nbias = value - truth")
+    for column in ("covers", "bias", "truth"):
+        table = claims.pivot_table(column, "metric", "scenario", margins=True)
+        print(column, table.round(3).to_string(), sep="\n")
 
 
 def on_table(table: str, fold: int) -> dict[str, Any]:
@@ -78,7 +102,7 @@ def simulate(
     if rows > 1:
         X = np.sqrt(0.9) * X + np.sqrt(0.1) * random.normal(size=X.shape)
     X[:, :_INFORMATIVE] += labels[:, None] * ndtri(best) * np.sqrt(2 / _INFORMATIVE)
-    return dataset(pd.DataFrame(X), labels, groups)
+    return dataset(pd.DataFrame(X).add_prefix("x"), labels, groups)
 
 
 @lru_cache(len(SCENARIOS))

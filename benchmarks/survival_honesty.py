@@ -6,17 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from automed.assessment import nested
 from automed.data.dataset import Dataset
 from automed.facts.estimates import WINNER
 from automed.outcomes.estimation import estimate
 from automed.outcomes.survival import Survival
-from automed.outcomes.threshold import ThresholdRule
 from automed.statistics.survival import follow_up, from_structured
-from automed.tuning.coordinator import Budget
-from automed.tuning.space_files import load_space
-from automed.tuning.workers import inline_worker
 from benchmarks import survival_tables
+from benchmarks.honesty import every_claim, print_coverage, searched
 from benchmarks.ledger import Ledger
 
 # Patients, features, the deviation of the true log hazard, and the rate of a competing event.
@@ -31,18 +27,10 @@ _RUNS, _SHUFFLES, _POPULATION = 100, 20, 6000
 
 
 def dataset(X: Any, labels: np.ndarray, horizon: float) -> Dataset:
-    rows, outcome = np.arange(len(labels)), Survival([0, 1], horizons=[horizon])
-    return Dataset("table", pd.DataFrame(X), labels, outcome, rows.astype(str), rows)
-
-
-def searched(data: Dataset, space_name: str, n_trials: int | None, seed: int) -> nested.Nested:
-    space = load_space(space_name, "survival").adapted(*data.features.shape, "survival")
-    problem = nested.nested_problem(
-        data, nested.outer_folds(data, None, 1, seed), space, "c_index", seed
+    rows, outcome = np.arange(len(labels)), Survival([0, 1], horizons=[horizon], by_incidence=True)
+    return Dataset(
+        "table", pd.DataFrame(X).add_prefix("x"), labels, outcome, rows.astype(str), rows
     )
-    with inline_worker(problem) as workers:
-        budget = Budget(n_trials or space.trials)
-        return nested.run_nested(data, problem, workers, budget, ThresholdRule(), [])
 
 
 def simulate(rows: int, columns: int, signal: float, competing: float, seed: int) -> Dataset:
@@ -66,15 +54,8 @@ def on_simulation(scenario: str, seed: int) -> dict[str, Any]:
         searched(simulate(*SCENARIOS[scenario], seed), "quick", 3, seed),
         population(scenario),
     )
-    risks = result.final.models[WINNER].model.predict(unseen.features.to_numpy())
-    tested = unseen.held_out(np.arange(len(unseen)), risks, result.final.thresholds[WINNER])
-    claims = {
-        name: claim.model_dump() | {"truth": tested.measure(name)[0]}
-        for name, claim in estimate(result.held_out[WINNER]).items()
-        if claim
-    }
     groups = unseen.outcome.facts({WINNER: result.held_out[WINNER]}).risk_groups
-    return {"claims": claims, "p": groups.p, "log_rank": groups.log_rank}
+    return {"claims": every_claim(result, unseen), "p": groups.p, "log_rank": groups.log_rank}
 
 
 def on_shuffle(seed: int) -> dict[str, Any]:
@@ -101,15 +82,7 @@ def shuffled() -> None:
 
 def summary() -> None:
     if len(runs := Ledger("survival_coverage").table()):
-        claims = pd.DataFrame(
-            {"scenario": run.scenario, "metric": name, **claim}
-            for run in runs.itertuples()
-            for name, claim in run.claims.items()
-        ).eval("covers = low <= truth <= high\nbias = value - truth")
-        for column in ("covers", "bias"):
-            print(
-                claims.pivot_table(column, "metric", "scenario", margins=True).round(3).to_string()
-            )
+        print_coverage(runs)
         null = runs[runs["scenario"] == "no signal"]
         reported, plain = (null["p"] < 0.05).mean(), (null["log_rank"] > 3.8415).mean()
         print(f"Log-rank p < 0.05 with no signal: {reported:.1%}; by the plain test, {plain:.1%}")

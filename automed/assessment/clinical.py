@@ -18,6 +18,7 @@ from automed.statistics.regression import LogRatios
 from automed.steps.preparation import MOST_MISSING
 
 _MOST_COLUMNS = 25
+_LARGEST = 1e87  # Stands for an infinite ratio, which a file cannot hold.
 _EVENTS_A_TERM = 2  # With fewer, a multivariable regression is mostly noise.
 
 
@@ -68,7 +69,7 @@ def clinical_ratios(
             alone=alone.get((category, term.column, term.level)),
             adjusted=adjusted.get((category, term.column, term.level)),
         )
-        for category in range(1, len(data.classes))
+        for category in sorted({category for category, _, _ in alone})
         for term in every
     ]
     if not any(ratio.alone for ratio in ratios):
@@ -123,5 +124,5 @@ def _fitted(data: Dataset, terms: list[_Term]) -> dict[tuple, TestedRatio]:
 def _tested(regression: LogRatios, contrast: np.ndarray) -> TestedRatio:
     logarithms = regression.interval(contrast)
     error = np.sqrt(contrast @ regression.covariance @ contrast)
-    value, low, high = np.exp(np.clip(logarithms, -200, 200))
+    value, low, high = regression.effect(np.array(logarithms)).clip(-_LARGEST, _LARGEST)
     return TestedRatio(value=value, low=low, high=high, p=2 * ndtr(-abs(logarithms[0]) / error))

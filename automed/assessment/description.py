@@ -22,8 +22,8 @@ from automed.facts.cohort import (
     significant,
 )
 from automed.facts.estimates import FEWEST_TO_SHOW
+from automed.facts.formulas import AnyFormula
 from automed.facts.search import FeatureFacts, LassoPath
-from automed.facts.signature import AnyFormula
 from automed.options import Presentation
 from automed.statistics.agreement import standardised_difference
 from automed.statistics.columns import best_first, indicators, standardised

@@ -207,6 +207,8 @@ def _scores(texts: pd.Series, asked: Comparator, outcome: Outcome, n_training: i
     """
     classes, order = outcome.reading_names, asked.order
     keys = texts.map(spelling_key, na_action="ignore")
+    if not order and _positions(keys, outcome.reading_order) is not None:
+        order = outcome.reading_order
     named = None
     if classes:
         named = _positions(keys, classes)
@@ -226,7 +228,7 @@ def _scores(texts: pd.Series, asked: Comparator, outcome: Outcome, n_training: i
         )
     if "<" in asked.sign:
         values = -values
-    return outcome.from_readings(_on_scale(values, values[:n_training])[:, None])
+    return outcome.from_readings(values[:, None], _on_scale(values, values[:n_training])[:, None])
 
 
 def _on_scale(values: np.ndarray, training: np.ndarray) -> np.ndarray:

@@ -372,7 +372,7 @@ def _predicted(
     labels = data.labels[training]
     X, unseen = ((each[:, None] - own.mean()) / own.std() for each in (own, new))
     learner = outcome.fit_learner(choice_of(outcome.baseline, "classifier").make(0), X, labels)
-    calibration = outcome.calibrate(learner.predict(X), labels)
+    calibration = outcome.calibrate(learner.predict(X), labels, data.groups[training])
     fitted, risks = (calibration.apply(learner.predict(each)) for each in (X, unseen))
     threshold = outcome.threshold(rule, outcome.predictions(labels, fitted))
     return scored.held_out(rows, risks, threshold, fold)

@@ -76,7 +76,7 @@ class Reference:
     ) -> Self:
         """Read the outcome, choose the features, find the patients and look for leaks."""
         target = find_target(table, options.target, source)
-        kind = outcome_asked_for(options)
+        kind = outcome_asked_for(options, table[target])
         outcome = kind.learn(table, target, options, source)
         table = intake.with_outcome(table, outcome, target, source, options.keep)
         columns = assign_columns(table, source, target, site, outcome, options, intake.set_aside)

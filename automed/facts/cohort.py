@@ -207,6 +207,8 @@ def class_titles(classes: Sequence[Label], target: str) -> list[str]:
     >>> class_titles(["benign", "malignant"], "Diagnosis")
     ['benign', 'malignant']
     """
+    if all(str(label).startswith(("< ", ">= ")) for label in classes):
+        return [f"{target} {label}" for label in classes]
     are_words = all(len(str(label)) > 3 and not str(label).isdigit() for label in classes)
     are_long = all(len(str(label)) > 15 for label in classes)
     if are_long or (are_words and (len(classes) > 2 or words(target) in _GENERIC_TARGETS)):

@@ -22,7 +22,8 @@ class Fact(BaseModel):
 class Curve(Fact):
     """One model's curve, whose area is its ``metric``.
 
-    With a ``category``, it is for that one against the rest.
+    With a ``category``, it is for that one against the rest. With a ``cut``, it is for that grade
+    or a higher one.
     """
 
     model: str
@@ -30,6 +31,7 @@ class Curve(Fact):
     x: Array
     y: Array
     category: int | None = None
+    cut: int | None = None
 
 
 class CalibrationCurve(Fact):
@@ -97,6 +99,29 @@ class RiskGroups(Fact):
     is_stratified: bool
 
 
+class Density(Fact):
+    """Rows counted in a grid, which hides each patient's own values. ``counts`` is by x and y."""
+
+    x_edges: Array
+    y_edges: Array
+    counts: Array
+
+
+class Agreement(Fact):
+    """How predicted and observed measurements agree.
+
+    ``observed`` has the observed by the predicted values, and ``errors`` their difference by their
+    mean. ``means`` has a line for each group of rows by prediction: its mean prediction, and its
+    mean observation with the 95% limits. 95% of errors are expected between the ``limits``.
+    """
+
+    observed: Density
+    means: Array
+    errors: Density
+    bias: float
+    limits: tuple[float, float]
+
+
 class OutcomeFacts(Fact):
     """What an outcome finds in held-out predictions. It fills the fields that have a meaning.
 
@@ -112,6 +137,7 @@ class OutcomeFacts(Fact):
     prevalence: float | None = None
     timed_roc: dict[str, list[Curve]] = {}
     risk_groups: RiskGroups | None = None
+    agreement: Agreement | None = None
     warnings: list[str] = []
 
 

@@ -1,192 +1,39 @@
-"""A signature as a formula with the table's column names, its ratios and its nomogram."""
+"""What is shown of a signature beside its formula: its ratios, its nomogram, its calculator."""
 
 import math
-from typing import ClassVar
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
 
-from automed.facts.cohort import Names, event_title
 from automed.facts.estimates import Estimate, Interval
+from automed.facts.formulas import AnyFormula, Term
 from automed.facts.performance import Fact
 
 RAD_SCORE = "Rad-score"
 LEAST_RISK = 0.001  # That a nomogram labels with its number.
-_NOT_IN_THE_TABLE = {"coefficients", "harmonised", "in_rad_score"}
 
 
-class Term(BaseModel):
-    """A column or, with a ``level``, an indicator that is 1 where the column has that value."""
+class Effects(NamedTuple):
+    """What a regression of an outcome gives for each term. ``name`` is used for files."""
 
-    column: str
-    level: str | None
-    if_missing: float
-    mean: float
-    deviation: float
-    coefficients: list[float]
-    harmonised: bool = False
-    in_rad_score: bool = False
+    name: str
+    regression: str
+    are_ratios: bool = True
 
     @property
-    def name(self) -> str:
-        if self.level is None:
-            return f"[{self.column}]"
-        return f"[{self.column} is {self.level}]"
-
-    def line(self, score: int) -> str:
-        centred = f"({self.name} {_signed(-self.mean)}) / {self.deviation:.7g}"
-        return f"  {_signed(self.coefficients[score])} * {centred}"
+    def title(self) -> str:
+        return self.name.replace("-", " ").capitalize()
 
 
-class Formula(BaseModel):
-    """A score for each of ``classes``. With two classes, only the positive one has a score."""
-
-    classes: list[str]
-    intercepts: list[float]
-    terms: list[Term]
-    threshold: float | None
-
-    ratio: ClassVar[str] = "odds"
-
-    def lines(self, names: Names | None = None) -> list[str]:
-        classes = self.classes
-        if names:
-            classes = names.labels[-len(classes) :]
-        lines = []
-        for at, name in enumerate(classes):
-            lines.append(f"score({name}) = {self.intercepts[at]:.7g}")
-            lines += [term.line(at) for term in self.terms]
-        if self.threshold is None:
-            lines.append("risk(class) = exp(score(class)) / the sum of exp(score) over all classes")
-            lines.append("The predicted class is the one with the highest risk.")
-        else:
-            lines.append(f"risk = 1 / (1 + exp(-score({classes[0]})))")
-            lines.append(f"Positive ({classes[0]}) if risk >= {self.threshold:.7g}.")
-        return lines + _notes(self.terms)
-
-    def sums_at(self, risks: np.ndarray) -> list[np.ndarray]:
-        """What the terms must add up to for these risks. Only a formula of one score has them."""
-        return [np.log(risks / (1 - risks)) - self.intercepts[0]]
-
-    def risks_at(self, sums: np.ndarray) -> list[np.ndarray]:
-        """The inverse of :meth:`sums_at`."""
-        return [np.exp(-np.logaddexp(0, -sums - self.intercepts[0]))]
-
-    def risk_titles(self, names: Names) -> list[str]:
-        """A title for each array of :meth:`sums_at`."""
-        return [f"Risk of {event_title(names.titles[-1])}"]
-
-    def output_titles(self, class_titles: list[str]) -> list[str]:
-        """A title for each risk that it gives."""
-        return [f"Risk of {title}" for title in class_titles[-len(self.classes) :]]
-
-    def table(self) -> pd.DataFrame:
-        """At full precision."""
-        names = [f"coefficient_{name}" for name in self.classes]
-        rows = [{"column": "(intercept)"} | dict(zip(names, self.intercepts, strict=True))]
-        rows += [
-            term.model_dump(exclude=_NOT_IN_THE_TABLE)
-            | dict(zip(names, term.coefficients, strict=True))
-            for term in self.terms
-        ]
-        return pd.DataFrame(rows)
-
-
-class CoxFormula(BaseModel):
-    """``hazards`` has the cumulative hazard of a score of 0 at each horizon.
-
-    ``power`` is 1 unless there are competing events.
-    """
-
-    intercept: float
-    terms: list[Term]
-    hazards: dict[str, float]
-    power: float
-    threshold: float
-
-    ratio: ClassVar[str] = "hazard"
-
-    def lines(self, names: Names | None = None) -> list[str]:
-        unit = ""
-        if names:
-            unit = f" {names.time_unit}".rstrip()
-        score = "score"
-        if self.power != 1:
-            score = f"{self.power:.7g} * score"
-        return [
-            f"score = {self.intercept:.7g}",
-            *(term.line(0) for term in self.terms),
-            *(
-                f"risk at {time}{unit} = 1 - exp(-{hazard:.7g} * exp({score}))"
-                for time, hazard in self.hazards.items()
-            ),
-            f"High risk if score >= {self.threshold:.7g}.",
-            *_notes(self.terms),
-        ]
-
-    def table(self) -> pd.DataFrame:
-        """At full precision."""
-        terms = pd.DataFrame(term.model_dump(exclude=_NOT_IN_THE_TABLE) for term in self.terms)
-        terms = terms.join(self._ratios())
-        constants = {"(intercept)": self.intercept, "(power)": self.power}
-        constants |= {f"(hazard at {time})": value for time, value in self.hazards.items()}
-        others = pd.DataFrame(constants.items(), columns=["column", "coefficient"])
-        return pd.concat([terms, others], ignore_index=True)
-
-    def sums_at(self, risks: np.ndarray) -> list[np.ndarray]:
-        """What the terms must add up to for these risks, at each horizon that has had an event."""
-        hazards = [hazard for hazard in self.hazards.values() if hazard > 0]
-        return [np.log(-np.log1p(-risks) / each) / self.power - self.intercept for each in hazards]
-
-    def risks_at(self, sums: np.ndarray) -> list[np.ndarray]:
-        """The inverse of :meth:`sums_at`."""
-        relative = np.exp(np.minimum(self.power * (sums + self.intercept), 200))
-        return [-np.expm1(-hazard * relative) for hazard in self.hazards.values() if hazard > 0]
-
-    def risk_titles(self, names: Names) -> list[str]:
-        """A title for each array of :meth:`sums_at`."""
-        return [
-            f"Risk at {names.time(time)}" for time, hazard in self.hazards.items() if hazard > 0
-        ]
-
-    def output_titles(self, class_titles: list[str]) -> list[str]:
-        """A title for each risk that it gives."""
-        return [f"Risk of {class_titles[-1]} by {time}" for time in self.hazards]
-
-    def _ratios(self) -> pd.DataFrame:
-        with np.errstate(over="ignore"):  # A column in tiny units.
-            return pd.DataFrame(
-                {
-                    "coefficient": term.coefficients[0],
-                    "hazard_ratio": np.exp(term.coefficients[0] / term.deviation),
-                    "hazard_ratio_per_sd": np.exp(term.coefficients[0]),
-                }
-                for term in self.terms
-            )
-
-
-def _notes(terms: list[Term]) -> list[str]:
-    fills = ", ".join(f"{term.name} = {term.if_missing:.7g}" for term in terms)
-    notes = []
-    if any(term.level is not None for term in terms):
-        notes.append("[column is value] is 1 if true and 0 if false.")
-    if adjusted := [term.name for term in terms if term.harmonised]:
-        notes.append(f"First adjust to the site, by harmonisation.csv: {', '.join(adjusted)}.")
-    return [*notes, f"If missing: {fills}."]
-
-
-def _signed(number: float) -> str:
-    if number < 0:
-        return f"- {-number:.7g}"
-    return f"+ {abs(number):.7g}"
-
-
-AnyFormula = Formula | CoxFormula
+ODDS_RATIOS = Effects("odds-ratios", "logistic")
+HAZARD_RATIOS = Effects("hazard-ratios", "Cox")
+COMMON_ODDS_RATIOS = Effects("odds-ratios", "proportional-odds")
+COEFFICIENTS = Effects("coefficients", "linear", are_ratios=False)
 
 
 class Ratio(Fact):
-    """One term's odds or hazard ratio: in the model, and in a refit without a penalty.
+    """One term's ratio, or its coefficient: in the model, and in a refit without a penalty.
 
     A number's ratios are per unit, per ``sd`` and per round ``step``. A category's are ``against``
     a reference, and a rare one has no refit. ``selected`` is false for a forced column.

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_consistent_length
 
 from automed.errors import InputError
@@ -34,11 +34,11 @@ class FittedModel(BaseEstimator):
         Raises
         ------
         InputError
-            Always. Use ``AutoMedClassifier`` or ``AutoMedSurvival`` to fit or cross-validate.
+            Always. Use ``AutoMedClassifier`` or its like to fit or cross-validate.
         """
         raise InputError(
             "This is a finished model, and cannot be fitted again. To cross-validate a search, "
-            "use automed.AutoMedClassifier or automed.AutoMedSurvival."
+            "use automed.AutoMedClassifier, AutoMedRegressor or AutoMedSurvival."
         )
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -205,3 +205,46 @@ class FittedSurvival(FittedModel):
         scores = self.predict(X)
         check_consistent_length(labels, scores)
         return float(outcome.headline_metric(outcome.predictions(labels, scores[:, None]))[0])
+
+
+class FittedRegressor(RegressorMixin, FittedModel):
+    """The winner of a search for a measurement, as a scikit-learn regressor: ``result.estimator``.
+
+    The model has learned from every row of its search, so score it on other patients.
+
+    Parameters
+    ----------
+    model : Predictor
+        The exported model.
+
+    Attributes
+    ----------
+    feature_names_in_ : ndarray of str
+        The columns that the model learned from.
+    n_features_in_ : int
+        Their number.
+
+    Examples
+    --------
+    >>> import automed
+    >>> from sklearn.datasets import load_diabetes
+    >>> table = load_diabetes(as_frame=True).frame
+    >>> small = {"space": "quick", "trials": 2, "folds": 2, "jobs": 1}
+    >>> estimator = automed.search(table, target="target", **small).estimator
+    >>> estimator.predict_interval(table[:3]).shape
+    (3, 2)
+    """
+
+    def predict_interval(self, X: ArrayLike) -> np.ndarray:
+        """The ends of each row's 90% prediction interval.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features_in_)
+            A DataFrame's columns are matched by name, and an array's by position.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+        """
+        return self.model.predict_table(self._table(X))[["low", "high"]].to_numpy()

@@ -22,6 +22,7 @@ from automed.steps.models import FinalModel, Signature
 _MOST_TRAINING_ROWS = 2000
 _ROWS_AT_ONCE = 20  # Between two reports of progress.
 _SHOWN = 6
+_EFFECTS_A_DEVIATION = 10  # For a measurement in small units.
 _SMALLEST_EFFECT = 0.005
 _SHARES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 
@@ -67,7 +68,9 @@ class DriverFinder:
         categorical = list(Encoder.of(training.features).levels)
         self._groups = correlated_groups(influence(score, X), X, categorical)
         self._explainer = Explainer(score, X, categorical, self._groups, is_linear)
-        self._means = score(X).mean(axis=0)  # That of the few reference rows is only near it.
+        scores = score(X)
+        self._smallest = min(_SMALLEST_EFFECT, scores.std(axis=0).max() / _EFFECTS_A_DEVIATION)
+        self._means = scores.mean(axis=0)  # That of the few reference rows is only near it.
 
     def of(self, features: pd.DataFrame) -> Drivers:
         """The largest effects on the highest score of the one row of ``features``."""
@@ -77,7 +80,7 @@ class DriverFinder:
         drivers = [
             self._described(self._groups[each], float(effects[each]), features)
             for each in np.argsort(-abs(effects), kind="stable")[:_SHOWN]
-            if abs(effects[each]) >= _SMALLEST_EFFECT
+            if abs(effects[each]) >= self._smallest
         ]
         rest = scores[0, at] - self._means[at] - sum(each.effect for each in drivers)
         return Drivers(base=self._means[at], drivers=drivers, other_effects=rest)

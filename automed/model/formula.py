@@ -15,11 +15,11 @@ from automed.data.kinds import image_features
 from automed.data.samples import Encoder
 from automed.data.schema import Schema
 from automed.facts.estimates import Interval
+from automed.facts.formulas import AnyFormula, RiskFormula, Term
 from automed.facts.signature import (
     LEAST_RISK,
     RAD_SCORE,
     Adjustment,
-    AnyFormula,
     Calculator,
     CalculatorField,
     Covariate,
@@ -27,12 +27,12 @@ from automed.facts.signature import (
     Ratio,
     Scale,
     SignatureFacts,
-    Term,
     round_step,
     round_ticks,
 )
 from automed.model.predictor import Predictor
 from automed.outcomes.base import LinearForm, Outcome
+from automed.statistics.regression import LogRatios
 from automed.steps.harmonisation import ComBat
 from automed.steps.models import FinalModel, Signature
 from automed.tables.names import match_names, rejoined
@@ -163,14 +163,13 @@ def signature_facts(formula: AnyFormula, data: Dataset, forced: Collection[str])
     candidates = free.shape[1] + int((levels[levels > 2] - 1).sum())
     ratios = list(_ratios(formula.terms, data, forced, candidates))
     facts = SignatureFacts(ratios=ratios, candidates=candidates, nomogram=None)
-    if len(formula.terms[0].coefficients) == 1:
+    if isinstance(formula, RiskFormula) and len(formula.terms[0].coefficients) == 1:
         facts.nomogram = nomogram_of(formula, data.features)
     return facts
 
 
-@np.errstate(over="ignore")  # A column in tiny units.
-def _ratio_interval(logarithms: np.ndarray) -> Interval:
-    value, low, high = np.exp(logarithms)
+def _interval(refitted: LogRatios, coefficients: np.ndarray) -> Interval:
+    value, low, high = refitted.effect(coefficients)
     return Interval(value=value, low=low, high=high)
 
 
@@ -185,10 +184,9 @@ def _ratios(
             step = None
             if term.level is None:
                 step = round_step(term.deviation, not (data.features[term.column] % 1).any())
-            with np.errstate(over="ignore"):
-                in_model, per_step = np.exp(
-                    regression.coefficients @ contrast * np.r_[1, step or 1]
-                )
+            in_model, per_step = regression.refitted.effect(
+                regression.coefficients @ contrast * np.r_[1, step or 1]
+            )
             ratio = Ratio(
                 outcome=regression.title,
                 column=term.column,
@@ -208,11 +206,11 @@ def _ratios(
             )
             if term.level is None:
                 ratio.sd = term.deviation
-                ratio.per_unit = _ratio_interval(logs)
-                ratio.per_sd = _ratio_interval(logs * term.deviation)
-                ratio.per_step = _ratio_interval(logs * step)
+                ratio.per_unit = _interval(regression.refitted, logs)
+                ratio.per_sd = _interval(regression.refitted, logs * term.deviation)
+                ratio.per_step = _interval(regression.refitted, logs * step)
             elif data.features[term.column].eq(term.level).sum() >= _FEWEST_ROWS:
-                ratio.per_unit = ratio.per_step = _ratio_interval(logs)
+                ratio.per_unit = ratio.per_step = _interval(regression.refitted, logs)
             yield ratio
 
 
@@ -231,7 +229,7 @@ def _contrasts(terms: list[Term], data: Dataset) -> Iterator[tuple[Term, str | N
             yield term, levels[0], step - steps[places[levels[0]]]
 
 
-def nomogram_of(formula: AnyFormula, table: pd.DataFrame) -> Nomogram:
+def nomogram_of(formula: RiskFormula, table: pd.DataFrame) -> Nomogram:
     """The scales of a formula of one score. Beside other columns, the image features share one.
 
     References

@@ -72,7 +72,7 @@ class Predictor:
         How many training rows it holds. It is 0 for the winner of a built-in general space.
     needed : list of str
         The columns that a table must have.
-    estimator : FittedClassifier or FittedSurvival
+    estimator : FittedClassifier, FittedRegressor or FittedSurvival
         The model for scikit-learn's tools.
     versions : dict
         The versions of the libraries that made it.
@@ -144,6 +144,8 @@ class Predictor:
         -------
         ndarray of shape (n_rows, n_classes) or (n_rows, n_horizons)
         """
+        if not self.outcome.gives_probabilities:
+            raise InputError("A measurement has no probabilities. Use predict, or predict_table.")
         return self.outcome.risks(self._predicted(table))
 
     def _predicted(self, table: Rows) -> np.ndarray:
@@ -162,7 +164,8 @@ class Predictor:
     def predict(self, table: Rows) -> np.ndarray:
         """The class at the model's threshold. With three or more classes, the most likely.
 
-        For a time to event, the risk score. A higher score means an earlier event.
+        For a time to event, the risk score: a higher one means an earlier event. For grades, the
+        median one. For a measurement, its expected value.
 
         Parameters
         ----------
@@ -179,6 +182,7 @@ class Predictor:
         """Probability, class and a warning for each row that is unlike the training rows.
 
         For a time to event, the risk score, each horizon's risk, the risk group and the warning.
+        For a measurement, the prediction, the ends of its 90% interval, and the warning.
         A signature of several image features also gives their ``rad_score``.
 
         Parameters

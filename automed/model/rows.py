@@ -7,7 +7,7 @@ import cloudpickle
 import numpy as np
 
 from automed.data.samples import Samples
-from automed.steps.classifiers import NearestNeighbours, SupportVectors
+from automed.steps.classifiers import KernelMachine, NearestNeighbours
 from automed.steps.kernels import KernelRegression
 from automed.steps.models import Ensemble, FinalModel
 from automed.steps.pipeline import transformed
@@ -40,7 +40,7 @@ def rows_held(model: FinalModel, X: np.ndarray | None = None) -> int:
 
 
 def _held_by_built_in(learner: Any) -> int:
-    if isinstance(learner, SupportVectors):
+    if isinstance(learner, KernelMachine):
         return len(learner.vectors_)
     if isinstance(learner, NearestNeighbours):
         return len(learner.rows_)

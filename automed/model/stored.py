@@ -25,6 +25,8 @@ _PLACES = {
     "imaging.extractor": "Extractor",
     "imaging.networks.embedding": "TunedExtractor TunedNetwork",
     "outcomes.class_models": "Calibration Classifier LinearClassifier LogOdds Logistic OddsUpdate",
+    "outcomes.continuous_models": "OwnUnits PredictionIntervals Regressor TargetScale",
+    "outcomes.ordinal_models": "GradeRisks GradeScorer",
     "outcomes.survival_models": "AbsoluteRisks HazardUpdate LogHazards RiskScorer",
     "steps.classifiers": "LinearDiscriminant NaiveBayes NearestNeighbours SupportVectors",
     "steps.harmonisation": "ComBat",
@@ -37,6 +39,11 @@ _PLACES = {
     "steps.models": "CalibratedColumns Combiner Ensemble Recalibrated Signature",
     "steps.pipeline": "Pipeline",
     "steps.preparation": "AnovaScreen Beside Columns ICCFilter MissingFilter SiteColumn",
+    "steps.regressors": (
+        "BoostedRegression ElasticNet ExtraRegressionTrees KernelRegressor LightGBMRegression "
+        "ProportionalOddsRegression RegressionForest Ridge SupportVectorRegression "
+        "XGBoostRegression"
+    ),
     "steps.scaling": "QuantileScaler RobustScaler StandardScaler TukeyFences",
     "steps.trees": (
         "AdaBoost DecisionTree ExtraTrees GradientBoosting LightGBM RandomForest XGBoost"

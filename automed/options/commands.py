@@ -170,6 +170,10 @@ class SearchOptions(CohortOptions, Settings):
 class FinetuneOptions(CohortOptions, Training, Scoring):
     command = "finetune"
 
+    @property
+    def stated_outcome(self) -> str:
+        return "classes"
+
     @classmethod
     def offered(cls) -> set[str]:
         return fields_of(DataSource, Files, Cohorts, Training, Scoring, Presentation) | {
@@ -197,6 +201,10 @@ class ReproduceOptions(PaperOptions, SearchOptions, Training):
     sampler: Sampler = Training.model_fields["sampler"]  # type: ignore[assignment]
 
     @property
+    def stated_outcome(self) -> str:
+        return "classes"
+
+    @property
     def fewest_patients(self) -> int:
         """None, since ``normal`` may join the classes."""
         return 0
@@ -209,7 +217,8 @@ class ReproduceOptions(PaperOptions, SearchOptions, Training):
 
     @classmethod
     def offered(cls) -> set[str]:
-        return fields_of(PaperOptions, DataSource, Files, ColumnOptions, Images) | {
+        groups = fields_of(PaperOptions, DataSource, Files, ColumnOptions, Images)
+        return groups - {"outcome", "order"} | {
             *("backbone", "epochs", "policies", "sampler", "trials", "folds", "seed"),
             *("out", "jobs", "scheduler", "upload_artifacts"),
         }

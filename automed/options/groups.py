@@ -42,6 +42,10 @@ class ColumnOptions(Options):
     positive: Text | None = option(
         None, "The positive class, or the value that marks the event.", "CLASS"
     )
+    outcome: Literal["classes", "continuous", "ordinal"] | None = option(
+        None, "What the target holds. Without it, a column of many numbers is continuous."
+    )
+    order: CommaList[str] = option((), "The target's grades, lowest first: mild,severe.", "GRADES")
     id: str | None = option(None, "The column that names each row.", "COLUMN")
     group: str | None = option(None, "The column that names each row's patient.", "COLUMN")
     no_group: bool = option(False, "Treat each row as a different patient.")
@@ -115,6 +119,11 @@ class TableOptions(Files, ColumnOptions, TimeToEvent, Cohorts):
     def fewest_patients(self) -> int:
         """Of a class, below which the command cannot use it."""
         return 0
+
+    @property
+    def stated_outcome(self) -> str | None:
+        """The kind of outcome, unless the target's values are to decide."""
+        return self.outcome
 
     @property
     def unit_of_dates(self) -> str:
@@ -197,7 +206,9 @@ class Search(Options):
 class Scoring(Options):
     title = "Scoring"
 
-    metric: str = option("roc_auc", "What trials are ranked by; with --duration, c_index.", "NAME")
+    metric: str = option(
+        "roc_auc", "What trials are ranked by, if not the outcome's main metric.", "NAME"
+    )
     threshold: str = option(
         "youden", "youden, a risk, sensitivity=0.95 or specificity=0.9.", "RULE"
     )

@@ -8,8 +8,10 @@ from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
+from automed.errors import InputError
 from automed.facts.estimates import Label
 from automed.options import TableOptions
 from automed.outcomes.base import Outcome
@@ -18,14 +20,27 @@ from automed.outcomes.base import Outcome
 OUTCOMES = {
     "classes": "automed.outcomes.classes:Classes",
     "survival": "automed.outcomes.survival:Survival",
+    "ordinal": "automed.outcomes.ordinal:Ordinal",
+    "continuous": "automed.outcomes.continuous:Continuous",
 }
 USUAL_KIND: str = next(iter(OUTCOMES))
 
 
-def outcome_asked_for(options: TableOptions) -> type[Outcome]:
-    """The kind of outcome that the options select."""
-    kinds: list[type[Outcome]] = [resolve_name(path) for path in OUTCOMES.values()]
-    return next((kind for kind in kinds if kind.is_asked_for(options)), kinds[0])
+def outcome_asked_for(options: TableOptions, target: pd.Series | None = None) -> type[Outcome]:
+    """The kind of outcome that the options select or, failing that, that the ``target`` holds."""
+    asked = [kind for kind in _kinds() if kind.is_asked_for(options)]
+    if len(asked) > 1:
+        raise InputError(
+            f"The options ask for two kinds of outcome, {asked[0].kind} and {asked[1].kind}. Give "
+            "only one of --duration, --order and --outcome."
+        )
+    if not asked and target is not None:
+        asked = [kind for kind in _kinds() if kind.is_held_by(target)]
+    return next(iter(asked or _kinds()))
+
+
+def _kinds() -> list[type[Outcome]]:
+    return [resolve_name(path) for path in OUTCOMES.values()]
 
 
 def stored_outcome(names: list[Label], settings: Mapping[str, Any]) -> Outcome:
@@ -36,7 +51,6 @@ def stored_outcome(names: list[Label], settings: Mapping[str, Any]) -> Outcome:
 
 def selection_target(y: ArrayLike) -> np.ndarray:
     """What a selector regresses on, for ``y`` in any form that an estimator's ``fit`` takes."""
-    kinds: list[type[Outcome]] = [resolve_name(path) for path in OUTCOMES.values()]
     y = np.asarray(y)
-    kind = next((kind for kind in kinds if kind.has_form_of(y)), kinds[0])
+    kind = next((kind for kind in _kinds() if kind.has_form_of(y)), _kinds()[0])
     return kind.selection_target(y)

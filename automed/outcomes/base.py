@@ -13,8 +13,9 @@ import pandas as pd
 
 from automed.errors import InputError
 from automed.facts.estimates import MOST_INFLATION, Estimate, Label
+from automed.facts.formulas import AnyFormula, Term
 from automed.facts.performance import OutcomeFacts
-from automed.facts.signature import AnyFormula, Term
+from automed.facts.signature import ODDS_RATIOS, Effects
 from automed.options import TableOptions
 from automed.outcomes.metric import Metric, Pooling, Predictions
 from automed.outcomes.threshold import ThresholdRule
@@ -98,7 +99,8 @@ class Outcome(Wording, ABC):
     baseline: ClassVar[Mapping[str, Any]]  # The plain pipeline that the search must beat.
     scale: ClassVar[StackingScale]
     estimator_class: ClassVar[str] = "automed.model.estimators:FittedModel"
-    ratio: ClassVar[str] = "odds"  # What a regression of it gives ratios of.
+    effects: ClassVar[Effects] = ODDS_RATIOS
+    gives_probabilities: ClassVar[bool] = True
     predicts_categories: ClassVar[bool] = False  # Whether they are what the model tells apart.
 
     # Options, and reading a table.
@@ -106,6 +108,11 @@ class Outcome(Wording, ABC):
     @classmethod
     def is_asked_for(cls, options: TableOptions) -> bool:
         """Whether the options select this kind. It may refuse its own options that lack a part."""
+        return options.stated_outcome == cls.kind
+
+    @classmethod
+    def is_held_by(cls, target: pd.Series) -> bool:
+        """Whether a target's values alone show that it is of this kind."""
         return False
 
     @classmethod
@@ -141,6 +148,10 @@ class Outcome(Wording, ABC):
     def follow_up_times(self, labels: np.ndarray) -> dict[str, np.ndarray]:
         """By column, the times that no feature may reveal."""
         return {}
+
+    def amounts(self, labels: np.ndarray) -> np.ndarray | None:
+        """The labels as numbers, if they are ordered. No feature may nearly copy them."""
+        return None
 
     def time_scale(self, labels: np.ndarray) -> dict[str, float]:
         """What :meth:`check_time_scale` needs to know of the training rows."""
@@ -220,6 +231,10 @@ class Outcome(Wording, ABC):
         """What a selector regresses on: categories from 0, or amounts as floats."""
         return labels
 
+    def selector_labels(self, labels: np.ndarray) -> np.ndarray:
+        """The ``y`` that a selector of the search gets."""
+        return labels
+
     def strengths_alone(self, X: np.ndarray, is_text: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Each column's own headline metric on all rows, in whichever direction is better.
 
@@ -247,10 +262,14 @@ class Outcome(Wording, ABC):
         """Fit a pipeline's last step, or a meta-learner. ``weights`` has one for each stratum."""
 
     @abstractmethod
-    def calibrate(self, predicted: np.ndarray, labels: np.ndarray) -> Calibrator:
-        """Learn, from held-out rows, how a learner's predictions become final ones."""
+    def calibrate(
+        self, predicted: np.ndarray, labels: np.ndarray, groups: np.ndarray
+    ) -> Calibrator:
+        """Learn, from held-out patients, how a learner's predictions become final ones."""
 
-    def recalibrate(self, predicted: np.ndarray, labels: np.ndarray, with_slope: bool) -> Update:
+    def recalibrate(
+        self, predicted: np.ndarray, labels: np.ndarray, groups: np.ndarray, with_slope: bool
+    ) -> Update:
         """Learn, from a new cohort, how a finished model's predictions must change."""
         raise InputError(f"A model of the outcome '{self.kind}' cannot be recalibrated.")
 
@@ -357,8 +376,13 @@ class Outcome(Wording, ABC):
         """Whether a cut-off on that scale predicts a category."""
         return False
 
-    def from_readings(self, ranks: np.ndarray) -> np.ndarray:
-        """A comparator's one column of ranks, between 0 and 1, as predictions."""
+    @property
+    def reading_order(self) -> list[str]:
+        """The order of a comparator's readings, if they are the outcome's own grades."""
+        return []
+
+    def from_readings(self, values: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+        """A comparator's one column of values, and their ranks between 0 and 1, as predictions."""
         return ranks
 
     def decision_rows(self, labels: np.ndarray) -> dict[str, np.ndarray]:
@@ -382,7 +406,7 @@ class Outcome(Wording, ABC):
         return predicted[:, 0]
 
     def risks(self, predicted: np.ndarray) -> np.ndarray:
-        """The result of an exported model's ``predict_proba``."""
+        """The probabilities of ``predict_proba`` or, where there are none, the predictions."""
         return predicted
 
     def scores(self, predicted: np.ndarray) -> np.ndarray:
@@ -396,7 +420,7 @@ class Outcome(Wording, ABC):
     def plain_ratios(
         self, terms: np.ndarray, labels: np.ndarray, groups: np.ndarray
     ) -> list[LogRatios]:
-        """The ordinary regression on standardised ``terms``, for each of ``ratio_titles``."""
+        """The plain regression on standardised ``terms``, of each later category or of all."""
         return []
 
     # Signatures. An outcome needs them only if it has a space with ``signature: true``.

@@ -15,6 +15,7 @@ from automed.outcomes.wording import (
     ShownReading,
     Wording,
 )
+from automed.tables.levels import in_natural_order, looks_graded
 from automed.tables.names import listing
 
 _MOST_CLASSES_OF_AN_EVENT = 3  # Censored, the event, and a competing event.
@@ -70,7 +71,13 @@ class ClassWording(Wording):
         positive = None
         if self.is_binary:
             positive = self.names[1]
-        return class_lines(target, counts, positive, self.guessed)
+        lines = class_lines(target, counts, positive, self.guessed)
+        if looks_graded(list(counts)):
+            order = ",".join(in_natural_order(counts))
+            lines.append(
+                f'They look like grades, but their order is not used. To use it: --order "{order}".'
+            )
+        return lines
 
     def methods_definition(self, name: str, titles: list[str]) -> str:
         if not self.is_binary:

@@ -13,8 +13,8 @@ from scipy.special import logit
 
 from automed.errors import InputError
 from automed.facts.estimates import COMPARATOR, OWN, VIEW, WINNER, Estimate, Label, split_key
+from automed.facts.formulas import Formula, Term
 from automed.facts.performance import Curve, OutcomeFacts
-from automed.facts.signature import Formula, Term
 from automed.options import TableOptions
 from automed.outcomes.base import HeldOut, LinearForm, Outcome, Regression
 from automed.outcomes.class_metrics import METRICS, scored_classes
@@ -174,11 +174,13 @@ class Classes(ClassWording, Outcome):
     ) -> Classifier:
         return Classifier.fit(model, X, labels, len(self.names), weights)
 
-    def calibrate(self, predicted: np.ndarray, labels: np.ndarray) -> Calibration:
+    def calibrate(
+        self, predicted: np.ndarray, labels: np.ndarray, groups: np.ndarray
+    ) -> Calibration:
         return Calibration.fit(predicted, labels)
 
     def recalibrate(
-        self, predicted: np.ndarray, labels: np.ndarray, with_slope: bool
+        self, predicted: np.ndarray, labels: np.ndarray, groups: np.ndarray, with_slope: bool
     ) -> OddsUpdate:
         return OddsUpdate.fit(predicted, labels, with_slope)
 
@@ -266,7 +268,7 @@ class Classes(ClassWording, Outcome):
     def takes_cut_off(self) -> bool:
         return self.is_binary
 
-    def from_readings(self, ranks: np.ndarray) -> np.ndarray:
+    def from_readings(self, values: np.ndarray, ranks: np.ndarray) -> np.ndarray:
         return from_shares(ranks)
 
     def decision_rows(self, labels: np.ndarray) -> dict[str, np.ndarray]:

@@ -4,7 +4,9 @@ The intervals count patients, allow for cross-validation, and never shrink to a 
 docs/validation.md gives the formula and its measured coverage.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtr
@@ -20,7 +22,7 @@ from automed.facts.estimates import (
 from automed.outcomes.base import HeldOut
 from automed.outcomes.metric import CALIBRATION_MEASURES, CalibrationMeasure, Metric
 from automed.statistics.calibration import Events, mean_risk, observed_share
-from automed.statistics.intervals import Z, patient_weights, wilson_ends
+from automed.statistics.intervals import Z, normal_interval, patient_weights, wilson_ends
 from automed.statistics.splits import count_patients
 
 _MOST_WEIGHTS = 4_000_000  # In all draws of a bootstrap together.
@@ -83,7 +85,26 @@ def _interval(
     value = held_out.measure(name, shares[None])[0]
     if np.isnan(value):
         return None
-    return interval_around(held_out, name, value, held_out.measure(name, weights).var())
+    interval = interval_around(held_out, name, value, held_out.measure(name, weights).var())
+    if interval and (measure := held_out.outcome.metrics[name].on_evened_folds):
+        _cover_evened(interval, partial(measure, held_out.predictions), held_out, shares, weights)
+    return interval
+
+
+def _cover_evened(
+    interval: Interval,
+    measure: Callable[..., np.ndarray],
+    held_out: HeldOut,
+    shares: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    """Widen a slope's interval to hold that of the evened folds."""
+    if held_out.n_folds == 1:
+        return
+    value, draws = (measure(each, folds=held_out.folds) for each in (shares[None], weights))
+    low, high = normal_interval(value[0], draws.var(), np.inf, held_out.variance_factor)
+    interval.low = float(np.fmin(interval.low, low))
+    interval.high = float(np.fmax(interval.high, high))
 
 
 def interval_around(held_out: HeldOut, name: str, value: float, variance: float) -> Interval | None:
@@ -118,7 +139,12 @@ def calibration_checks(held_out: HeldOut) -> dict[str, CalibrationCheck]:
             return None
         variance = measure.of(events, weights).var()
         low, high = measure.interval(value, variance, np.inf, held_out.variance_factor)
-        return Interval(value=value, low=low, high=high)
+        found = Interval(value=value, low=low, high=high)
+        if measure.on_evened_folds:
+            _cover_evened(
+                found, partial(measure.on_evened_folds, events), held_out, equal[0], weights
+            )
+        return found
 
     return {
         name: CalibrationCheck(

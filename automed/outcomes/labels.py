@@ -41,7 +41,8 @@ def check_count(names: list[str], target: str, source: str) -> None:
     if len(names) > MAX_CLASSES:
         raise InputError(
             f"Column '{target}' of {source} holds {len(names):,} different values, over the limit "
-            f"of {MAX_CLASSES} classes. --target needs a diagnosis, not a measurement or id."
+            f"of {MAX_CLASSES} classes. --target needs a diagnosis, a grade or a number, and not "
+            "an id or free text."
         )
 
 

@@ -13,6 +13,7 @@ from automed.statistics.calibration import (
     Events,
     calibration_intercept,
     calibration_slope,
+    evened_slope,
     observed_to_expected,
     scaled_brier,
 )
@@ -88,6 +89,9 @@ class Metric:
     influence
         Takes predictions and each row's patient. Gives each patient's share of the error, by which
         two fixed models are compared without a bootstrap.
+    on_evened_folds
+        For a slope: takes what ``measure`` does, and each row's fold. The interval also covers this
+        value's, which does not depend on how the folds' models differ in level and spread.
     needs_risks
         Whether it has a meaning only for calibrated risks, and not for a reader's score.
     needs_threshold
@@ -103,6 +107,7 @@ class Metric:
     interval: IntervalMethod = proportion_interval
     patients: Callable[[Predictions, np.ndarray, float], float] | None = None
     influence: Callable[[Predictions, np.ndarray], np.ndarray] | None = None
+    on_evened_folds: Callable[..., np.ndarray] | None = None
     ranks_trials: bool = False
     needs_risks: bool = False
     needs_threshold: bool = False
@@ -155,6 +160,7 @@ class CalibrationMeasure(NamedTuple):
     short_title: str
     of: Callable[[Events, np.ndarray], np.ndarray]
     interval: IntervalMethod
+    on_evened_folds: Callable[..., np.ndarray] | None = None
 
 
 CALIBRATION_MEASURES = {
@@ -165,7 +171,7 @@ CALIBRATION_MEASURES = {
         "Observed/expected", "Observed/expected", observed_to_expected, ratio_interval
     ),
     "calibration_slope": CalibrationMeasure(
-        "Calibration slope", "Calibration slope", calibration_slope, normal_interval
+        "Calibration slope", "Calibration slope", calibration_slope, normal_interval, evened_slope
     ),
     "calibration_intercept": CalibrationMeasure(
         "Calibration intercept", "Intercept", calibration_intercept, normal_interval
@@ -187,6 +193,8 @@ def calibration_metrics(
             partial(_measure_events, events_of, measure.of),
             bounds=(-np.inf, np.inf),
             interval=measure.interval,
+            on_evened_folds=measure.on_evened_folds
+            and partial(_measure_events, events_of, measure.on_evened_folds),
             needs_risks=True,
         )
     return metrics
@@ -194,11 +202,12 @@ def calibration_metrics(
 
 def _measure_events(
     events_of: Callable[[Predictions], Events],
-    measure: Callable[[Events, np.ndarray], np.ndarray],
+    measure: Callable[..., np.ndarray],
     predictions: Predictions,
     weights: np.ndarray,
+    **more: np.ndarray,
 ) -> np.ndarray:
     events = events_of(predictions)
     if not events.are_mixed:
         return np.full(len(weights), np.nan)
-    return measure(events, weights)
+    return measure(events, weights, **more)

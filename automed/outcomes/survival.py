@@ -10,15 +10,22 @@ import pandas as pd
 
 from automed.errors import InputError
 from automed.facts.estimates import VIEW, WINNER, Label, split_key
+from automed.facts.formulas import CoxFormula, Term
 from automed.facts.performance import OutcomeFacts
-from automed.facts.signature import CoxFormula, Term
+from automed.facts.signature import HAZARD_RATIOS
 from automed.options import TableOptions
 from automed.outcomes.base import HeldOut, LinearForm, Outcome, Regression
 from automed.outcomes.follow_up import Coding, Times
 from automed.outcomes.labels import label_keys
 from automed.outcomes.metric import Metric, Predictions
 from automed.outcomes.survival_metrics import horizons_of, risk_groups, survival_metrics
-from automed.outcomes.survival_models import LOG_HAZARDS, AbsoluteRisks, HazardUpdate, RiskScorer
+from automed.outcomes.survival_models import (
+    LOG_HAZARDS,
+    AbsoluteRisks,
+    HazardUpdate,
+    RiskScorer,
+    as_modelled,
+)
 from automed.outcomes.survival_wording import RISK_GROUPS, SurvivalWording
 from automed.outcomes.threshold import ThresholdRule
 from automed.statistics.calibration import Events
@@ -49,7 +56,8 @@ class Survival(SurvivalWording, Outcome):
     the ``horizons``. Its decision is the risk group. ``event``, ``censored`` and ``competing`` give
     the usual spelling of the event column's values, by spelling key, and so does ``unclear``. The
     time is in ``duration`` or else in ``other_durations``. With ``start``, those hold its end, and
-    dates are counted in ``date_unit``.
+    dates are counted in ``date_unit``. With ``by_incidence``, the score is one of the cumulative
+    incidence, beside competing events.
     """
 
     duration: str = "time"
@@ -62,9 +70,10 @@ class Survival(SurvivalWording, Outcome):
     other_durations: Sequence[str] = ()
     start: str | None = None
     date_unit: str = ""
+    by_incidence: bool = False
 
     kind = "survival"
-    ratio = "hazard"
+    effects = HAZARD_RATIOS
     headline = "c_index"
     baseline = {"scaler": "standard", "classifier": "cox"}
     scale = LOG_HAZARDS
@@ -100,6 +109,7 @@ class Survival(SurvivalWording, Outcome):
             start=times.start,
             date_unit=times.unit,
             time_unit=times.unit,
+            by_incidence=bool(coding.competing),
             **vars(coding),
         )
         unusable = self.unusable_rows(table, target, source, options.keep)
@@ -171,7 +181,7 @@ class Survival(SurvivalWording, Outcome):
 
     @cached_property
     def metrics(self) -> dict[str, Metric]:
-        return survival_metrics(self.horizons, self.time_unit)
+        return survival_metrics(self.horizons, self.time_unit, self.by_incidence)
 
     @property
     def key_metrics(self) -> tuple[str, ...]:
@@ -187,7 +197,7 @@ class Survival(SurvivalWording, Outcome):
     def settings(self) -> dict[str, Any]:
         names = ("duration", "event", "censored", "competing")
         fields = {name: getattr(self, name) for name in names}
-        rare = ("unclear", "other_durations", "start", "date_unit")
+        rare = ("unclear", "other_durations", "start", "date_unit", "by_incidence")
         fields |= {name: getattr(self, name) for name in rare if getattr(self, name)}
         if self.date_unit:
             fields["time_unit"] = self.date_unit
@@ -249,6 +259,9 @@ class Survival(SurvivalWording, Outcome):
     def selection_target(cls, labels: np.ndarray) -> np.ndarray:
         return martingale_residuals(from_structured(labels))
 
+    def selector_labels(self, labels: np.ndarray) -> np.ndarray:
+        return as_modelled(labels, self.by_incidence)
+
     def label_texts(self, labels: np.ndarray) -> np.ndarray:
         pairs = zip(*self.label_columns(labels).values(), strict=True)
         return np.array([f"{event} at {time_text(time)}" for time, event in pairs])
@@ -284,13 +297,15 @@ class Survival(SurvivalWording, Outcome):
     def fit_learner(
         self, model: Any, X: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None
     ) -> RiskScorer:
-        return RiskScorer.fit(model, X, labels)
+        return RiskScorer.fit(model, X, as_modelled(labels, self.by_incidence))
 
-    def calibrate(self, predicted: np.ndarray, labels: np.ndarray) -> AbsoluteRisks:
-        return AbsoluteRisks.fit(predicted, labels, self.horizons)
+    def calibrate(
+        self, predicted: np.ndarray, labels: np.ndarray, groups: np.ndarray
+    ) -> AbsoluteRisks:
+        return AbsoluteRisks.fit(predicted, labels, self.horizons, self.by_incidence)
 
     def recalibrate(
-        self, predicted: np.ndarray, labels: np.ndarray, with_slope: bool
+        self, predicted: np.ndarray, labels: np.ndarray, groups: np.ndarray, with_slope: bool
     ) -> HazardUpdate:
         for horizon in self.horizons:
             if not (horizon <= labels["time"].max() and is_case(labels, horizon).any()):
@@ -320,7 +335,7 @@ class Survival(SurvivalWording, Outcome):
     def plain_ratios(
         self, terms: np.ndarray, labels: np.ndarray, groups: np.ndarray
     ) -> list[LogRatios]:
-        return [cox_ratios(terms, labels, groups, prior_sd=FLAT)]
+        return [cox_ratios(terms, as_modelled(labels, self.by_incidence), groups, prior_sd=FLAT)]
 
     def linear_form(self, learner: RiskScorer, calibration: AbsoluteRisks) -> LinearForm:
         cox = learner.model
@@ -343,7 +358,8 @@ class Survival(SurvivalWording, Outcome):
     def regressions(
         self, terms: np.ndarray, coefficients: np.ndarray, labels: np.ndarray, groups: np.ndarray
     ) -> list[Regression]:
-        return [Regression(str(self.positive), coefficients[0], cox_ratios(terms, labels, groups))]
+        refitted = cox_ratios(terms, as_modelled(labels, self.by_incidence), groups)
+        return [Regression(str(self.positive), coefficients[0], refitted)]
 
     def label_columns(self, labels: np.ndarray) -> dict[str, np.ndarray]:
         """The event is 1, a competing event 2, and censoring 0."""

@@ -15,7 +15,9 @@ from automed.facts.estimates import FEWEST_TO_SHOW, Interval
 from automed.facts.performance import Curve, RiskGroup, RiskGroups
 from automed.outcomes.base import HeldOut
 from automed.outcomes.metric import Metric, Pooling, Predictions, calibration_metrics
+from automed.outcomes.survival_models import as_modelled
 from automed.statistics.calibration import Events
+from automed.statistics.concordance import harrell_c, uno_c
 from automed.statistics.discrimination import auc, auc_count, mean_roc, patients_behind_auc
 from automed.statistics.intervals import count_of_mean, error_interval
 from automed.statistics.regression import group_hazard_ratio
@@ -23,14 +25,12 @@ from automed.statistics.splits import count_patients
 from automed.statistics.survival import (
     censoring_weights,
     first_events,
-    harrell_c,
     incidence,
     incidence_band,
     is_case,
     is_censored,
     log_rank,
     time_text,
-    uno_c,
 )
 
 _CURVE_POINTS = 500
@@ -119,13 +119,16 @@ def horizons_of(times: Sequence[float], unit: str = "") -> list[Horizon]:
     return [Horizon(time, column, unit) for column, time in enumerate(times, 1)]
 
 
-def _harrell(predictions: Predictions, weights: np.ndarray) -> np.ndarray:
-    return harrell_c(predictions.labels, predictions.predicted[:, 0], weights, predictions.sites)
+def _harrell(predictions: Predictions, weights: np.ndarray, by_incidence: bool) -> np.ndarray:
+    labels = as_modelled(predictions.labels, by_incidence)
+    return harrell_c(labels, predictions.predicted[:, 0], weights, predictions.sites)
 
 
-def _uno(predictions: Predictions, weights: np.ndarray, horizon: float) -> np.ndarray:
-    scores = predictions.predicted[:, 0]
-    return uno_c(predictions.labels, scores, weights, horizon, predictions.sites)
+def _uno(
+    predictions: Predictions, weights: np.ndarray, horizon: float, by_incidence: bool
+) -> np.ndarray:
+    labels = as_modelled(predictions.labels, by_incidence)
+    return uno_c(labels, predictions.predicted[:, 0], weights, horizon, predictions.sites)
 
 
 def _count_of_c(predictions: Predictions, groups: np.ndarray, value: float) -> float:
@@ -134,13 +137,17 @@ def _count_of_c(predictions: Predictions, groups: np.ndarray, value: float) -> f
     return auc_count(value, events, count_patients(groups))
 
 
-def survival_metrics(times: Sequence[float], unit: str = "") -> dict[str, Metric]:
+def survival_metrics(times: Sequence[float], unit: str, by_incidence: bool) -> dict[str, Metric]:
     """The metrics of a model that gives risks at these times, by name."""
     ranking = partial(Metric, chance=0.5, pooling=Pooling.SITES, ranks_trials=True)
     of_risks = partial(Metric, needs_risks=True)
-    metrics = {"c_index": ranking("C-index", _harrell, patients=_count_of_c)}
+    metrics = {
+        "c_index": ranking(
+            "C-index", partial(_harrell, by_incidence=by_incidence), patients=_count_of_c
+        )
+    }
     if times:
-        until = partial(_uno, horizon=max(times))
+        until = partial(_uno, horizon=max(times), by_incidence=by_incidence)
         metrics["uno_c"] = ranking("Uno's C", until, patients=_count_of_c)
     for horizon in horizons_of(times, unit):
         at = f"at {horizon.title}"

@@ -6,8 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from automed.statistics.cox import PartialLikelihood, Subdistribution, positive_slope
-from automed.statistics.survival import martingale_residuals
+from automed.statistics.cox import PartialLikelihood, positive_slope
+from automed.statistics.survival import (
+    as_if_followed,
+    has_competing,
+    martingale_residuals,
+    without_competing,
+)
+
+
+def as_modelled(labels: np.ndarray, by_incidence: bool) -> np.ndarray:
+    """A stored search without ``by_incidence`` took competing events for censoring."""
+    if by_incidence or not has_competing(labels):
+        return labels
+    return without_competing(labels)
 
 
 @dataclass(frozen=True)
@@ -32,6 +44,10 @@ class RiskScorer:
             raise TypeError(f"{type(last).__name__} is a classifier. Give a regressor instead.")
         if isinstance(last, RegressorMixin):
             return cls(model.fit(X, martingale_residuals(labels)))
+        if getattr(last, "takes_competing", False):
+            return cls(model.fit(X, labels))
+        if has_competing(labels):
+            labels = as_if_followed(labels)
         return cls(model.fit(X, labels[["event", "time"]]))
 
     def predict(self, X: np.ndarray) -> np.ndarray:
@@ -64,8 +80,9 @@ class AbsoluteRisks:
     """Gives a column with the calibrated score, then one with each horizon's risk.
 
     The score is ``slope * (raw - centre)``, from a Cox model of the raw score. The risk is
-    ``1 - exp(-hazard * exp(power * score))``. With competing events, ``power`` and ``hazards``
-    come from Fine and Gray's model (1999), so that the risk is a cumulative incidence.
+    ``1 - exp(-hazard * exp(power * score))``. With competing events both come from Fine and Gray's
+    model (1999), so that the risk is a cumulative incidence. ``power`` is 1, unless the score is
+    cause-specific.
     """
 
     centre: float
@@ -74,16 +91,22 @@ class AbsoluteRisks:
     hazards: np.ndarray
 
     @classmethod
-    def fit(cls, predicted: np.ndarray, labels: np.ndarray, horizons: Sequence[float]) -> Self:
+    def fit(
+        cls,
+        predicted: np.ndarray,
+        labels: np.ndarray,
+        horizons: Sequence[float],
+        by_incidence: bool,
+    ) -> Self:
         raw = predicted[:, 0].astype(float)
         centre = float(raw.mean())
         spread = float(raw.std()) or 1.0
         standard = (raw - centre) / spread
-        cox = PartialLikelihood(labels)
+        cox = PartialLikelihood(as_modelled(labels, by_incidence))
         slope = absolute = positive_slope(lambda value: cox.value(value * standard))
-        subdistribution = Subdistribution(labels)
-        if labels["competing"].any():
-            absolute = positive_slope(lambda value: subdistribution.likelihood(value * standard))
+        subdistribution = PartialLikelihood(labels)
+        if has_competing(labels) and not by_incidence:
+            absolute = positive_slope(lambda value: subdistribution.value(value * standard))
         hazards = subdistribution.hazard(absolute * standard).at(horizons)
         return cls(centre, slope / spread, absolute / slope, hazards)
 
@@ -115,10 +138,10 @@ class HazardUpdate:
         cls, predicted: np.ndarray, labels: np.ndarray, horizons: Sequence[float], with_slope: bool
     ) -> Self:
         scores = _log_hazards(predicted)
-        subdistribution = Subdistribution(labels)
+        subdistribution = PartialLikelihood(labels)
         slope = 1.0
         if with_slope:
-            slope = positive_slope(lambda value: subdistribution.likelihood(value * scores))
+            slope = positive_slope(lambda value: subdistribution.value(value * scores))
         return cls(slope, subdistribution.hazard(slope * scores).at(horizons))
 
     def apply(self, predicted: np.ndarray) -> np.ndarray:

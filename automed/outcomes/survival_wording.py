@@ -20,6 +20,12 @@ from automed.statistics.survival import first_events, is_censored, median_follow
 from automed.tables.names import counted, joined
 
 RISK_GROUPS = ("low", "high")
+_BY_CAUSE = "Learners and both C-indices treated competing events as censored."
+_BY_INCIDENCE = (
+    "With competing events, all learners and both C-indices kept those patients at risk with "
+    "censoring weights (Wolbers et al., 2009), so that they concern the cumulative incidence. "
+    "The ratios of single predictors are then subdistribution hazard ratios, with Breslow's ties."
+)
 
 
 class SurvivalWording(Wording):
@@ -29,6 +35,7 @@ class SurvivalWording(Wording):
     censored: dict[str, str]
     competing: dict[str, str]
     time_unit: str
+    by_incidence: bool
 
     baseline_title = "ridge Cox regression"
     headline_meaning = (
@@ -138,10 +145,11 @@ class SurvivalWording(Wording):
             f"The risk groups were compared by the log-rank test and a Cox hazard ratio{widened}.",
         ]
         if self.competing:
+            sentences.append(_BY_INCIDENCE if self.by_incidence else _BY_CAUSE)
             sentences.append(
-                "Learners, both C's and the comparison of risk groups treated competing events as "
-                "censored. Risks are cumulative incidences, and at a horizon a patient with a "
-                "competing event counted as a control."
+                "The comparison of risk groups treated competing events as censored. Risks are "
+                "cumulative incidences, and at a horizon a patient with a competing event counted "
+                "as a control."
             )
         return " ".join(sentences)
 

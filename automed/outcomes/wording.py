@@ -47,21 +47,24 @@ class PageFields(BaseModel):
 class Reading(BaseModel):
     """``probabilities`` are calibrated, and ``called`` is the class at the model's threshold.
 
-    A survival model gives the risk by each horizon, the risk group, and a ``risk_score``.
+    A survival model gives the risk by each horizon, the risk group, and a ``risk_score``. A model
+    of a measurement gives a ``prediction`` with its 90% ``interval``.
     """
 
     probabilities: dict[str, float]
     called: str
     risk_score: float | None = None
+    prediction: float | None = None
+    interval: tuple[float, float] | None = None
 
 
 class ShownReading(BaseModel):
     """One prediction as the page lays it out.
 
     ``figure`` is the headline, and ``words`` follow it. With a ``threshold``, it is drawn as a bar
-    with that mark. ``earlier_risks`` are listed, and ``shares`` are drawn as bars. ``decision`` is
-    a sentence in three parts, of which the second is bold. ``explained`` names what the SHAP values
-    add up to.
+    with that mark. ``earlier_risks`` are listed, and ``shares`` are drawn as bars, the longest
+    first unless ``is_ordered``. ``decision`` is a sentence in three parts, of which the second is
+    bold. ``explained`` names what the SHAP values add up to.
     """
 
     figure: float
@@ -69,6 +72,7 @@ class ShownReading(BaseModel):
     threshold: float | None = None
     earlier_risks: dict[str, float] = {}
     shares: dict[str, float] = {}
+    is_ordered: bool = False
     decision: tuple[str, str, str] | None = None
     explained: str
 
@@ -91,6 +95,10 @@ class Wording:
     intervals_method: ClassVar[str] = "The 95% intervals come from a bootstrap of patients."
     counted_events: ClassVar[str] = ""  # Ends "Events are patients ...", for the sample size.
     known_when: ClassVar[str] = "before the outcome"  # By when a feature must be known.
+    below_chance: ClassVar[str] = "the risks were reversed"  # What a figure below chance shows.
+    reversed_readings: ClassVar[bool] = True  # Whether readings below chance are the wrong way up.
+    events_note: ClassVar[str] = "Each class against the rest"  # Where there are several events.
+    event_kind: ClassVar[str] = "class"
     shows_baseline_metrics: ClassVar[bool] = False  # In the table of the model's own metrics.
     # Why the page saves no cases and the model is not retrained; None if it is.
     no_cases: ClassVar[str | None] = "This model saves no cases and is not retrained here."
@@ -143,6 +151,10 @@ class Wording:
     def risks_title(self, event: str, titles: list[str]) -> str:
         """Words for the risks of one of the outcome's events."""
         return "risks"
+
+    def event_titles(self, titles: list[str]) -> dict[str, str]:
+        """A title for each of the outcome's events that share a plot, by its name."""
+        return dict(zip(map(str, self.names), titles, strict=True))
 
     def target_titles(self, titles: list[str]) -> list[str]:
         """A title for each column that a selector regresses on."""

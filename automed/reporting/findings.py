@@ -321,7 +321,7 @@ def uses_text(uses: Uses) -> str:
 
 
 def with_article(noun: str) -> str:
-    return f"{'an' if noun[0] in 'AEIOU' else 'a'} {noun}"
+    return f"{'an' if noun[0] in 'AEIOU' or noun == 'R²' else 'a'} {noun}"
 
 
 def headline_figure(results: Summary | Subset, outcome: Outcome, unit: str = "site") -> str:
@@ -350,7 +350,7 @@ def _against(summary: Summary, other: Comparison, rows: int, subject: str = "It"
         f"{subject} was {STANDINGS[other.lead.sign * metric.sign]} {name}, which had "
         f"{with_article(metric.title)} of {figure.value:.3f}{where}: difference {other.lead}."
     )
-    if other.kind == COMPARATOR and metric.is_below_chance(figure):
+    if other.kind == COMPARATOR and outcome.reversed_readings and metric.is_below_chance(figure):
         text += " The readings seem reversed: check whether high or low values are suspicious."
     if other.cut_off:
         text += f" A positive reading was {other.cut_off}."

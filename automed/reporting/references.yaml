@@ -8,6 +8,9 @@ Batista et al., 2004: >-
 Bergstra et al., 2011: >-
   Bergstra J, Bardenet R, Bengio Y, Kégl B. Algorithms for hyper-parameter optimization. Adv
   Neural Inf Process Syst 2011;24:2546-2554.
+Bland and Altman, 1986: >-
+  Bland JM, Altman DG. Statistical methods for assessing agreement between two methods of clinical
+  measurement. Lancet 1986;327:307-310.
 Breiman, 2001: >-
   Breiman L. Random forests. Mach Learn 2001;45:5-32.
 Chawla et al., 2002: >-
@@ -61,9 +64,14 @@ Kennedy and Eberhart, 1997: >-
   Conf Syst Man Cybern 1997;5:4104-4108.
 Kononenko, 1994: >-
   Kononenko I. Estimating attributes: analysis and extensions of RELIEF. Proc ECML 1994:171-182.
+Lei et al., 2018: >-
+  Lei J, G'Sell M, Rinaldo A, Tibshirani RJ, Wasserman L. Distribution-free predictive inference for
+  regression. J Am Stat Assoc 2018;113:1094-1111.
 Lundberg and Lee, 2017: >-
   Lundberg SM, Lee SI. A unified approach to interpreting model predictions. Adv Neural Inf
   Process Syst 2017;30:4765-4774.
+McCullagh, 1980: >-
+  McCullagh P. Regression models for ordinal data. J R Stat Soc B 1980;42:109-142.
 Nogueira et al., 2018: >-
   Nogueira S, Sechidis K, Brown G. On the stability of feature selection algorithms. J Mach Learn
   Res 2018;18(174):1-54.
@@ -103,6 +111,9 @@ Whitney, 1971: >-
 Wilson, 1927: >-
   Wilson EB. Probable inference, the law of succession, and statistical inference. J Am Stat Assoc
   1927;22:209-212.
+Wolbers et al., 2009: >-
+  Wolbers M, Koller MT, Witteman JCM, Steyerberg EW. Prognostic models with competing risks: methods
+  and application to coronary risk prediction. Epidemiology 2009;20:555-561.
 Wolpert, 1992: >-
   Wolpert DH. Stacked generalization. Neural Netw 1992;5:241-259.
 Youden, 1950: >-

@@ -135,7 +135,7 @@ def _troubles(summary: Summary) -> list[_Trouble]:
         figure = site.estimate[outcome.headline]
         if figure and outcome.headline_metric.is_below_chance(figure):
             details = f"The model had {headline_figure(site, outcome)} there."
-            found.append(_Trouble(5, f"At site {name}, the risks were reversed.", details))
+            found.append(_Trouble(5, f"At site {name}, {outcome.below_chance}.", details))
     return sorted(found, key=lambda each: each.rank)
 
 
@@ -156,7 +156,7 @@ def _trouble_in(
     is_at_chance = not beats_chance(cohort.estimate, outcome)
 
     if metric.is_below_chance(there):
-        brief = f"The model failed {where}: its risks were reversed."
+        brief = f"The model failed {where}: {outcome.below_chance}."
         yield _Trouble(0, brief, f"{figures} Check how the outcome is coded there.")
     elif is_at_chance and fall > 0 and not there.low <= here.value <= there.high:
         details = f"{figures} That is not shown to beat chance. Do not use it there."
@@ -203,7 +203,8 @@ def _cautions(summary: Summary, uses: Uses) -> Iterator[str]:
         yield unstable_text(outcome)
     for other in summary.comparisons:
         figure = other.estimate[outcome.headline]
-        if other.kind == COMPARATOR and figure and outcome.headline_metric.is_below_chance(figure):
+        is_reading = other.kind == COMPARATOR and outcome.reversed_readings
+        if is_reading and figure and outcome.headline_metric.is_below_chance(figure):
             yield f"The readings of {split_key(other.key)[1]} seem reversed."
     sets: dict[str, Summary | Subset] = {"internally": summary}
     if summary.test and not has_several_tests(summary):

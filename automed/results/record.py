@@ -32,10 +32,11 @@ from automed.facts.estimates import (
     Uses,
     model_key,
 )
+from automed.facts.formulas import AnyFormula
 from automed.facts.methods import MethodComparison
 from automed.facts.performance import Array, Fact, Performance
 from automed.facts.search import FeatureFacts, PreparationFacts, TrialFacts
-from automed.facts.signature import AnyFormula, SignatureFacts
+from automed.facts.signature import SignatureFacts
 from automed.options import Presentation, Settings, Training
 from automed.outcomes import stored_outcome
 from automed.outcomes.base import Outcome

@@ -32,8 +32,8 @@ class Selector(SelectorMixin, BaseEstimator):
         X : array-like of shape (n_rows, n_features)
             Numbers, with no gaps.
         y : array-like of shape (n_rows,)
-            Each row's class. For a time to event, a structured array of the event and then the
-            time, whose martingale residuals the features should follow.
+            Each row's class, or its measurement as floats. For a time to event, a structured array
+            of the event and then the time, whose martingale residuals the features should follow.
         groups : array-like of shape (n_rows,), default=None
             Rows with equal values belong to one patient.
 
@@ -63,7 +63,7 @@ class Selector(SelectorMixin, BaseEstimator):
     def _select(self, X: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> ArrayLike:
         """Positions of the columns to keep, best first.
 
-        Groups count from 0. So do labels, unless they are floats: those are residuals.
+        Groups count from 0. So do labels, unless they are floats: those are centred amounts.
         """
 
     def _get_support_mask(self) -> np.ndarray:
@@ -77,7 +77,7 @@ class Selector(SelectorMixin, BaseEstimator):
 
 
 def as_classes(target: np.ndarray) -> np.ndarray:
-    """Residuals become two classes: above what was expected, and below."""
+    """Centred amounts become two classes: above the mean, and below."""
     if is_numeric(target):
         return (target > 0).astype(int)
     return target

@@ -8,7 +8,7 @@ References
 Van Calster et al., "Calibration: the Achilles heel of predictive analytics", BMC Med 17:230, 2019.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ LOESS_SPAN = 0.75  # R's default.
 _CURVE_POINTS = 60
 _MOST_OF_ONE_PATIENT = 0.15  # How far one patient's outcome may move the curve.
 _MOST_STEPS = 50
+_LEAST_SPREAD = 1e-9
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,28 @@ def calibration_slope(events: Events, weights: np.ndarray) -> np.ndarray:
             break
         coefficients += step
     return coefficients[1] + weights @ influence[:, 1]
+
+
+def evened(values: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """The predictions of several folds' models, each brought to the mean and spread of all.
+
+    A fold whose rows hide the signal gets the boldest model, since the other rows show it best.
+    So where the signal is weak, the slope of all folds together is lower than the final model's.
+
+    Examples
+    --------
+    >>> evened(np.array([0.0, 2, 0, 14]), np.array([1, 1, 2, 2])).tolist()
+    [-1.0, 9.0, -1.0, 9.0]
+    """
+    _, fold, sizes = np.unique(folds, return_inverse=True, return_counts=True)
+    centred = values - (np.bincount(fold, values) / sizes)[fold]
+    spreads = np.sqrt(np.bincount(fold, centred**2) / sizes)[fold]
+    return values.mean() + centred * (centred.std() / spreads.clip(_LEAST_SPREAD))
+
+
+def evened_slope(events: Events, weights: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """The calibration slope of the :func:`evened` log-odds."""
+    return calibration_slope(replace(events, risks=expit(evened(events.log_odds, folds))), weights)
 
 
 def net_benefit(events: Events, thresholds: np.ndarray) -> np.ndarray:

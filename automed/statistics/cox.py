@@ -13,15 +13,15 @@ Breslow, "Covariance analysis of censored survival data", Biometrics 30:89-99, 1
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from numba import njit
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import erfcx
 
+from automed.statistics.elastic_net import penalised_path
 from automed.statistics.survival import (
+    IncidenceSets,
     RiskSets,
     StepFunction,
     observed_and_expected,
-    still_followed,
 )
 
 _MOST_STEPS = 50
@@ -33,15 +33,14 @@ _STEEPEST, _STEP = 6.0, 0.01  # In log hazard for each deviation of a score.
 class PartialLikelihood:
     """Of these labels, as a function of each row's score: its log relative hazard.
 
-    ``early`` weights the events as :func:`observed_and_expected` does.
+    With competing events it is Fine and Gray's, so that the score is one of the cumulative
+    incidence. ``early`` weights the events as :func:`observed_and_expected` does.
     """
 
     def __init__(self, labels: np.ndarray, early: float = 0) -> None:
         self.event = observed_and_expected(labels, early)[0]
-        self._sets = RiskSets.of(labels)
+        self._sets = IncidenceSets(labels)
         self._events = self._sets.ending(self.event)
-        self._latest_first = np.argsort(-labels["time"], kind="stable")
-        self._last_at_risk = self._sets.at_risk()[self._events > 0] - 1
 
     def value(self, scores: np.ndarray) -> float:
         shifted = _shifted(scores)
@@ -50,16 +49,23 @@ class PartialLikelihood:
     def expected(self, scores: np.ndarray) -> np.ndarray:
         """Each row's expected events. Its events less these are the gradient."""
         hazards = np.exp(_shifted(scores))
-        return hazards * (self._events / self._sets.at_risk(hazards)).cumsum()[self._sets.position]
+        return hazards * self._sets.accumulated(self._events / self._sets.at_risk(hazards))
 
     def information(self, X: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """Minus the second derivatives with respect to the coefficients of ``X``."""
-        hazards = np.exp(_shifted(scores))[self._latest_first]
-        sums = (X[self._latest_first] * hazards[:, None]).cumsum(axis=0)[self._last_at_risk]
-        counts = self._events[self._events > 0]
-        means = sums * (np.sqrt(counts) / hazards.cumsum()[self._last_at_risk])[:, None]
+        hazards = np.exp(_shifted(scores))
+        times = np.flatnonzero(self._events)
+        factors = np.sqrt(self._events[times]) / self._sets.at_risk(hazards)[times]
+        means = self._sets.columns_at_risk(X * hazards[:, None], times) * factors[:, None]
         weighted = X * np.sqrt(self.expected(scores))[:, None]
         return weighted.T @ weighted - means.T @ means
+
+    def hazard(self, scores: np.ndarray) -> StepFunction:
+        """Breslow's cumulative hazard for a score of zero."""
+        rises = self._events / self._sets.at_risk(
+            np.exp(scores.clip(_LOWEST_SCORE, -_LOWEST_SCORE))
+        )
+        return StepFunction(self._sets.times, rises.cumsum(), 0.0)
 
 
 def _shifted(scores: np.ndarray) -> np.ndarray:
@@ -155,68 +161,14 @@ def highest_penalty(X: np.ndarray, labels: np.ndarray) -> float:
 def elastic_net_path(
     X: np.ndarray, labels: np.ndarray, penalties: np.ndarray, l1_ratio: float, tol: float = 1e-3
 ) -> Iterator[np.ndarray]:
-    """The coefficients at each of the falling penalties, on the scale of glmnet.
-
-    This is reweighted least squares by coordinate descent. Only the columns whose gradient exceeds
-    the penalty, or that have a coefficient, are visited.
-
-    Yields
-    ------
-    ndarray of shape (n_columns,)
-
-    References
-    ----------
-    Simon, Friedman, Hastie and Tibshirani, "Regularization paths for Cox's proportional hazards
-    model via coordinate descent", J Stat Softw 39(5), 2011.
-    """
+    """:func:`automed.statistics.elastic_net.penalised_path` of the partial likelihood."""
     likelihood = PartialLikelihood(labels)
-    coefficients = np.zeros(X.shape[1])
-    columns = np.ascontiguousarray((X - X.mean(axis=0)).T)
-    scores = np.zeros(len(X))
-    for penalty in np.asarray(penalties) * len(X):
-        lasso = penalty * l1_ratio
-        ridge = penalty * (1 - l1_ratio)
-        for _ in range(_MOST_STEPS):
-            expected = likelihood.expected(scores)
-            errors = likelihood.event - expected
-            active = np.flatnonzero((np.abs(columns @ errors) > lasso) | (coefficients != 0))
-            _descend(columns, active, coefficients, errors, expected, lasso, ridge, tol)
-            previous = scores
-            scores = coefficients[active] @ columns[active]
-            if np.std(scores - previous) <= tol:
-                break
-        yield coefficients.copy()
 
+    def derivatives(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        expected = likelihood.expected(scores)
+        return likelihood.event - expected, expected
 
-@njit(cache=True, fastmath=True)
-def _descend(
-    columns: np.ndarray,
-    active: np.ndarray,
-    coefficients: np.ndarray,
-    errors: np.ndarray,
-    weights: np.ndarray,
-    lasso: float,
-    ridge: float,
-    tol: float,
-) -> None:
-    total = weights.sum()
-    for _ in range(20):
-        largest = 0.0
-        for at in active:
-            gradient, curvature = 0.0, 1e-12
-            for row in range(len(errors)):
-                gradient += columns[at, row] * errors[row]
-                curvature += columns[at, row] ** 2 * weights[row]
-            pull = gradient + curvature * coefficients[at]
-            value = np.sign(pull) * max(abs(pull) - lasso, 0.0) / (curvature + ridge)
-            change = value - coefficients[at]
-            coefficients[at] = value
-            if change != 0:
-                largest = max(largest, curvature * change**2)
-                for row in range(len(errors)):
-                    errors[row] -= change * columns[at, row] * weights[row]
-        if largest <= tol**2 * total:
-            return
+    return penalised_path(X, derivatives, penalties, l1_ratio, tol)
 
 
 def positive_slope(likelihood: Callable[[float], float]) -> float:
@@ -232,34 +184,3 @@ def positive_slope(likelihood: Callable[[float], float]) -> float:
     error = _STEP / np.sqrt(max(2 * at - below - above, _STEP**2))
     mean = best + error * np.sqrt(2 / np.pi) / erfcx(-best / error / np.sqrt(2))
     return float(np.clip(mean, 1e-3, _STEEPEST))
-
-
-class Subdistribution:
-    """Risk sets that keep a row after its competing event, as long as it would have been followed.
-
-    Without competing events they are Cox's.
-
-    References
-    ----------
-    Fine and Gray, "A proportional hazards model for the subdistribution of a competing risk", JASA
-    94:496-509, 1999.
-    """
-
-    def __init__(self, labels: np.ndarray) -> None:
-        self._event = labels["event"]
-        self._sets = RiskSets.of(labels)
-        self._followed = still_followed(labels).before(self._sets.times)
-        self._kept = labels["competing"] / self._followed[self._sets.position]
-        self._events = self._sets.ending(self._event)
-
-    def likelihood(self, scores: np.ndarray) -> float:
-        return self._event @ scores - self._events @ np.log(self._at_risk(scores))
-
-    def hazard(self, scores: np.ndarray) -> StepFunction:
-        """Breslow's cumulative hazard for a score of zero."""
-        return StepFunction(self._sets.times, (self._events / self._at_risk(scores)).cumsum(), 0.0)
-
-    def _at_risk(self, scores: np.ndarray) -> np.ndarray:
-        hazards = np.exp(scores.clip(-200, 200))
-        gone = np.r_[0, self._sets.ending(hazards * self._kept).cumsum()[:-1]]
-        return self._sets.at_risk(hazards) + gone * self._followed

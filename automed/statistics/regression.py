@@ -9,9 +9,10 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from automed.quiet import ignoring
-from automed.statistics.cox import efron_derivatives
+from automed.statistics.cox import PartialLikelihood, efron_derivatives
+from automed.statistics.grades import proportional_odds
 from automed.statistics.intervals import Z
-from automed.statistics.survival import rows_by_site
+from automed.statistics.survival import has_competing, rows_by_site, without_competing
 
 _PRIOR_SD = 2.5  # Of a log ratio per SD. It matters only where the classes separate.
 FLAT = 1e4  # A prior that changes no printed digit.
@@ -34,6 +35,11 @@ class LogRatios(NamedTuple):
         """False where the ratio would be 0 or infinite, or where other terms determine this one."""
         return bool(0 < contrast @ self.covariance @ contrast < _MOST_ERROR**2)
 
+    @np.errstate(over="ignore")  # A column in tiny units.
+    def effect(self, values: np.ndarray) -> np.ndarray:
+        """Coefficients as a reader wants them: as ratios."""
+        return np.exp(values)
+
     def interval(self, contrast: np.ndarray, candidates: int = 1) -> tuple[float, float, float]:
         """A contrast of shape (n_terms,) and its 95% limits, with Bonferroni's adjustment.
 
@@ -44,6 +50,38 @@ class LogRatios(NamedTuple):
         error = np.sqrt(contrast @ self.covariance @ contrast)
         half_width = -ndtri(_ERROR_RATE / 2 / candidates) * error
         return value, value - half_width, value + half_width
+
+
+class Differences(LogRatios):
+    """The coefficients of a linear regression, which are in the outcome's own units."""
+
+    def is_estimable(self, contrast: np.ndarray) -> bool:
+        """False where other terms determine this one, so that it is far less certain than they."""
+        variance = contrast @ self.covariance @ contrast
+        return bool(0 < variance < FLAT * np.diag(self.covariance).min())
+
+    def effect(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+
+def linear_coefficients(terms: np.ndarray, values: np.ndarray, groups: np.ndarray) -> Differences:
+    """Least squares on standardised terms. All rows of one patient count as one observation."""
+    centred = terms - terms.mean(axis=0)
+    inverse = np.linalg.inv(centred.T @ centred + FLAT**-2 * np.eye(terms.shape[1]))
+    coefficients = inverse @ centred.T @ values
+    errors = values - values.mean() - centred @ coefficients
+    variance = errors @ errors / max(len(values) - terms.shape[1] - 1, 1)
+    return Differences(coefficients, _design_effect(groups) * variance * inverse)
+
+
+def grade_ratios(
+    terms: np.ndarray, grades: np.ndarray, groups: np.ndarray, prior_sd: float = _PRIOR_SD
+) -> LogRatios:
+    """As :func:`logistic_ratios`, the log odds ratios of a higher grade, common to all cuts."""
+    repeats = _design_effect(groups)
+    present = np.unique(grades, return_inverse=True)[1]
+    fitted = proportional_odds(terms, present, repeats * prior_sd**-2)
+    return LogRatios(fitted.coefficients, repeats * fitted.covariance)
 
 
 def logistic_ratios(
@@ -85,28 +123,39 @@ def cox_ratios(
 ) -> LogRatios:
     """As :func:`logistic_ratios`, the log hazard ratios of a Cox model with Efron's ties.
 
-    With ``sites``, each has a baseline hazard of its own.
+    With ``sites``, each has a baseline hazard of its own. With competing events they are Fine and
+    Gray's ratios, with Breslow's ties.
     """
     strata = rows_by_site(len(labels), sites)
+    of_stratum = efron_derivatives
+    if has_competing(labels):
+        of_stratum = _breslow_derivatives
 
     def derivatives(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scores = terms @ coefficients
-        parts = [efron_derivatives(terms[rows], labels[rows], scores[rows]) for rows in strata]
+        parts = [of_stratum(terms[rows], labels[rows], scores[rows]) for rows in strata]
         gradients, informations = zip(*parts, strict=True)
         return np.sum(gradients, axis=0), np.sum(informations, axis=0)
 
     return _fitted(derivatives, np.full(terms.shape[1], prior_sd**-2), groups)
 
 
+def _breslow_derivatives(
+    X: np.ndarray, labels: np.ndarray, scores: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    likelihood = PartialLikelihood(labels)
+    return X.T @ (likelihood.event - likelihood.expected(scores)), likelihood.information(X, scores)
+
+
 def group_hazard_ratio(
     labels: np.ndarray, in_group: np.ndarray, inflation: float, sites: np.ndarray | None = None
 ) -> tuple[float, float, float] | None:
-    """The hazard ratio of one group to the other rows, and the ends of Wald's 95% interval.
+    """The cause-specific hazard ratio of one group to the other rows, and Wald's 95% limits.
 
     ``inflation`` multiplies the variance. It is ``None`` where the ratio would be 0 or infinite.
     """
     terms = in_group[:, None].astype(float)
-    fitted = cox_ratios(terms, labels, np.arange(len(labels)), FLAT, sites)
+    fitted = cox_ratios(terms, without_competing(labels), np.arange(len(labels)), FLAT, sites)
     if not fitted.is_estimable(np.ones(1)):
         return None
     widened = LogRatios(fitted.values, inflation * fitted.covariance)
@@ -114,10 +163,15 @@ def group_hazard_ratio(
     return value, low, high
 
 
+def _design_effect(groups: np.ndarray) -> float:
+    """By how much a variance grows if a patient's rows are copies."""
+    sizes = np.unique(groups, return_counts=True)[1]
+    return sizes @ sizes / sizes.sum()
+
+
 def _fitted(derivatives: Derivatives, precisions: np.ndarray, groups: np.ndarray) -> LogRatios:
     """Newton's method, with no step longer than 1. A patient's rows count as one observation."""
-    sizes = np.unique(groups, return_counts=True)[1]
-    repeats = sizes @ sizes / sizes.sum()  # The design effect, if a patient's rows were copies.
+    repeats = _design_effect(groups)
     values = np.zeros(len(precisions))
     for _ in range(_MOST_STEPS):
         gradient, information = (each / repeats for each in derivatives(values))

@@ -1,22 +1,23 @@
-"""Follow-up times: Kaplan-Meier estimates, censoring weights, the log-rank test and concordance.
+"""Follow-up times: Kaplan-Meier estimates, censoring weights and the log-rank test.
 
 ``labels`` is a structured array of shape (n_rows,) with the fields ``event``, ``time`` and
-``competing``. A row with neither kind of event is censored. The functions that describe the hazard
-of the event treat a competing event as censoring.
+``competing``. A row with neither kind of event is censored. What a model learns and is ranked by
+follows the cumulative incidence. The log-rank test treats a competing event as censoring.
 
 Ties: a row is at risk at its own time, so one that is censored at the time of an event outlived it.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
 from automed.errors import InputError
-from automed.statistics.intervals import Z, ratio
+from automed.statistics.intervals import Z
 
+_GOLDEN_RATIO = (1 + 5**0.5) / 2  # Its multiples fill the range from 0 to 1 most evenly.
 LABELS = np.dtype([("event", "?"), ("time", "f8"), ("competing", "?")])
 
 
@@ -100,6 +101,83 @@ class RiskSets:
         return np.bincount(self.position, values, len(self.times))[::-1].cumsum()[::-1]
 
 
+class IncidenceSets:
+    """Risk sets that keep a row after its competing event, as long as it would have been followed.
+
+    Without competing events they are Cox's.
+
+    References
+    ----------
+    Fine and Gray, "A proportional hazards model for the subdistribution of a competing risk", JASA
+    94:496-509, 1999.
+    """
+
+    def __init__(self, labels: np.ndarray) -> None:
+        self._plain = sets = RiskSets.of(labels)
+        self.times, self.position, self.ending = sets.times, sets.position, sets.ending
+        self._kept = None
+        if has_competing(labels):
+            self._followed = still_followed(labels).before(sets.times)
+            self._kept = labels["competing"] / self._followed[sets.position]
+
+    def at_risk(self, values: np.ndarray) -> np.ndarray:
+        """For each time, the weighted sum of the values of the rows in its risk set."""
+        sums = self._plain.at_risk(values)
+        if self._kept is not None:
+            sums += np.r_[0, self.ending(values * self._kept).cumsum()[:-1]] * self._followed
+        return sums
+
+    def columns_at_risk(self, values: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The same for each column of ``values``, at the times with these positions."""
+        order, later = self._latest_first
+        sums = values[order].cumsum(axis=0)[later[times] - 1]
+        if self._kept is not None:
+            kept = (values * self._kept[:, None])[order].cumsum(axis=0)
+            sums += (kept[-1] - kept[later[times] - 1]) * self._followed[times, None]
+        return sums
+
+    def accumulated(self, rises: np.ndarray) -> np.ndarray:
+        """For each row, the weighted sum of a hazard's rises while the row is at risk."""
+        sums = rises.cumsum()[self.position]
+        if self._kept is not None:
+            weighted = (rises * self._followed).cumsum()
+            sums += self._kept * (weighted[-1] - weighted[self.position])
+        return sums
+
+    @cached_property
+    def _latest_first(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows in that order, and for each time how many of them last until then."""
+        return np.argsort(-self.position, kind="stable"), self._plain.at_risk()
+
+
+def has_competing(labels: np.ndarray) -> bool:
+    return "competing" in (labels.dtype.names or ()) and bool(labels["competing"].any())
+
+
+def without_competing(labels: np.ndarray) -> np.ndarray:
+    """With each competing event as censoring, which gives the cause-specific hazard."""
+    return follow_up(labels["event"], labels["time"])
+
+
+def as_if_followed(labels: np.ndarray) -> np.ndarray:
+    """For a learner that knows no competing events: such a row is censored when others would be.
+
+    A Cox model of the result estimates Fine and Gray's. The times are evenly spread draws from the
+    censoring that remains after each competing event.
+
+    References
+    ----------
+    Ruan and Gray, "Analyses of cumulative incidence functions via non-parametric multiple
+    imputation", Stat Med 27:5709-5724, 2008.
+    """
+    rows = np.flatnonzero(labels["competing"])
+    time = labels["time"].copy()
+    curve = still_followed(labels)
+    left = curve.before(time[rows]) * (np.arange(1, len(rows) + 1) * _GOLDEN_RATIO % 1)
+    time[rows] = curve.times[np.searchsorted(-curve.values, -left).clip(max=len(curve.times) - 1)]
+    return follow_up(labels["event"], time)
+
+
 def martingale_residuals(labels: np.ndarray) -> np.ndarray:
     """Observed minus expected events of a model without features, with shape (n_rows,).
 
@@ -130,11 +208,11 @@ def observed_and_expected(labels: np.ndarray, early: float = 0) -> tuple[np.ndar
     ----------
     Aalen, "Nonparametric inference for a family of counting processes", Ann Stat 6:701-726, 1978.
     """
-    sets = RiskSets.of(labels)
-    at_risk = sets.at_risk()
+    sets = IncidenceSets(labels)
+    at_risk = sets.at_risk(np.ones(len(labels)))
     observed = labels["event"] * at_risk[sets.position] ** float(early)
     observed *= labels["event"].sum() / (observed.sum() or 1)
-    return observed, (sets.ending(observed) / at_risk).cumsum()[sets.position]
+    return observed, sets.accumulated(sets.ending(observed) / at_risk)
 
 
 def incidence(labels: np.ndarray) -> StepFunction:
@@ -281,114 +359,3 @@ def log_rank(
     if variance <= 0:
         return None
     return float(excess**2 / variance)
-
-
-def harrell_c(
-    labels: np.ndarray, scores: np.ndarray, weights: np.ndarray, sites: np.ndarray | None = None
-) -> np.ndarray:
-    """Of the pairs whose order of events is known, the share that the scores put in that order.
-
-    A pair is comparable if one row had the event before the other's time. A row that is censored
-    at the time of an event outlived it, and two events at one time are not comparable. A pair with
-    equal scores counts half. With ``sites``, only pairs from one site count, and each site's pairs
-    are divided by its size, so that a patient counts the same at any site.
-
-    Parameters
-    ----------
-    labels : structured ndarray of shape (n_rows,)
-    scores : ndarray of shape (n_rows,)
-        Higher means an earlier event.
-    weights : ndarray of shape (n_weightings, n_rows)
-    sites : ndarray of int, shape (n_rows,), default=None
-
-    Returns
-    -------
-    ndarray of shape (n_weightings,)
-        NaN if no pair is comparable.
-
-    References
-    ----------
-    Harrell, Lee and Mark, "Multivariable prognostic models", Stat Med 15:361-387, 1996.
-    """
-    return _concordance(labels, scores, weights, sites, None)
-
-
-def uno_c(
-    labels: np.ndarray,
-    scores: np.ndarray,
-    weights: np.ndarray,
-    horizon: float,
-    sites: np.ndarray | None = None,
-) -> np.ndarray:
-    """:func:`harrell_c` for events before the horizon, weighted so that censoring does not matter.
-
-    A pair's weight is one over the squared chance of still being followed at its event's time,
-    which is estimated from the same rows. Shapes and ties are those of :func:`harrell_c`.
-
-    References
-    ----------
-    Uno et al., "On the C-statistics for evaluating overall adequacy of risk prediction procedures
-    with censored survival data", Stat Med 30:1105-1117, 2011.
-    """
-    return _concordance(labels, scores, weights, sites, horizon)
-
-
-def _concordance(
-    labels: np.ndarray,
-    scores: np.ndarray,
-    weights: np.ndarray,
-    sites: np.ndarray | None,
-    horizon: float | None,
-) -> np.ndarray:
-    totals = np.zeros((2, len(weights)))
-    for rows in rows_by_site(len(labels), sites):
-        # Latest first. A row that is censored at the time of an event outlived it.
-        rows = rows[np.lexsort((labels["event"][rows], -labels["time"][rows]))]
-        event, time = labels["event"][rows], labels["time"][rows]
-        counts = event.astype(float)
-        if horizon is not None:
-            followed = still_followed(follow_up(event, time)).at(time)
-            counts = np.nan_to_num(ratio(counts * (time < horizon), followed**2))
-        ranks = np.unique(scores[rows], return_inverse=True)[1]
-        by_row = np.ascontiguousarray(weights.T[rows], dtype=float)
-        totals += _pairs(time, event, counts, ranks, by_row) / len(rows)
-    return ratio(*totals)
-
-
-@njit(cache=True, fastmath=True)
-def _pairs(
-    time: np.ndarray, event: np.ndarray, counts: np.ndarray, ranks: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """The weight of the concordant pairs, a tie counting half, and of all comparable pairs.
-
-    A Fenwick tree holds, by the rank of their score, the weight of the rows that lasted longer.
-    """
-    n_ranks = ranks.max() + 1
-    draws = weights.shape[1]
-    tree = np.zeros((n_ranks + 1, draws))
-    tied = np.zeros((n_ranks, draws))
-    later = np.zeros(draws)
-    totals = np.zeros((2, draws))
-    entered = 0
-    for row in range(len(time)):
-        if counts[row] == 0:
-            continue
-        while time[entered] > time[row] or not event[entered]:
-            for draw in range(draws):
-                later[draw] += weights[entered, draw]
-                tied[ranks[entered], draw] += weights[entered, draw]
-            node = ranks[entered] + 1
-            while node <= n_ranks:
-                for draw in range(draws):
-                    tree[node, draw] += weights[entered, draw]
-                node += node & -node
-            entered += 1
-        for draw in range(draws):
-            totals[0, draw] += counts[row] * weights[row, draw] * tied[ranks[row], draw] / 2
-            totals[1, draw] += counts[row] * weights[row, draw] * later[draw]
-        node = ranks[row]
-        while node > 0:
-            for draw in range(draws):
-                totals[0, draw] += counts[row] * weights[row, draw] * tree[node, draw]
-            node -= node & -node
-    return totals

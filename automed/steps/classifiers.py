@@ -29,8 +29,8 @@ class Learner(ClassifierMixin, BaseEstimator):
 
 
 @dataclass
-class SupportVectors(Learner):
-    """LIBSVM, one class against the rest, with a sigmoid of the margin as the probability.
+class KernelMachine:
+    """What LIBSVM's classifier and its regressor share.
 
     ``gamma`` is in units of one over the total variance, so that one range fits any subset size.
 
@@ -43,10 +43,36 @@ class SupportVectors(Learner):
     gamma: float = 1.0
     kernel: str = "rbf"
 
+    def _gram(self, X: np.ndarray) -> np.ndarray:
+        self.scale_ = 1 / (X.var(axis=0).sum() or 1)
+        return self._kernel(X, X)
+
+    def _margins(self, X: np.ndarray) -> np.ndarray:
+        self.vectors_: np.ndarray
+        self.coefficients_: np.ndarray
+        self.intercepts_: np.ndarray
+        margins = [
+            self._kernel(batch, self.vectors_) @ self.coefficients_
+            for batch in batches(X, len(self.vectors_))
+        ]
+        return np.vstack(margins) + self.intercepts_
+
+    def _kernel(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
+        if self.kernel == "linear":
+            return some @ others.T * self.scale_
+        if self.kernel != "rbf":
+            raise ValueError(f"kernel must be rbf or linear, not {self.kernel!r}.")
+        distances = squared_distances(some, others)
+        distances *= -self.gamma * self.scale_
+        return np.exp(distances, out=distances)
+
+
+class SupportVectors(KernelMachine, Learner):
+    """One class against the rest, with a sigmoid of the margin as the probability."""
+
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         y = self._encoded(y)
-        self.scale_ = 1 / (X.var(axis=0).sum() or 1)
-        gram = self._kernel(X, X)
+        gram = self._gram(X)
         targets = indicators(y)
         coefficients = np.zeros(targets.shape)
         self.intercepts_ = np.zeros(targets.shape[1])
@@ -61,20 +87,7 @@ class SupportVectors(Learner):
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        margins = [
-            self._kernel(batch, self.vectors_) @ self.coefficients_
-            for batch in batches(X, len(self.vectors_))
-        ]
-        return from_scores(2 * (np.vstack(margins) + self.intercepts_))
-
-    def _kernel(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
-        if self.kernel == "linear":
-            return some @ others.T * self.scale_
-        if self.kernel != "rbf":
-            raise ValueError(f"kernel must be rbf or linear, not {self.kernel!r}.")
-        distances = squared_distances(some, others)
-        distances *= -self.gamma * self.scale_
-        return np.exp(distances, out=distances)
+        return from_scores(2 * self._margins(X))
 
 
 @dataclass

@@ -1,7 +1,8 @@
 """Learners of a time to event. Each predicts a score: higher means an earlier event, 0 average.
 
-``y`` is a structured array with the fields ``event`` and ``time``. With ``early`` at 1, an event
-counts in proportion to the rows still at risk, as it does in Harrell's C; at 0 all count alike.
+``y`` is a structured array with the fields ``event``, ``time`` and, if there are any,
+``competing``. They then learn the cumulative incidence. With ``early`` at 1, an event counts in
+proportion to the rows still at risk, as it does in Harrell's C; at 0 all count alike.
 """
 
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from automed.statistics import cox
+from automed.statistics.elastic_net import falling_shares
 from automed.statistics.survival import RiskSets, observed_and_expected
 from automed.steps.kernels import KernelRegression
 from automed.steps.tree_growing import Grower, Trees
@@ -20,6 +22,7 @@ _MOST_ROWS_A_TREE = 2000
 
 
 class _Linear:
+    takes_competing = True
     centre_: np.ndarray
     coef_: np.ndarray
 
@@ -57,8 +60,7 @@ class ElasticNetCox(_Linear):
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         self.centre_ = X.mean(axis=0)
-        shares = np.geomspace(1, self.penalty, 2 + round(-2 * np.log(self.penalty)))[1:]
-        penalties = shares * cox.highest_penalty(X, y) / self.l1_ratio
+        penalties = falling_shares(self.penalty) * cox.highest_penalty(X, y) / self.l1_ratio
         *_, self.coef_ = cox.elastic_net_path(X, y, penalties, self.l1_ratio, _TOLERANCE)
         return self
 
@@ -68,6 +70,8 @@ class KernelHazards(KernelRegression):
     """Kernel ridge on the martingale residuals: one Newton step of a kernel Cox model."""
 
     early: float = 0.0
+
+    takes_competing = True
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:  # type: ignore[override]
         observed, expected = observed_and_expected(y, self.early)
@@ -91,6 +95,7 @@ class SurvivalForest:
     random_state: int = 0
 
     random_cuts: ClassVar[bool] = False
+    takes_competing = True
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         random = np.random.default_rng(self.random_state)
@@ -131,6 +136,8 @@ class BoostedCox:
     early: float = 0.0
     random_state: int = 0
 
+    takes_competing = True
+
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         random = np.random.default_rng(self.random_state)
         likelihood = cox.PartialLikelihood(y, self.early)
@@ -157,7 +164,7 @@ class BoostedCox:
 
 
 class XGBoostCox(BoosterSettings):
-    """XGBoost on Cox's partial likelihood. A competing event counts as censoring."""
+    """XGBoost on Cox's partial likelihood."""
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         import xgboost

@@ -200,11 +200,14 @@ def beside_forced(samples: Samples, select: Callable[[Samples], Any]) -> Any:
 
 
 def rows_to_select_on(samples: Samples, outcome: Outcome, seed: int) -> Samples:
-    """All rows or, in a large table, an equal number from each stratum, to keep a rare class."""
-    if len(samples) <= _MOST_ROWS_TO_SELECT_ON:
-        return samples
-    strata = outcome.strata(samples.labels)
-    shuffled = np.random.default_rng(seed).permutation(len(strata))
-    members = [shuffled[strata[shuffled] == stratum] for stratum in np.unique(strata)]
-    share = _MOST_ROWS_TO_SELECT_ON // len(members)
-    return samples.take(np.concatenate([rows[:share] for rows in members]))
+    """All rows or, in a large table, an equal number from each stratum, to keep a rare class.
+
+    Their labels are those that a selector takes.
+    """
+    if len(samples) > _MOST_ROWS_TO_SELECT_ON:
+        strata = outcome.strata(samples.labels)
+        shuffled = np.random.default_rng(seed).permutation(len(strata))
+        members = [shuffled[strata[shuffled] == stratum] for stratum in np.unique(strata)]
+        share = _MOST_ROWS_TO_SELECT_ON // len(members)
+        samples = samples.take(np.concatenate([rows[:share] for rows in members]))
+    return replace(samples, labels=outcome.selector_labels(samples.labels))

@@ -107,10 +107,20 @@ def _hazards(name: str, title: str, class_name: str, **facts: Any) -> Component:
     return _classifier(name, title, f"hazards:{class_name}", outcomes=("survival",), **facts)
 
 
+def _regressor(name: str, title: str, class_name: str, **facts: Any) -> Component:
+    facts.setdefault("outcomes", _NUMBERS)
+    return _classifier(name, title, f"regressors:{class_name}", **facts)
+
+
+def _regression_stack(name: str, title: str, class_name: str, **fixed: Any) -> Component:
+    return Component("meta", name, title, f"automed.steps.regressors:{class_name}", fixed, _NUMBERS)
+
+
 def _meta(name: str, title: str, path: str, **fixed: Any) -> Component:
     return Component("meta", name, title, f"automed.steps.{path}", fixed)
 
 
+_NUMBERS = ("continuous", "ordinal")
 _KNN_NOTE = (
     "KNN weighted each vote by inverse distance, let rows tied with the last neighbour vote too, "
     "and used at most half of the rows as neighbours."
@@ -194,6 +204,30 @@ _REGISTERED = [
     _hazards("extra_survival_trees", "extra trees", "ExtraSurvivalTrees", note=_FOREST_NOTE),
     _hazards("boosted_cox", "boosted Cox", "BoostedCox"),
     _hazards("xgboost_cox", "XGBoost Cox", "XGBoostCox", library="xgboost"),
+    _regressor("ridge_regression", "ridge regression", "Ridge", has_formula=True),
+    _regressor("elastic_regression", "elastic net", "ElasticNet"),
+    _regressor(
+        "proportional_odds",
+        "proportional odds",
+        "ProportionalOddsRegression",
+        outcomes=("ordinal",),
+        has_formula=True,
+    ),
+    _regressor("kernel_regression", "kernel ridge", "KernelRegressor", note=_KERNEL_NOTE),
+    _regressor("svm_regression", "SVR", "SupportVectorRegression", max_rows=3000, holds_rows=True),
+    _regressor("regression_forest", "random forest", "RegressionForest"),
+    _regressor("extra_regression_trees", "extra trees", "ExtraRegressionTrees"),
+    _regressor("boosted_regression", "GBDT", "BoostedRegression"),
+    _regressor("xgboost_regression", "XGBoost", "XGBoostRegression", library="xgboost"),
+    _regressor("lightgbm_regression", "LightGBM", "LightGBMRegression", library="lightgbm"),
+    _regression_stack("ridge", "ridge stack", "Ridge", penalty=10),
+    _regression_stack(
+        "regression_forest",
+        "random-forest stack",
+        "RegressionForest",
+        n_estimators=50,
+        min_samples_leaf=10,
+    ),
     Component("meta", "mean", "mean", None, outcomes=None),
     Component("meta", "best", "best pipeline", None, outcomes=None),
     Component(

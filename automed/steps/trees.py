@@ -23,13 +23,13 @@ _OPENMP_FIX = {
 }
 
 
-def _seeds(random: np.random.Generator, count: int) -> list[int]:
+def tree_seeds(random: np.random.Generator, count: int) -> list[int]:
     return random.integers(2**31 - 2, size=count).tolist()
 
 
 @dataclass
-class RandomForest(Learner):
-    """Breiman (2001)."""
+class Forest:
+    """Breiman (2001), for classes or for numbers."""
 
     n_estimators: int = 100
     max_features: float | str = "sqrt"
@@ -40,26 +40,27 @@ class RandomForest(Learner):
     bootstrap: ClassVar[bool] = True
     random_cuts: ClassVar[bool] = False
 
-    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        y = self._encoded(y)
+    def _grow(self, X: np.ndarray, targets: np.ndarray, row_weights: np.ndarray | None) -> Self:
         random = np.random.default_rng(self.random_state)
         # Leaves of single rows would make a large table's forest huge and no better.
         min_leaf = self.min_samples_leaf * (1 + min(len(X), _MOST_ROWS_A_TREE) // 1500)
         grower = Grower(X, self.max_features, self.max_depth, min_leaf, self.random_cuts)
-        targets = indicators(y)
         trees = []
-        if sample_weight is None:
-            row_weights = np.ones(len(y))
-        else:
-            row_weights = sample_weight
-        for seed in _seeds(random, self.n_estimators):
+        if row_weights is None:
+            row_weights = np.ones(len(X))
+        for seed in tree_seeds(random, self.n_estimators):
             weights = row_weights
-            if self.bootstrap or len(y) > _MOST_ROWS_A_TREE:
-                drawn = random.random(min(len(y), _MOST_ROWS_A_TREE)) * len(y)
-                weights = row_weights * np.bincount(drawn.astype(int), minlength=len(y))
+            if self.bootstrap or len(X) > _MOST_ROWS_A_TREE:
+                drawn = random.random(min(len(X), _MOST_ROWS_A_TREE)) * len(X)
+                weights = row_weights * np.bincount(drawn.astype(int), minlength=len(X))
             trees.append(grower.grow(targets * weights[:, None], weights, seed))
         self.trees_ = Trees.join(trees)
         return self
+
+
+class RandomForest(Forest, Learner):
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        return self._grow(X, indicators(self._encoded(y)), sample_weight)
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         return from_shares(self.trees_.total(X) / self.n_estimators)
@@ -108,7 +109,7 @@ class GradientBoosting(Learner):
         self.start_ = (prior - prior[0])[-targets.shape[1] :]
         scores = np.tile(self.start_, (len(y), 1))
         trees = []
-        for seed in _seeds(random, self.n_estimators):
+        for seed in tree_seeds(random, self.n_estimators):
             risks = from_scores(scores)[:, -targets.shape[1] :]
             drawn = row_weights * (random.random(len(y)) < self.subsample)
             curvature = ((risks * (1 - risks)).max(axis=1) + 1e-6) * drawn
@@ -145,7 +146,7 @@ class AdaBoost(Learner):
             weights = np.ones(len(y))
         else:
             weights = sample_weight
-        for seed in _seeds(np.random.default_rng(self.random_state), self.n_estimators):
+        for seed in tree_seeds(np.random.default_rng(self.random_state), self.n_estimators):
             weights = weights / weights.sum()
             tree = grower.grow(targets * weights[:, None], weights, seed)
             wrong = tree.total(X).argmax(axis=1) != y
@@ -194,16 +195,11 @@ class BoosterSettings:
             "nthread": 1,
         }
 
-
-class LightGBM(BoosterSettings, Learner):
-    """LightGBM (Ke et al., NeurIPS 2017), with settings for small tables."""
-
-    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+    def lightgbm(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None, **own: Any) -> Any:
+        """A trained booster. ``own`` has its objective."""
         import lightgbm
 
-        y = self._encoded(y)
         settings = self.settings(X) | {
-            "objective": "binary",
             "subsample_freq": 1,
             # Its default of 20 gives a constant model on a few dozen rows.
             "min_child_samples": int(np.clip(len(X) // 20, 2, 50)),
@@ -211,13 +207,30 @@ class LightGBM(BoosterSettings, Learner):
             "deterministic": True,
             "verbosity": -1,
         }
-        if y.max() > 1:
-            settings |= {"objective": "multiclass", "num_class": y.max() + 1}
-        rows = lightgbm.Dataset(X, y, weight=sample_weight)
+        rows = lightgbm.Dataset(X, y, weight=weights)
         # Or it would write the model as text and read it again, which takes a third longer.
-        self.booster_ = lightgbm.train(
-            settings, rows, self.n_estimators, keep_training_booster=True
-        )
+        return lightgbm.train(settings | own, rows, self.n_estimators, keep_training_booster=True)
+
+    def xgboost(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None, **own: Any) -> Any:
+        """The same for XGBoost."""
+        import xgboost
+
+        rows = xgboost.DMatrix(X, y, weight=weights, nthread=1)
+        booster = xgboost.Booster(self.settings(X) | own, [rows])
+        for number in range(self.n_estimators):  # With its callbacks, train takes a quarter longer.
+            booster.update(rows, number)
+        return booster
+
+
+class LightGBM(BoosterSettings, Learner):
+    """LightGBM (Ke et al., NeurIPS 2017), with settings for small tables."""
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        y = self._encoded(y)
+        objective = {"objective": "binary"}
+        if y.max() > 1:
+            objective = {"objective": "multiclass", "num_class": y.max() + 1}
+        self.booster_ = self.lightgbm(X, y, sample_weight, **objective)
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
@@ -228,16 +241,11 @@ class XGBoost(BoosterSettings, Learner):
     """XGBoost (Chen and Guestrin, KDD 2016), with settings for small tables."""
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        import xgboost
-
         y = self._encoded(y)
-        settings = self.settings(X) | {"objective": "binary:logistic", "min_child_weight": 0.5}
+        objective = {"objective": "binary:logistic"}
         if y.max() > 1:
-            settings |= {"objective": "multi:softprob", "num_class": y.max() + 1}
-        rows = xgboost.DMatrix(X, y, weight=sample_weight, nthread=1)
-        self.booster_ = xgboost.Booster(settings, [rows])
-        for number in range(self.n_estimators):  # With its callbacks, train takes a quarter longer.
-            self.booster_.update(rows, number)
+            objective = {"objective": "multi:softprob", "num_class": y.max() + 1}
+        self.booster_ = self.xgboost(X, y, sample_weight, min_child_weight=0.5, **objective)
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The order in which a reader expects a column's categories."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from automed.tables.cells import spelling_key
 
@@ -42,6 +42,26 @@ def in_natural_order(levels: Iterable[str]) -> list[str]:
     (['Low', 'Intermediate', 'High'], ['II', 'IIIB', 'IV'])
     """
     return sorted(levels, key=_place)
+
+
+def looks_graded(levels: Sequence[str], with_gaps: bool = False) -> bool:
+    """Whether three or more levels show an order: by numbers in a row, or by words of degree.
+
+    >>> looks_graded(["0", "2", "1"]), looks_graded(["1", "5", "9"])
+    (True, False)
+    >>> looks_graded(["Mild", "None", "Severe"])
+    True
+    >>> looks_graded(["IIB", "I", "III"]), looks_graded(["lung", "liver", "bone"])
+    (True, False)
+    """
+    found = [_NUMBER.search(in_digits(level)) for level in levels]
+    if len(levels) < 3:
+        return False
+    if all(found):
+        numbers = sorted({float(each[1]) for each in found if each})
+        return with_gaps or numbers[-1] - numbers[0] < len(numbers)
+    degrees = {_place(level)[0] for level in levels}
+    return len(degrees) == len(levels) and len(_DEGREES) not in degrees
 
 
 def _place(level: str) -> tuple:

@@ -1,4 +1,4 @@
-"""The search as a scikit-learn estimator, of classes or of a time to event."""
+"""The search as a scikit-learn estimator, of classes, a time to event or a measurement."""
 
 import time
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -17,6 +17,7 @@ from automed.errors import InputError
 from automed.facts.search import FINAL
 from automed.outcomes.base import Outcome
 from automed.outcomes.classes import Classes
+from automed.outcomes.continuous import Continuous
 from automed.outcomes.survival import Survival, check_events
 from automed.processes import process_count
 from automed.statistics.splits import count_patients, patients_per_class
@@ -28,6 +29,7 @@ from automed.tuning.trial import Trial, trial_table
 from automed.tuning.workers import inline_worker, process_workers, short_collections
 from automed.tuning.workspace import Workspace
 
+_FEWEST_TO_VALIDATE = 4  # Patients: two folds, each with a variance.
 _OUTCOME = Survival(["censored", "event"])
 
 
@@ -325,3 +327,105 @@ class AutoMedSurvival(SearchEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+class AutoMedRegressor(RegressorMixin, SearchEstimator):
+    """Search pipelines for a measurement, and predict with a calibrated stack of the best.
+
+    A DataFrame may hold text columns and gaps. Nothing is written, and the table is not checked
+    for ids, copies or leaks. For an estimate, cross-validate this estimator or use ``search``.
+
+    Parameters
+    ----------
+    space : str, Path or dict, default="default"
+        A built-in name, a YAML file, or a dict, which may hold estimator objects.
+    metric : str, default="r2"
+        What trials are ranked by. R² is the only choice.
+    n_trials : int, default=None
+        How many pipelines to try. With neither this nor ``time_budget``, the space says.
+    time_budget : float, default=None
+        Seconds for the whole ``fit``.
+    n_jobs : int, default=None
+        The number of processes: one if None, and one a core if -1.
+    random_state : int, RandomState or None, default=0
+        The same whole number gives the same model.
+
+    Attributes
+    ----------
+    description_ : str
+        The model in words.
+    trials_ : DataFrame
+        What was tried. Its scores chose the model, so they are too high as an estimate.
+
+    Examples
+    --------
+    >>> from automed import AutoMedRegressor
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> AutoMedRegressor(n_trials=3).fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.45
+    True
+    """
+
+    def __init__(
+        self,
+        space: str | Path | dict[str, Any] = "default",
+        metric: str = "r2",
+        n_trials: int | None = None,
+        time_budget: float | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        super().__init__(space, metric, n_trials, time_budget, n_jobs, random_state)
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Run the search, and fit its winner on all rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            The features.
+        y : array-like of shape (n_rows,)
+            Each row's measurement.
+        groups : array-like of shape (n_rows,), default=None
+            Rows with equal values belong to one patient, and stay together in every split.
+
+        Returns
+        -------
+        self
+        """
+        started = time.time()
+        values = np.asarray(validate_data(self, y=y), dtype=float)
+        table = self._table(X, reset=True)
+        check_consistent_length(table, values, groups)
+        patients = patient_numbers(groups, len(values))
+        if (count := count_patients(patients)) < _FEWEST_TO_VALIDATE:
+            raise InputError(f"{count} sample(s) or patient(s) are too few to hold some out.")
+        return self._search(table, values, patients, Continuous([]), started)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The expected measurement.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            The columns that ``fit`` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        return self._predicted(X)[:, 0]
+
+    def predict_interval(self, X: ArrayLike) -> np.ndarray:
+        """The ends of each row's conformal 90% prediction interval.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            The columns that ``fit`` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+        """
+        return self._predicted(X)[:, 1:]

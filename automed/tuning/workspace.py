@@ -165,7 +165,8 @@ class Workspace:
             combiner = Combiner.fit(
                 rule.meta, stacks.stacked(kept), labels, problem.outcome, problem.seed, weights
             )
-        calibration = problem.outcome.calibrate(trial.predictions, labels)
+        groups = problem.groups[self.validation(study).rows]
+        calibration = problem.outcome.calibrate(trial.predictions, labels, groups)
         validation = problem.outcome.predictions(labels, calibration.apply(trial.predictions))
         ensemble = Ensemble(pipelines, combiner, calibration, averages_gaps=not problem.is_former)
         model: FinalModel = ensemble
@@ -204,7 +205,7 @@ class Workspace:
             with unchecked():
                 predicted, note = predict()
             if not np.isfinite(predicted).all():
-                raise ValueError("The classifier gave probabilities that are not numbers.")
+                raise ValueError("The learner gave predictions that are not numbers.")
         except _OutOfTime:
             raise
         except Exception as error:

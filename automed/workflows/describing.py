@@ -168,9 +168,9 @@ def _write_ratios(record: Record) -> None:
     paths = {WINNER: record.path}
     for view in record.header.settings.views:
         paths[model_key(VIEW, view.name)] = record.path / view.folder
-    for key, formula in record.summary.formulas.items():
+    for key in record.summary.formulas:
         table = record.details.signatures[key].table()
-        write_csv(paths[key] / f"{formula.ratio}_ratios.csv", table)
+        write_csv(paths[key] / f"{record.outcome.effects.name.replace('-', '_')}.csv", table)
 
 
 def _sites(data: Dataset) -> list[str]:

@@ -118,13 +118,14 @@ def _how_far_it_moved(folder: ResultsFolder, model: Predictor, stored: Predictor
         features = folder.inputs.data(test=True).features[features.columns]
     else:
         return (
-            "The model was fitted again. How far its risks moved cannot be known, as the search "
-            "kept none of them. Its estimate is that of the first fit."
+            "The model was fitted again. How far its predictions moved cannot be known, as the "
+            "search kept none of them. Its estimate is that of the first fit."
         )
     moved = np.abs(outcome.risks(model.predict_features(features)) - before).max(axis=1)
     return (
-        f"The model was fitted again. In {len(moved):,} rows its risks moved by {moved.mean():.3f} "
-        f"on average, and by {moved.max():.3f} at most. Its estimate is that of the first fit."
+        f"The model was fitted again. In {len(moved):,} rows its predictions moved by "
+        f"{moved.mean():.3f} on average, and by {moved.max():.3f} at most. Its estimate is that "
+        "of the first fit."
     )
 
 

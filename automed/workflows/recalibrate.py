@@ -63,12 +63,12 @@ def recalibrate(
     outcome = data.outcome
     before = estimate(scored)
     figure = before[outcome.headline]
-    if figure and outcome.headline_metric.is_below_chance(figure):
+    if figure and outcome.reversed_readings and outcome.headline_metric.is_below_chance(figure):
         raise InputError(
             f"The model ranks the patients of {source.name} the wrong way round, which "
             "recalibrating cannot mend. Check that the outcome is coded as in training."
         )
-    update = outcome.recalibrate(scored.predictions.predicted, data.labels, with_slope)
+    update = outcome.recalibrate(scored.predictions.predicted, data.labels, data.groups, with_slope)
     after = estimate(_cross_validated(model, data, scored, with_slope))
     # An update keeps the order of one score, which the folds' several updates would blur.
     if model.threshold is not None:
@@ -84,12 +84,12 @@ def recalibrate(
     )
     new.save(out)
     classes = ""
-    if len(model.classes) > 2:
+    if outcome.predicts_categories and len(model.classes) > 2:
         classes = f", for {listing(model.classes, len(model.classes))}"
     observer.say(f"Wrote the recalibrated model to {out}: {update}{classes}.")
     if new.threshold != model.threshold:
         observer.say(f"Its threshold moves to {new.threshold:.3f}, so its decisions stay the same.")
-    elif new.threshold is None:
+    elif new.threshold is None and outcome.predicts_categories:
         observer.say("The predicted class is the likeliest, so some decisions change too.")
     if (count := outcome.count_scarce(data.labels, data.groups)) < _ENOUGH:
         observer.warn(
@@ -130,7 +130,9 @@ def _cross_validated(model: Predictor, data: Dataset, scored: HeldOut, with_slop
     old = scored.predictions.predicted
     parts = []
     for train, held in splits_of(assign_folds(data.strata, data.groups, FOLDS, seed=0)):
-        update = data.outcome.recalibrate(old[train], data.labels[train], with_slope)
+        update = data.outcome.recalibrate(
+            old[train], data.labels[train], data.groups[train], with_slope
+        )
         parts.append(data.held_out(held, update.apply(old[held]), _threshold(model, update)))
     joined = HeldOut.join(parts)
     return joined.take(np.argsort(joined.rows))

@@ -35,8 +35,8 @@ from automed.facts.estimates import (
     WINNER,
     PermutationTest,
 )
+from automed.facts.formulas import AnyFormula
 from automed.facts.search import FINAL
-from automed.facts.signature import AnyFormula
 from automed.files import read_json, write_bytes, write_csv, write_json
 from automed.model.formula import adjustments, formula_of
 from automed.model.predictor import library_versions

@@ -8,7 +8,7 @@ import pandas as pd
 
 from automed.facts.estimates import WINNER, Interval
 from automed.facts.search import FINAL
-from automed.model.estimators import FittedClassifier, FittedSurvival
+from automed.model.estimators import FittedClassifier, FittedRegressor, FittedSurvival
 from automed.model.predictor import Predictor
 from automed.reporting.blocks import Figure
 from automed.reporting.report import document_of, notebook_summary
@@ -48,7 +48,7 @@ class SearchResult:
         The report's figures by name, as Matplotlib figures to change and save.
     model : Predictor
         The winner, fitted on all rows. With two classes, the positive one is last.
-    estimator : FittedClassifier or FittedSurvival
+    estimator : FittedClassifier, FittedRegressor or FittedSurvival
         The same model for scikit-learn's tools, with the classes sorted.
     predictions : DataFrame
         Each row's held-out prediction, as in ``predictions.csv``.
@@ -103,7 +103,7 @@ class SearchResult:
         return self.folder.model()
 
     @property
-    def estimator(self) -> FittedClassifier | FittedSurvival:
+    def estimator(self) -> FittedClassifier | FittedRegressor | FittedSurvival:
         return self.model.estimator
 
     @property

@@ -22,7 +22,7 @@ from automed.facts.estimates import WINNER
 from automed.observer import Observer, PythonObserver
 from automed.options import SearchOptions
 from automed.options.keywords import with_keywords
-from automed.outcomes import outcome_asked_for
+from automed.outcomes import USUAL_KIND, outcome_asked_for
 from automed.outcomes.threshold import ThresholdRule
 from automed.papers.published import published_on
 from automed.reporting.charts import warm_up
@@ -88,11 +88,15 @@ def search_dataset(
     source: Source, options: SearchOptions, observer: Observer, started: float
 ) -> SearchResult | Audit:
     """From a table or images to a data set, and on to its search."""
-    options = _checked(options)
-    space = space_for(options)  # Mistakes in the options are found before any slow reading.
+    _check(options)
+    space_for(options, outcome_asked_for(options).kind)  # A mistake shows before any slow reading.
     if is_study_file(options):
         return write_study(source, options, observer)
     cohort = open_without_comparators(source, options, observer)
+    outcome = cohort.train.outcome
+    space = space_for(options, outcome.kind)
+    if "metric" not in options.model_fields_set and options.metric != outcome.headline:
+        options = options.model_copy(update={"metric": outcome.headline})
     cohort = with_step_inputs(cohort, options, space, observer)
     check_enough_patients(cohort.train)
     check_are_features(options.force, cohort, "--force")
@@ -159,8 +163,8 @@ def search_cohort(
     return SearchResult(folder.path)
 
 
-def _checked(options: SearchOptions) -> SearchOptions:
-    """Refuse options that do not go together. Trials are ranked by the outcome's own metric."""
+def _check(options: SearchOptions) -> None:
+    """Refuse options that do not go together."""
     if options.permutations and options.time:
         raise InputError(
             "--permutations repeats a search of a fixed size. Use --trials, not --time."
@@ -170,14 +174,10 @@ def _checked(options: SearchOptions) -> SearchOptions:
             "With --outer site the sites are the folds. Leave out --folds and --repeats."
         )
     ThresholdRule.parse(options.threshold)
-    headline = outcome_asked_for(options).headline
-    if "metric" in options.model_fields_set or options.metric == headline:
-        return options
-    return options.model_copy(update={"metric": headline})
 
 
-def space_for(options: SearchOptions) -> Space:
-    space = load_space(options.space, outcome_asked_for(options).kind)
+def space_for(options: SearchOptions, kind: str = USUAL_KIND) -> Space:
+    space = load_space(options.space, kind)
     if sampler := options.search_settings.sampler:
         space = space.model_copy(update={"sampler": sampler})
     if options.max_features is None:

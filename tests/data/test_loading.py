@@ -31,7 +31,7 @@ def test_classes(patients, load, labels, positive, classes, guessed):
     [
         ({"target": None}, "--target COLUMN"),
         ({"target": "diagnose"}, "Did you mean diagnosis"),
-        ({"target": "marker"}, "limit of 50 classes"),
+        ({"target": "marker", "outcome": "classes"}, "limit of 50 classes"),
         ({"target": "ward"}, "only one class"),
         ({"positive": "M"}, "holds benign, malignant"),
         ({"drop": ("*",)}, "no feature columns"),

@@ -131,7 +131,7 @@ def test_export_gives_the_stored_model_and_says_how_far_a_refit_moves(search, ca
 
     folder.model_path.write_bytes(b"damaged")
     export(str(folder.path), Path("again.pkl"))
-    assert f"In {ROWS} rows its risks moved by 0.000 on average" in caplog.text
+    assert f"In {ROWS} rows its predictions moved by 0.000 on average" in caplog.text
 
 
 @pytest.mark.filterwarnings("ignore:This model was made with")
@@ -143,4 +143,4 @@ def test_a_released_model_is_exported_as_it_is_or_without_its_rows(tmp_path, cap
     assert Path("old.pkl").read_bytes() == Path("results/survival/model.pkl").read_bytes()
     assert old.rows_held == automed.SearchResult("results/survival").summary.rows > 0
     assert export("results/survival", Path("new.pkl"), anew=True).rows_held == 0
-    assert "its risks moved by 0.0" in caplog.text
+    assert "its predictions moved by 0.0" in caplog.text

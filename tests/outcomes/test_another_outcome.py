@@ -80,7 +80,7 @@ class Amount(Outcome):
         model.fit(X, labels)
         return SimpleNamespace(predict=lambda X: model.predict(X)[:, None])
 
-    def calibrate(self, predicted, labels):
+    def calibrate(self, predicted, labels, groups):
         return SimpleNamespace(apply=unchanged, n_columns=1)
 
     def prior(self, labels):

@@ -35,7 +35,7 @@ def patients(seed, rows=200, slope=1.0, shift=0.0):
     ("change", "headline"),
     [
         ({}, "On 200 external patients, the model distinguished"),
-        ({"slope": -1}, "The model failed the external test: its risks were reversed."),
+        ({"slope": -1}, "The model failed the external test: the risks were reversed."),
         ({"slope": 0}, "The model failed the external test. It had"),
         ({"slope": 0.2}, "The model did clearly worse in the external test than"),
         ({"shift": -2}, "The risks shifted greatly in the external test."),

@@ -40,7 +40,7 @@ def data(simulated):
 def predictions(data):
     X, labels, _ = data
     raw = X[:, :1].round(1)  # With tied scores.
-    return OUTCOME.predictions(labels, OUTCOME.calibrate(raw, labels).apply(raw))
+    return OUTCOME.predictions(labels, OUTCOME.calibrate(raw, labels, np.arange(len(X))).apply(raw))
 
 
 def measured(name, predictions, weights=None):
@@ -110,7 +110,7 @@ def test_risks_are_breslows(data, predictions):
 def test_a_useless_score_keeps_its_order_and_gives_nearly_everyones_risk(data, factor):
     X, labels, _ = data
     raw = factor * X[:, :1]
-    scores, _, risks = OUTCOME.calibrate(raw, labels).apply(raw).T
+    scores, _, risks = OUTCOME.calibrate(raw, labels, np.arange(len(X))).apply(raw).T
     assert np.argsort(scores, stable=True).tolist() == np.argsort(raw[:, 0], stable=True).tolist()
     assert risks == pytest.approx(incidence(labels).at(36), abs=0.03)
 
@@ -136,7 +136,7 @@ def test_with_a_competing_event_risks_are_cumulative_incidences(simulated):
         table["status"].to_numpy(), labels["time"]
     )
     assert incidence(labels).at(times) == pytest.approx(curves[1])
-    risks = OUTCOME.calibrate(X[:, :1], labels).apply(X[:, :1])
+    risks = OUTCOME.calibrate(X[:, :1], labels, np.arange(len(X))).apply(X[:, :1])
     naive = incidence(follow_up(labels["event"], labels["time"])).at(36)
     assert risks[:, 2].mean() == pytest.approx(incidence(labels).at(36), abs=0.01)
     assert naive > risks[:, 2].mean() + 0.15

@@ -138,6 +138,7 @@ class FollowUpFinder:
     """``matrix`` has a column for each of ``names``, and ``labels`` each row's category.
 
     ``duration`` is the outcome's own time, if it has one. Its labels are then 1 for the event.
+    Only an outcome that ``is_event`` can have a time of its own among the columns.
     """
 
     names: list[str]
@@ -145,6 +146,7 @@ class FollowUpFinder:
     is_text: np.ndarray
     labels: np.ndarray
     duration: np.ndarray | None = None
+    is_event: bool = True
     _times: dict[str, np.ndarray] = field(default_factory=dict)
     _found: dict[str, str] = field(default_factory=dict)
 
@@ -230,7 +232,7 @@ class FollowUpFinder:
 
     def _lone_times(self) -> Iterator[tuple[str, str]]:
         """A time to the outcome is short in those who have it, and no measurement comes close."""
-        if self.labels.max() != 1:
+        if self.labels.max() != 1 or not self.is_event:
             return
         is_case = self.labels == 1
         sizes = {}
@@ -254,9 +256,9 @@ class FollowUpFinder:
 
         A risk factor may foretell an event's time, but not also when the others were last seen.
         """
-        overall = np.abs(_rank_correlations(self.matrix, time))
+        overall = np.abs(rank_correlations(self.matrix, time))
         by_kind = [
-            _rank_correlations(self.matrix[rows], time[rows])
+            rank_correlations(self.matrix[rows], time[rows])
             for rows in (self.labels == 0, self.labels == 1)
         ]
         for at in np.flatnonzero(
@@ -417,7 +419,8 @@ def _correlation_errors(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.corrcoef(ranks.T)[0, 1] * np.sqrt(len(ranks)))
 
 
-def _rank_correlations(matrix: np.ndarray, time: np.ndarray) -> np.ndarray:
+@np.errstate(all="ignore")
+def rank_correlations(matrix: np.ndarray, time: np.ndarray) -> np.ndarray:
     """Each column's, on the rows where it has a value. It is 0 where those are too few."""
     rows = np.random.default_rng(0).permutation(len(time))[:_ROWS_TO_RANK]
     cells = matrix[rows]

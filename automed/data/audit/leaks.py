@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from automed.data.audit.definitions import find_definitions, log_orders
-from automed.data.audit.follow_up import FollowUpFinder
+from automed.data.audit.follow_up import FollowUpFinder, rank_correlations
 from automed.data.audit.rows import numeric_codes
 from automed.data.dataset import Dataset
 from automed.questions import Question
@@ -15,6 +15,7 @@ from automed.statistics.columns import centred_ranks
 from automed.tables.names import joined, listing
 
 _AGREEMENT = 0.97  # Balanced accuracy, which leaves room for a few slips in a copied column.
+_NEAR_COPY = 0.95  # Two readings of one measurement seldom agree better.
 _MOST_LEVELS = 20
 _MOST_NAMED = 40  # In the message, whose flag still lists them all.
 _MOST_IN_A_LINE = 2
@@ -43,7 +44,12 @@ def leak_questions(
     features = data.features
     outcome = data.outcome
     duration = next(iter(outcome.follow_up_times(data.labels).values()), None)
-    found, times = find_leaks(pd.concat([features, unused], axis=1), data.categories, duration)
+    found, times = find_leaks(
+        pd.concat([features, unused], axis=1),
+        data.categories,
+        duration,
+        outcome.amounts(data.labels),
+    )
     leaks = {name: found[name] for name in features if name in found and name not in exempt}
     if not leaks:
         return
@@ -66,16 +72,26 @@ def leak_questions(
 
 
 def find_leaks(
-    columns: pd.DataFrame, labels: np.ndarray, duration: np.ndarray | None = None
+    columns: pd.DataFrame,
+    labels: np.ndarray,
+    duration: np.ndarray | None = None,
+    amounts: np.ndarray | None = None,
 ) -> tuple[dict[str, str], list[str]]:
-    """Each column that reveals the labels or is follow-up, with its cause; and the times."""
+    """Each column that reveals the labels or is follow-up, with its cause; and the times.
+
+    ``amounts`` has the outcome as numbers, if it is ordered.
+    """
     names = columns.columns.tolist()
     matrix, is_text = numeric_codes(columns)
-    finder = FollowUpFinder(names, matrix, is_text, labels, duration)
+    finder = FollowUpFinder(names, matrix, is_text, labels, duration, is_event=amounts is None)
     follow_up = finder.find()
     if log_orders(labels) <= log(_CHANCE_ORDERS * max(len(names), 1)):
         return follow_up, finder.times  # With so few rows, noise could separate the classes.
     restating: dict[str, str] = {}
+    if amounts is not None:
+        likeness = np.abs(rank_correlations(matrix, amounts))
+        for at in np.flatnonzero(likeness > _NEAR_COPY):
+            restating[names[at]] = f"is a near copy of it (rank correlation {likeness[at]:.2f})"
     for cause, found in (
         ("restates it by where it is missing", _by_gaps(np.isnan(matrix), labels)),
         (_RESTATES, _by_levels(matrix, is_text, labels)),

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from automed.facts.performance import CalibrationCurve, CalibrationPlot
+from automed.outcomes.base import Outcome
 from automed.outcomes.metric import CALIBRATION_MEASURES
 from automed.outcomes.wording import CALIBRATION_IDEALS
 from automed.reporting.blocks import Block, Figure, Table
@@ -24,10 +25,9 @@ def calibration_blocks(
     for plot in plots:
         ending = re.sub(r"[^\w-]", "_", plot.when.removeprefix(" at").replace(" ", "-"))
         if plot.by_event:
-            titles = subject.names.titles
-            by_label = dict(zip(map(str, subject.outcome.names), titles, strict=True))
+            by_label = subject.outcome.event_titles(subject.names.titles)
             names = [by_label[curve.event] for curve in plot.curves]
-            yield _by_class(plot, names, prefix)
+            yield _by_event(plot, names, subject.outcome, prefix)
         else:
             names = [title_of(c.model, subject.outcome, subject.names.model) for c in plot.curves]
         names = wrapped_names(names, 24)
@@ -35,17 +35,25 @@ def calibration_blocks(
         yield _decision_curve(plot, names, f"{prefix}decision-curve{ending}")
 
 
-def _by_class(plot: CalibrationPlot, names: list[str], prefix: str) -> Table:
+def _by_event(plot: CalibrationPlot, names: list[str], outcome: Outcome, prefix: str) -> Table:
     rows = []
     for name, curve in zip(names, plot.curves, strict=True):
         check = curve.check
         figures = {CALIBRATION_MEASURES[key].title: each for key, each in check.estimate.items()}
         rows.append(
-            {"Class": name, "Mean risk": check.mean_risk, "Observed": check.observed} | figures
+            {
+                outcome.event_kind.capitalize(): name,
+                "Mean risk": check.mean_risk,
+                "Observed": check.observed,
+            }
+            | figures
         )
-    caption = f"Each class against the rest, with 95% intervals. {CALIBRATION_IDEALS}"
+    caption = f"{outcome.events_note}, with 95% intervals. {CALIBRATION_IDEALS}"
     return Table(
-        prefix + "calibration", caption, pd.DataFrame(rows), heading="Calibration by class"
+        prefix + "calibration",
+        caption,
+        pd.DataFrame(rows),
+        heading=f"Calibration by {outcome.event_kind}",
     )
 
 
@@ -87,7 +95,7 @@ def _calibration(plot: CalibrationPlot, names: list[str], file_name: str) -> Fig
         caption += ", and the shaded band its 95% interval at each risk"
     caption += ". The histogram counts the rows by the model's risk"
     if plot.by_event:
-        caption += " of each class"
+        caption += ", for each curve"
     return Figure(file_name, f"{caption}.", Chart(draw, height=_height(names)))
 
 

@@ -22,6 +22,7 @@ from automed.reporting.charts import (
     wrapped_names,
 )
 from automed.reporting.findings import title_of
+from automed.reporting.sections.agreement import agreement_figures
 from automed.results.record import Subject, Summary
 
 _UNIT: dict[str, Any] = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02)}
@@ -42,8 +43,10 @@ def outcome_blocks(
         yield Table(prefix + "classes", note, cells, heading="Performance by class")
     if drawn := _with_areas(subject, scores, facts, facts.roc, 28):
         yield _roc(drawn, performance, prefix)
-        drawn = _with_areas(subject, scores, facts, facts.precision_recall, 28)
+    if drawn := _with_areas(subject, scores, facts, facts.precision_recall, 28):
         yield _precision_recall(drawn, facts.prevalence, prefix)
+    if facts.agreement:
+        yield from agreement_figures(facts.agreement, subject.names.outcome, prefix)
     if facts.risk_groups:
         yield _risk_group_curves(facts.risk_groups, prefix)
         yield _risk_group_table(facts.risk_groups, subject.names, prefix)
@@ -87,7 +90,10 @@ def _with_areas(
     titles = []
     areas = []
     for curve in curves:
-        if curve.category is None:
+        if curve.cut is not None:
+            titles.append(f"{subject.names.titles[curve.cut]} or higher")
+            areas.append(scores.estimate[curve.metric])
+        elif curve.category is None:
             titles.append(title_of(curve.model, subject.outcome, subject.names.model))
             areas.append(by_model[curve.model].get(curve.metric))
         else:

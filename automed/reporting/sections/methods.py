@@ -46,6 +46,7 @@ _IN_A_PAPER = {
     "SMOTE-Tomek": "SMOTE-Tomek (Batista et al., 2004)",
     "SMOTE-ENN": "SMOTE-ENN (Batista et al., 2004)",
     "SVM": "support vector machines (SVM; Cortes and Vapnik, 1995)",
+    "SVR": "support vector regression (SVR)",
     "KNN": "k nearest neighbours (KNN)",
     "LDA": "linear discriminant analysis (LDA)",
     "random forest": "random forest (Breiman, 2001)",
@@ -231,7 +232,7 @@ def _form_of_the_model(record: Record, trials: TrialFacts) -> Iterator[str]:
             "interpolation between simulated points, so that it holds no patient's row."
         )
     if trials.is_row_free and not summary.rows_held:
-        yield "Pipelines that store patients' rows (SVM, KNN) were kept out of the final model."
+        yield "Pipelines that store patients' rows, such as SVMs, were kept out of the final model."
     if summary.complete_cases and not summary.signature:
         yield "A row with missing values got the mean prediction over 24 plausible completions."
 
@@ -354,9 +355,12 @@ def _sites(record: Record) -> Iterator[str]:
         yield "Too few patients shared a site with another class to separate site from outcome."
         return
     outcome = record.outcome
+    unit = "site"
+    if outcome.headline_metric.pooling is Pooling.SITES:
+        unit = "site and fold"
     yield (
         f"The {outcome.headline_metric.title}, its interval and its differences between models "
-        "compare only patients of the same site and fold; each such set was weighted "
+        f"compare only patients of the same {unit}; each such set was weighted "
         f"{outcome.site_weights}. The metrics that do not rank are over all sites. The site alone "
         "was scored by the outcomes of its other patients, in a cross-validation of its own."
     )
@@ -476,13 +480,13 @@ def _description(record: Record) -> Iterator[str]:
             "by the criteria of Riley et al. (2020)."
         )
     if clinical := record.patients.clinical:
-        model = {"odds": "logistic", "hazard": "Cox"}[record.outcome.ratio]
+        effects = record.outcome.effects
         kinds = "univariable"
         if clinical.is_adjusted:
             kinds += " and, in complete cases, multivariable"
         yield (
-            f"{record.outcome.ratio.capitalize()} ratios of the clinical predictors came from "
-            f"{kinds} {model} regression of the training cohort, with Wald's tests."
+            f"{effects.title} of the clinical predictors came from "
+            f"{kinds} {effects.regression} regression of the training cohort, with Wald's tests."
         )
         if record.summary.groups < record.summary.rows:
             yield "Their variances counted all rows of a patient as one observation."
@@ -511,11 +515,12 @@ def _calibration(record: Record) -> Iterator[str]:
 
 def _signature(record: Record) -> Iterator[str]:
     summary = record.summary
-    if formula := summary.signature:
-        yield (
-            f"{formula.ratio.capitalize()} ratios came from a refit of the signature's terms with "
-            "only a weak normal prior (SD 2.5 per SD of a term)."
-        )
+    if summary.signature:
+        effects = record.outcome.effects
+        prior = "no penalty"
+        if effects.are_ratios:
+            prior = "only a weak normal prior (SD 2.5 per SD of a term)"
+        yield f"{effects.title} came from a refit of the signature's terms with {prior}."
         if _selectors(record):
             yield (
                 "The intervals of selected terms were Bonferroni-adjusted for the number of "

@@ -1,12 +1,13 @@
-"""Odds and hazard ratios of the clinical columns, and how any such ratio is written."""
+"""The ratios or coefficients of the clinical columns, and how any of them is written."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from automed.facts.cohort import TestedRatio
+from automed.facts.cohort import TestedRatio, significant
 from automed.facts.estimates import Interval
+from automed.facts.signature import Effects
 from automed.reporting.blocks import Block, Hint, Shown, Table, shown_p
 from automed.results.record import Record
 from automed.tables.names import counted
@@ -17,18 +18,19 @@ def clinical_ratios(record: Record) -> Iterator[Block]:
     if facts is None:
         return
     labels = record.names.labels
+    effects = record.outcome.effects
     rows = []
     for ratio in facts.ratios:
         row: dict[str, object] = {}
-        if len(labels) > 2:
+        if record.outcome.predicts_categories and len(labels) > 2:
             row["Outcome"] = f"{labels[ratio.category]} against {labels[0]}"
         row["Predictor"] = ratio.column
         if ratio.level is not None:
             row["Predictor"] = f"{ratio.column}: {ratio.level}"
         row |= {"For": step_text(ratio.step, ratio.against), "Rows": ratio.rows}
-        row |= _with_p("Univariable", ratio.alone)
+        row |= _with_p("Univariable", ratio.alone, effects)
         if facts.is_adjusted:
-            row |= _with_p("Multivariable", ratio.adjusted)
+            row |= _with_p("Multivariable", ratio.adjusted, effects)
         rows.append(row)
     caption = "In the training cohort, with 95% intervals. These regressions are not the model. "
     if facts.is_adjusted:
@@ -38,19 +40,19 @@ def clinical_ratios(record: Record) -> Iterator[Block]:
         )
     elif len({ratio.column for ratio in facts.ratios}) > 1:
         caption += "There are too few complete rows or events for a multivariable regression. "
-    caption += "A dash marks a ratio that cannot be estimated."
-    heading = f"{record.outcome.ratio.capitalize()} ratios of the clinical predictors"
+    caption += "A dash marks one that cannot be estimated."
+    heading = f"{effects.title} of the clinical predictors"
     yield Table("clinical-ratios", caption, pd.DataFrame(rows), heading=heading)
     if facts.left_out:
         more = counted(facts.left_out, "more clinical column")
         yield Hint(f"The table leaves out {more}. --describe chooses its columns.")
 
 
-def _with_p(title: str, ratio: TestedRatio | None) -> dict[str, Shown | None]:
+def _with_p(title: str, ratio: TestedRatio | None, effects: Effects) -> dict[str, Shown | None]:
     if ratio is None:
         return {title: None, f"{title} p": None}
     interval = Interval(value=ratio.value, low=ratio.low, high=ratio.high)
-    return {title: shown_ratio(interval), f"{title} p": shown_p(ratio.p)}
+    return {title: shown_ratio(interval, effects), f"{title} p": shown_p(ratio.p)}
 
 
 def step_text(step: float | None, against: str | None) -> str:
@@ -77,8 +79,14 @@ def ratio_text(ratio: float) -> str:
     return f"{ratio:.2f}"
 
 
-def shown_ratio(ratio: Interval | None) -> Shown | None:
+def effect_text(value: float, effects: Effects) -> str:
+    if effects.are_ratios:
+        return ratio_text(value)
+    return significant(value)
+
+
+def shown_ratio(ratio: Interval | None, effects: Effects) -> Shown | None:
     if ratio is None or np.isnan(ratio.value):
         return None
-    value, low, high = map(ratio_text, (ratio.value, ratio.low, ratio.high))
+    value, low, high = (effect_text(each, effects) for each in (ratio.value, ratio.low, ratio.high))
     return Shown(ratio, f"{value} ({low} to {high})")

@@ -90,7 +90,7 @@ def _model(record: Record, labels: Labels) -> Iterator[str]:
     summary = record.summary
     if formula := summary.signature:
         columns = list(dict.fromkeys(term.column for term in formula.terms))
-        shown = _see(labels, f"{formula.ratio}-ratios", "nomogram")
+        shown = _see(labels, record.outcome.effects.name, "nomogram")
         yield f"The final model had {counted(len(columns), 'predictor')}: {joined(columns)}{shown}."
     elif record.header.learns_from_columns:
         yield f"The final model was {model_in_words(summary.winner)}."
@@ -108,7 +108,7 @@ def _internal(record: Record, labels: Labels) -> Iterator[str]:
     summary = record.summary
     figure = headline_figure(summary, record.outcome)
     figure += against_chance(summary.estimate, record.outcome)
-    shown = _see(labels, "metrics", "roc", "risk-groups")
+    shown = _see(labels, "metrics", "roc", "risk-groups", "observed", "bland")
     yield f"In held-out patients, the model had {figure}{shown}."
     yield from internal_findings(summary)
     yield from _other_metrics(record, summary, "The model's", labels, "")
@@ -118,7 +118,9 @@ def _external(record: Record, labels: Labels) -> Iterator[str]:
     summary = record.summary
     if not summary.cohorts:
         return
-    shown = _see(labels, "test-metrics", "test-roc", "test-risk-groups", "external-cohorts")
+    shown = _see(
+        labels, "test-metrics", "test-roc", "test-risk-groups", "test-observed", "external-cohorts"
+    )
     yield f"The final model was applied unchanged{shown}."
     yield from findings_of_test(summary)
     if summary.test and not has_several_tests(summary):

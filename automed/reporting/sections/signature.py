@@ -7,16 +7,11 @@ import numpy as np
 import pandas as pd
 
 from automed.facts.estimates import VIEW, WINNER, model_key
-from automed.facts.signature import (
-    LEAST_RISK,
-    RAD_SCORE,
-    Nomogram,
-    SignatureFacts,
-    rad_score_lines,
-)
+from automed.facts.formulas import RiskFormula
+from automed.facts.signature import LEAST_RISK, RAD_SCORE, Nomogram, SignatureFacts, rad_score_lines
 from automed.reporting.blocks import Block, Figure, Hint, Listing, Shown, Table
 from automed.reporting.charts import FULL, GREY, Chart, wrapped_names
-from automed.reporting.sections.ratios import ratio_text, shown_ratio, step_text
+from automed.reporting.sections.ratios import effect_text, shown_ratio, step_text
 from automed.results.record import Record
 
 _POINTS_A_LETTER = 1.25  # The width of a tick's letter, on the scale from 0 to 100.
@@ -39,7 +34,7 @@ def signature(record: Record) -> Iterator[Block]:
         yield Listing(lines)
         yield Hint("automed predict gives it for each patient, in the column rad_score.")
     yield _ratios(record, facts, "", "")
-    if facts.nomogram:
+    if facts.nomogram and isinstance(formula, RiskFormula):
         yield from _nomogram(facts.nomogram, formula.risk_titles(record.names))
 
 
@@ -60,7 +55,7 @@ def view_models(record: Record) -> Iterator[Block]:
 
 
 def _ratios(record: Record, facts: SignatureFacts, prefix: str, of: str) -> Table:
-    kind = record.outcome.ratio
+    effects = record.outcome.effects
     compared = list(dict.fromkeys(ratio.outcome for ratio in facts.ratios))
     first, *later = record.names.labels
     rows = []
@@ -70,9 +65,11 @@ def _ratios(record: Record, facts: SignatureFacts, prefix: str, of: str) -> Tabl
             "Term": ratio.column,
             "For": step_text(ratio.step, ratio.against),
             "Chosen by": "selection",
-            "In the model": Shown(ratio.in_model_per_step, ratio_text(ratio.in_model_per_step)),
-            "Refitted (95% interval)": shown_ratio(ratio.per_step),
-            "Refitted, per SD": shown_ratio(ratio.per_sd),
+            "In the model": Shown(
+                ratio.in_model_per_step, effect_text(ratio.in_model_per_step, effects)
+            ),
+            "Refitted (95% interval)": shown_ratio(ratio.per_step, effects),
+            "Refitted, per SD": shown_ratio(ratio.per_sd, effects),
         }
         if ratio.level is not None:
             row["Term"] = f"{ratio.column} is {ratio.level}"
@@ -84,16 +81,17 @@ def _ratios(record: Record, facts: SignatureFacts, prefix: str, of: str) -> Tabl
         del cells["Outcome"]
     if all(ratio.selected for ratio in facts.ratios):
         del cells["Chosen by"]
-    caption = "The model's own ratios are shrunk by its penalty, and the refit's are not."
+    noun, null = "coefficient", 0
+    if effects.are_ratios:
+        noun, null = "ratio", 1
+    caption = f"The model's own {noun}s are shrunk by its penalty, and the refit's are not."
     if any(ratio.selected for ratio in facts.ratios):
         caption += (
             " Selection favours terms that look strong by chance, so a selected term's refitted "
-            "ratio is too far from 1. Its interval is widened to allow for a choice among "
+            f"{noun} is too far from {null}. Its interval is widened to allow for a choice among "
             f"{facts.candidates:,} candidates (Bonferroni)."
         )
-    return Table(
-        f"{prefix}{kind}-ratios", caption, cells, heading=f"{kind.capitalize()} ratios{of}"
-    )
+    return Table(prefix + effects.name, caption, cells, heading=effects.title + of)
 
 
 class Axis(NamedTuple):

@@ -25,13 +25,14 @@ export function showResult(model, reading) {
   fill($("drivers"), element("h2", {}, "What drove it"), drivers(model, reading));
 }
 
-function prediction(model, { figure: value, words, threshold, earlier_risks, shares, decision }) {
+function prediction(model, shown) {
+  const { figure: value, words, threshold, earlier_risks, shares, is_ordered, decision } = shown;
   const headline = [element("strong", { id: "risk" }, figure(model, value)), words];
   const earlier = Object.entries(earlier_risks).map(([title, share]) =>
     element("p", {}, `${percent(share)} risk of ${title}`),
   );
   const bars = Object.entries(shares)
-    .sort(([, a], [, b]) => b - a)
+    .sort(([, a], [, b]) => (is_ordered ? 0 : b - a))
     .map(([name, share]) => byClass(name, [part("bar", { width: place(share) })], percent(share)));
   return [
     element("p", { className: "headline" }, headline),
@@ -60,7 +61,7 @@ function drivers(model, reading) {
   if (model.fine_tuned)
     return hint("A fine-tuned network reads pixels, so it has no features to show.");
   if (!reading.drivers.length)
-    return hint("No feature moved this prediction by half a point or more.");
+    return hint("No feature moved this prediction noticeably.");
   const byTitle = (byName) =>
     Object.fromEntries(Object.entries(byName).map(([name, each]) => [model.titles[name], each]));
   const titled = (each) => ({ ...each, ranges: byTitle(each.ranges), shares: byTitle(each.shares) });
