@@ -52,6 +52,13 @@ def trial_facts(
             titles = {each.title for each in tried if each.name != "none"}
             components[title] = sorted(titles, key=str.casefold) + ["none"] * ("none" in used)
         notes |= {each.note for each in tried if each.note}
+    if any(
+        choice_of(each.params, "classifier").settings.get("transform_target") for each in pipelines
+    ):
+        notes.add(
+            "If the outcome had a long upper tail in their training rows, some pipelines learned "
+            "its square root or logarithm, which was undone by smearing (Duan, 1983)."
+        )
     has_kernels = any("kernel ridge" in title for title in components["classifier"])
     if has_kernels and n_rows > MOST_ROWS_TO_SOLVE_EXACTLY:
         notes.add(

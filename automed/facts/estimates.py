@@ -25,6 +25,7 @@ FEWEST_TO_SHOW = 5  # A smaller subgroup or category could identify a person.
 # signal, the true variance is twice that of a bootstrap of the predictions in theory, and a little
 # more in simulated searches.
 MOST_INFLATION = 2.25
+_LEAST_FOR_THREE_DECIMALS = 0.01
 LEAST_FAULT = 1.25  # Miscalibration is reported only if it is at least this factor.
 # Bonferroni: the intercept and the slope share a 5% error rate, which widens a 95% interval so.
 _WIDENING_FOR_TWO_TESTS = 2.241403 / 1.959964
@@ -70,6 +71,8 @@ class Interval(BaseModel):
     high: float
 
     def __str__(self) -> str:
+        if 0 < max(-self.low, self.high) < _LEAST_FOR_THREE_DECIMALS:  # Errors in small units.
+            return f"{self.value:z.3g} ({self.low:z.3g} to {self.high:z.3g})"
         if self.low < 0:
             return f"{self.value:z.3f} ({limit_text(self.low)} to {limit_text(self.high)})"
         return f"{self.value:z.3f} ({self.low:z.3f}-{self.high:z.3f})"

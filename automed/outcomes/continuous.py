@@ -17,6 +17,7 @@ from automed.options import TableOptions
 from automed.outcomes.base import HeldOut, LinearForm, Outcome, Regression
 from automed.outcomes.continuous_metrics import METRICS, agreement
 from automed.outcomes.continuous_models import (
+    COVERAGE,
     OwnUnits,
     PredictionIntervals,
     Regressor,
@@ -36,6 +37,7 @@ from automed.tables.names import joined, match_names
 _FEW_VALUES = 10  # With no more, numbers are classes or grades.
 _MANY_VALUES = 20  # With more, they are measurements even if each has enough rows for a class.
 _MOST_WORDS = 5  # Different ones, among measurements.
+_LOW_COVERAGE = 0.85
 _LARGE_BIAS = 0.25  # As a share of the RMSE.
 
 
@@ -191,7 +193,8 @@ class Continuous(ContinuousWording, Outcome):
     def facts(self, models: Mapping[str, HeldOut]) -> OutcomeFacts:
         winner = models[WINNER]
         facts = OutcomeFacts(agreement=agreement(winner))
-        bias, rmse, slope = estimate(winner, names=["bias", "rmse", "calibration_slope"]).values()
+        names = ["bias", "rmse", "calibration_slope", "coverage"]
+        bias, rmse, slope, covered = estimate(winner, names=names).values()
         faults = []
         if (
             bias
@@ -206,6 +209,8 @@ class Continuous(ContinuousWording, Outcome):
             and not 1 / LEAST_FAULT < slope.value < LEAST_FAULT
         ):
             faults.append(f"a slope of {slope.value:z.2f}, where 1 is ideal")
+        if covered and covered.high < COVERAGE and covered.value < _LOW_COVERAGE:
+            faults.append(f"90% prediction intervals that hold only {covered.value:.0%}")
         if faults:
             facts.warnings.append(f"Calibration fails in these patients, with {joined(faults)}.")
         return facts

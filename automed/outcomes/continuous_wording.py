@@ -19,6 +19,7 @@ class ContinuousWording(Wording):
     site_weights = "by its number of rows, with errors and outcomes measured from their means there"
     known_when = "before the outcome is measured"
     below_chance = "it did worse than those patients' own mean"
+    over_all_sites = "The other metrics"
     reversed_readings = False
     shows_baseline_metrics = True
     no_cases = "A model of a measurement saves no cases, and is not retrained here."

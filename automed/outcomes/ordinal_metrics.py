@@ -9,11 +9,10 @@ from automed.facts.estimates import Label
 from automed.outcomes.class_metrics import accuracy
 from automed.outcomes.metric import Metric, Pooling, Predictions
 from automed.statistics.concordance import grade_concordance
-from automed.statistics.discrimination import auc, auc_count, patients_behind_auc
+from automed.statistics.discrimination import auc, patients_behind_auc
 from automed.statistics.grades import weighted_kappa
 from automed.statistics.intervals import count_of_mean, error_interval, normal_interval
 from automed.statistics.measurements import mean_of
-from automed.statistics.splits import count_patients
 
 Measure = Callable[[Predictions, np.ndarray], np.ndarray]
 
@@ -22,7 +21,7 @@ def ordinal_metrics(grades: Sequence[Label]) -> dict[str, Metric]:
     ranking = partial(Metric, chance=0.5, pooling=Pooling.SITES)
     of_risks = partial(Metric, needs_risks=True)
     metrics = {
-        "c_index": ranking("C-index", _concordance, patients=_count_of_c, ranks_trials=True),
+        "c_index": ranking("C-index", _concordance, interval=error_interval, ranks_trials=True),
         "weighted_kappa": of_risks(
             "Weighted kappa", _of_grades(_kappa), bounds=(-1, 1), interval=normal_interval
         ),
@@ -36,20 +35,11 @@ def ordinal_metrics(grades: Sequence[Label]) -> dict[str, Metric]:
         ),
     }
     for cut in range(1, len(grades)):
-        title = f"AUC, {grades[cut]} or higher"
+        title = f"AUC for {grades[cut]} or higher"
         metrics[f"auc_cut_{cut}"] = ranking(
             title, partial(_auc, cut), patients=partial(_count_of_auc, cut)
         )
     return metrics
-
-
-def _count_of_c(predictions: Predictions, groups: np.ndarray, value: float) -> float:
-    """The effective sample size: that of an AUC of the other patients against all.
-
-    The others are those who do not have the commonest grade.
-    """
-    others = predictions.labels != np.bincount(predictions.labels).argmax()
-    return auc_count(value, count_patients(groups[others]), count_patients(groups))
 
 
 def at_least(predicted: np.ndarray) -> np.ndarray:

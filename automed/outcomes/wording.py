@@ -96,6 +96,7 @@ class Wording:
     counted_events: ClassVar[str] = ""  # Ends "Events are patients ...", for the sample size.
     known_when: ClassVar[str] = "before the outcome"  # By when a feature must be known.
     below_chance: ClassVar[str] = "the risks were reversed"  # What a figure below chance shows.
+    over_all_sites: ClassVar[str] = "The metrics that do not rank"
     reversed_readings: ClassVar[bool] = True  # Whether readings below chance are the wrong way up.
     events_note: ClassVar[str] = "Each class against the rest"  # Where there are several events.
     event_kind: ClassVar[str] = "class"

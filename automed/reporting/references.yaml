@@ -28,6 +28,9 @@ Cubuk et al., 2019: >-
 DeLong et al., 1988: >-
   DeLong ER, DeLong DM, Clarke-Pearson DL. Comparing the areas under two or more correlated
   receiver operating characteristic curves: a nonparametric approach. Biometrics 1988;44:837-845.
+Duan, 1983: >-
+  Duan N. Smearing estimate: a nonparametric retransformation method. J Am Stat Assoc
+  1983;78:605-610.
 Edwards and Hsu, 1983: >-
   Edwards DG, Hsu JC. Multiple comparisons with the best treatment. J Am Stat Assoc
   1983;78:965-971.

@@ -190,7 +190,11 @@ def _standing(summary: Summary) -> Iterator[str]:
     for other in (summary.test or summary).comparisons:
         if other.lead:
             rivals.setdefault(other.lead.sign * metric.sign, []).append(rival_name(summary, other))
-    if parts := [f"{STANDINGS[sign]} {joined(rivals[sign])}" for sign in sorted(rivals)[::-1]]:
+    parts = [
+        f"{STANDINGS[sign]} {joined(rivals[sign], 'and' if sign else 'or')}"
+        for sign in sorted(rivals, reverse=True)
+    ]
+    if parts:
         subject = "It"
         if summary.test:
             subject = f"Externally{name_of_test(summary)}, it"

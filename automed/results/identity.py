@@ -29,8 +29,9 @@ from automed.tuning.space import Space
 from automed.tuning.space_files import BUILT_IN_SPACES
 
 # Raise this in a release that changes a default, a built-in space, or which trials a search runs.
-ENGINE = 4
+ENGINE = 5
 FIRST_ROW_FREE_ENGINE = 4
+FIRST_ENGINE_TO_WIDEN_SLOPES = 5
 
 
 @dataclass(frozen=True)

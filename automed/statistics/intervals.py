@@ -73,9 +73,9 @@ def proportion_interval(
 def error_interval(
     value: float, variance: float, patients: float, inflation: float
 ) -> tuple[float, float]:
-    """As :func:`proportion_interval` without its cap, for a mean squared error from 0 to 1.
+    """As :func:`proportion_interval` without its cap, for a mean from 0 to 1.
 
-    Such an error varies less than a proportion of its size.
+    A mean squared error, or a concordance of many grades, varies less than a proportion.
     """
     return wilson_ends(value, _effective_count(value, variance, patients) / inflation)
 

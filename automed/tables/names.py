@@ -131,7 +131,7 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     return ", ".join(texts[:most]) + more
 
 
-def joined(names: Sequence[str]) -> str:
+def joined(names: Sequence[str], word: str = "and") -> str:
     """
     >>> joined(["a"]), joined(["a", "b", "c"])
     ('a', 'a, b and c')
@@ -139,7 +139,7 @@ def joined(names: Sequence[str]) -> str:
     *others, last = names
     if not others:
         return last
-    return f"{', '.join(others)} and {last}"
+    return f"{', '.join(others)} {word} {last}"
 
 
 def _loosely(name: str) -> str:

@@ -22,8 +22,15 @@ from automed.workflows.export import export
 OUTCOMES = {
     "classes": {"target": "diagnosis"},
     "survival": {"target": "died", "duration": "months"},
+    "continuous": {"target": "months"},
+    "ordinal": {"target": "grade", "outcome": "ordinal"},
 }
-PLAIN = {"classes": "logistic", "survival": "cox"}
+PLAIN = {
+    "classes": "logistic",
+    "survival": "cox",
+    "continuous": "ridge_regression",
+    "ordinal": "proportional_odds",
+}
 
 
 class SiteCentring(SamplesStep):
@@ -110,6 +117,7 @@ def patients(rows, seed, n_noise=3):
         diagnosis=np.where(ill, "malignant", "benign"),
         months=months.clip(0.01, 30),
         died=1 * (months < 30),
+        grade=np.digitize(months, [2, 10]),
     )
 
 
@@ -118,7 +126,7 @@ def search(in_process, tmp_path, monkeypatch):
     monkeypatch.setattr(Chart, "svg", "<svg/>")  # Drawing would take longer than the search.
 
     def search(kind, space, n_noise=3, **options):
-        others = {"diagnosis", "died", "months"} - set(OUTCOMES[kind].values())
+        others = {"diagnosis", "died", "months", "grade"} - set(OUTCOMES[kind].values())
         train, test = (patients(*each, n_noise).drop(columns=others) for each in ((72, 0), (30, 1)))
         if n_noise > 3:
             train.loc[:50, "lab_0"] = np.nan

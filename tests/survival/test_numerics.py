@@ -150,3 +150,13 @@ def test_a_cohort_that_ends_before_the_horizon_has_no_figures_there(predictions)
     short = follow_up(predictions.labels["event"] & (time < 20), np.minimum(time, 20))
     values = {name: measured(name, replace(predictions, labels=short)) for name in OUTCOME.metrics}
     assert [np.isnan(value) for value in values.values()] == [False] * 8 + [True] * 6
+
+
+def test_fine_and_gray_equal_r(simulated):
+    """From crr and its predict in cmprsk 2.2.12, which treats censoring at tied times otherwise."""
+    X, labels, _ = arrays(simulated(200, competing=0.03))
+    coefficients = cox.ridge_cox(X, labels, 0)
+    assert coefficients == pytest.approx([0.80380, -0.04462, 0.04613], abs=1e-3)
+    hazard = cox.PartialLikelihood(labels).hazard(X @ coefficients).at(24)
+    risks = 1 - np.exp(-hazard * np.exp(X[:2] @ coefficients))
+    assert risks == pytest.approx([0.54654, 0.54239], abs=1e-3)

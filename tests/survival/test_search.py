@@ -56,8 +56,8 @@ def competing(search, simulated):
     return table, search(table, positive=1, horizon=24, space="signature", max_features=3)
 
 
-def test_the_headline_is_harrells_c_within_each_fold(competing):
-    _, result = competing
+def test_the_headline_is_harrells_c_within_each_fold(search, simulated):
+    result = search(simulated())
     summary = json.loads((result.path / "summary.json").read_text(encoding="utf-8"))
     folds = [
         concordance_index_censored(fold["event"] == 1, fold["time"], fold["risk_score"])[0]
@@ -219,3 +219,14 @@ def test_an_estimate_from_32_events_is_not_called_unstable(in_process, tmp_path)
         result = automed.search(table, target="died", duration="months", **options)
         assert not result.summary.unstable
         assert "fewer than 20" not in result.folder.report_path.read_text("utf-8")
+
+
+def test_what_hastens_only_the_competing_event_lowers_the_risk(search):
+    random = np.random.default_rng(0)
+    age = random.normal(size=600)
+    ends = random.exponential([np.full(600, 60), np.full(600, 30), 20 * np.exp(-1.5 * age)])
+    table = pd.DataFrame({"age": age, "status": ends.argmin(axis=0), "months": ends.min(axis=0)})
+    result = search(table, positive=1, horizon=24)
+    young, old = result.model.predict_proba({"age": [-1, 1.5]})[:, 0]
+    assert young > 2 * old
+    assert result.estimate["auc_24"].low > 0.6

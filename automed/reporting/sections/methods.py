@@ -22,6 +22,7 @@ from automed.reporting.blocks import Block, Heading
 from automed.reporting.explanation import explained_rows
 from automed.reporting.findings import model_in_words, test_name, title_of, unit_of, uses_text
 from automed.reporting.sections.comparisons import cut_offs
+from automed.results.identity import FIRST_ENGINE_TO_WIDEN_SLOPES
 from automed.results.record import Record, TrainingFacts
 from automed.tables.names import counted, joined, listing
 
@@ -306,6 +307,11 @@ def _assessment(record: Record) -> Iterator[str]:
             f"{held_out.variance_factor:.2f}, a factor from 1 to {MOST_INFLATION:g} that grows as "
             "predictions depend more on the training rows."
         )
+        if record.header.engine >= FIRST_ENGINE_TO_WIDEN_SLOPES:
+            yield (
+                "A calibration slope's interval was widened to hold that of the same predictions "
+                "with an equal mean and spread in each fold."
+            )
     yield from _sites(record)
 
 
@@ -361,7 +367,7 @@ def _sites(record: Record) -> Iterator[str]:
     yield (
         f"The {outcome.headline_metric.title}, its interval and its differences between models "
         f"compare only patients of the same {unit}; each such set was weighted "
-        f"{outcome.site_weights}. The metrics that do not rank are over all sites. The site alone "
+        f"{outcome.site_weights}. {outcome.over_all_sites} are over all sites. The site alone "
         "was scored by the outcomes of its other patients, in a cross-validation of its own."
     )
     if record.details.trials and record.metric.pooling is Pooling.SITES:
@@ -383,7 +389,7 @@ def _comparisons(record: Record) -> Iterator[str]:
         )
     if summary.comparisons:
         plain = {
-            BASELINE: f"untuned {outcome.baseline_title} on all features",
+            BASELINE: f"plain {outcome.baseline_title} on all features",
             SIZE: f"{outcome.baseline_title} on the logarithm of the region's size alone",
         }
         names = [

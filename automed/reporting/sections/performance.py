@@ -8,6 +8,7 @@ import pandas as pd
 
 from automed.facts.estimates import BASELINE, ExternalCohort, Subset, p_text
 from automed.facts.performance import Performance
+from automed.outcomes.metric import Pooling
 from automed.reporting.blocks import Block, Figure, Hint, Table
 from automed.reporting.charts import COLOURS, GREY, Mark, forest
 from automed.reporting.findings import evaluation_notes, title_of
@@ -113,10 +114,12 @@ def _sites(record: Record) -> Table:
     rows = {name: site.estimate for name, site in sites.items()}
     cells = estimates_table("Site", rows, record.outcome)
     cells.insert(1, "Patients", [site.groups for site in sites.values()])
-    note = (
-        "Held-out rows, with 95% intervals. Here the folds are pooled, while the overall estimate "
-        "compares patients within folds, so it is not exactly the mean of these."
-    )
+    note = "Held-out rows, with 95% intervals."
+    if record.outcome.headline_metric.pooling is not Pooling.ROWS:
+        note += (
+            " Here the folds are pooled, while the overall estimate compares patients within "
+            "folds, so it is not exactly the mean of these."
+        )
     return Table("sites", note, cells, heading="Performance by site")
 
 
