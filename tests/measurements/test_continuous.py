@@ -69,7 +69,7 @@ def test_a_signatures_formula_is_the_model(search, measured):
     result = search(measured(), space="signature", max_features=2)
     formula = result.summary.formulas[WINNER]
     new = measured(40, 2)
-    terms = (t.coefficient * (new[t.column] - t.centre) / t.scale for t in formula.terms)
+    terms = (t.coefficients[0] * (new[t.column] - t.mean) / t.deviation for t in formula.terms)
     np.testing.assert_allclose(formula.intercept + sum(terms), result.model.predict(new))
 
 
