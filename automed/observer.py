@@ -1,13 +1,18 @@
 """How a workflow reports its messages and progress."""
 
 import logging
+import time
 
 from automed.options import Options
 from automed.options.keywords import as_arguments
 
+_SECONDS_A_LINE = 15
+
 
 class Observer:
     """Reports through ``logging``. The command line has a subclass that draws progress bars."""
+
+    _last_line = 0.0
 
     def say(self, line: str) -> None:
         logging.getLogger("automed").info(line)
@@ -16,7 +21,13 @@ class Observer:
         logging.getLogger("automed").warning(line)
 
     def advance(self, stage: str, done: float, total: float, note: str = "") -> None:
-        """Report progress. It is called often, so logging ignores it."""
+        """Report progress. It is called often, so only a few of the calls give a line."""
+        now = time.monotonic()
+        if not self._last_line:
+            self._last_line = now
+        elif now - self._last_line >= _SECONDS_A_LINE and done < total:
+            self._last_line = now
+            self.say(f"{stage}: {done / total:.0%}.")
 
 
 class PythonObserver(Observer):

@@ -42,6 +42,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
         commands.serve,
         commands.update,
         commands.rollback,
+        commands.manifest,
         commands.extract,
         commands.reproduce,
         commands.datasets,

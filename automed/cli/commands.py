@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         EvaluateOptions,
         ExtractOptions,
         FinetuneOptions,
+        ManifestOptions,
         PredictOptions,
         ReportOptions,
         ReproduceOptions,
@@ -271,8 +272,22 @@ def rollback(
     rollback(folder, to, Display())
 
 
+def manifest(
+    folder: Annotated[Path, Argument(help="A DICOM export, or any folder of scans and masks.")],
+    options: "ManifestOptions",
+    out: Annotated[Path, Option(help="The CSV file to write.")] = Path("manifest.csv"),
+) -> None:
+    """Find each patient's scans and masks in a folder, and list them for you to check."""
+    from automed.cli.display import Display, suggest
+    from automed.workflows.manifest import write_manifest
+
+    with Display() as display:
+        flags = write_manifest(folder, out, options, display)
+    suggest(["extract", out, *flags, "--preview"])
+
+
 def extract(
-    manifest: Annotated[str, Argument(help="A manifest, a folder of classes or a public cohort.")],
+    manifest: Annotated[str, Argument(help="A manifest, a folder of images or a public cohort.")],
     options: "ExtractOptions",
     out: Annotated[Path, Option(help="The CSV file to write.")] = Path("table.csv"),
     preview: Annotated[

@@ -44,6 +44,8 @@ class Display(Observer):
         console.print(line, style="yellow", soft_wrap=True)
 
     def advance(self, stage: str, done: float, total: float, note: str = "") -> None:
+        if not console.is_terminal:
+            super().advance(stage, done, total, note)
         if self._stage is None or self._stage[0] != stage:
             if self._stage:
                 self._bars.remove_task(self._stage[1])

@@ -13,7 +13,9 @@ DIGEST = "automed_image_digest"
 SIGNATURE = "automed_image_signature"
 PIXEL_SIZE = "automed_pixel_size"
 REGION_SIZE = "automed_region_size"
-METADATA = (EXTRACTION, DIGEST, SIGNATURE, PIXEL_SIZE, REGION_SIZE)
+MASK_CHECKS = "automed_mask_checks"
+METADATA = (EXTRACTION, DIGEST, SIGNATURE, PIXEL_SIZE, REGION_SIZE, MASK_CHECKS)
+DOUBTS_APART = ". "
 
 
 def feature_sets(table: pd.DataFrame, source: str) -> dict[str, object]:
@@ -37,7 +39,7 @@ def feature_sets(table: pd.DataFrame, source: str) -> dict[str, object]:
 
 
 def _definitions(extractor: dict) -> dict[str, object]:
-    common = extractor.get("settings", ""), extractor.get("volumes", False)
+    common = extractor.get("settings", ""), extractor.get("volumes", False), extractor.get("window")
     return {name: (version, *common) for name, version in dict(extractor["sets"]).items()}
 
 
@@ -45,6 +47,15 @@ def columns_by_set(sets: Iterable[str], columns: list[str]) -> dict[str, list[st
     """The columns of each feature set that has any."""
     found = {name: [column for column in columns if column.startswith(f"{name}.")] for name in sets}
     return {name: members for name, members in found.items() if members}
+
+
+def doubted_rows(table: pd.DataFrame) -> dict[str, list[int]]:
+    """The rows that each check of the masks has flagged."""
+    rows: dict[str, list[int]] = {}
+    for row, text in table.get(MASK_CHECKS, pd.Series()).dropna().items():
+        for doubt in text.split(DOUBTS_APART):
+            rows.setdefault(doubt, []).append(row)
+    return rows
 
 
 class Failure(NamedTuple):

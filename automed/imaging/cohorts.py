@@ -16,10 +16,12 @@ Pedraza et al., Proc. SPIE 9287, 2015 (DDTI).
 """
 
 import json
+import os
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -66,7 +68,7 @@ _READINGS = ["age", "sex", "composition", "echogenicity", "margins", "calcificat
 
 
 def class_folders(root: Path) -> Manifest:
-    files = _visible_files(root)
+    files = visible_files(root)
     masks = {_bare(file): file for file in files if _MASK.search(_bare(file))}
     images = [f for f in files if f.suffix.lower() not in _DOCUMENTS and not _MASK.search(_bare(f))]
     classes = {image.parts[0] for image in images if len(image.parts) > 1}
@@ -100,7 +102,7 @@ def class_folders(root: Path) -> Manifest:
     )
 
 
-def _bare(file: Path) -> str:
+def _bare(file: PurePath) -> str:
     """
     >>> _bare(Path("ill/a.1.nii.gz")), _bare(Path("a_mask.seg.nrrd"))
     ('ill/a.1', 'a_mask')
@@ -108,11 +110,19 @@ def _bare(file: Path) -> str:
     return _SUFFIX.sub("", file.as_posix())
 
 
-def _visible_files(root: Path) -> list[Path]:
-    files = (path.relative_to(root) for path in root.rglob("*") if path.is_file())
-    return sorted(
-        (file for file in files if not any(map(_is_hidden, file.parts))), key=Path.as_posix
-    )
+def has_named_masks(files: Sequence[PurePath]) -> bool:
+    """Whether some NAME_mask file lies beside its NAME, as in a folder of classes."""
+    names = {_bare(file).lower() for file in files}
+    return any(f"{name}_mask" in names for name in names)
+
+
+def visible_files(root: Path) -> list[Path]:
+    files = []
+    for folder, inner, names in os.walk(root):
+        inner[:] = [name for name in inner if not _is_hidden(name)]
+        place = Path(folder).relative_to(root)
+        files += [place / name for name in names if not _is_hidden(name)]
+    return sorted(files, key=Path.as_posix)
 
 
 def _is_hidden(name: str) -> bool:

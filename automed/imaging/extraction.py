@@ -9,11 +9,21 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from automed.data.extracted import DIGEST, EXTRACTION, PIXEL_SIZE, REGION_SIZE, SIGNATURE, Failure
+from automed.data.extracted import (
+    DIGEST,
+    DOUBTS_APART,
+    EXTRACTION,
+    MASK_CHECKS,
+    PIXEL_SIZE,
+    REGION_SIZE,
+    SIGNATURE,
+    Failure,
+)
 from automed.errors import InputError
 from automed.imaging.extractor import Extractor
-from automed.imaging.feature_set import CORRECTIONS, Details, Note
+from automed.imaging.feature_set import Details, Note, last_correction
 from automed.imaging.manifest import Manifest
+from automed.imaging.mask_checks import Doubt, doubts_in_cohort
 from automed.imaging.measuring import measure_rows, sample_features
 from automed.imaging.rows import ManifestRow, manifest_rows
 from automed.processes import process_count
@@ -28,6 +38,7 @@ class Extraction:
     failures: list[Failure]
     extractor: Extractor  # As in the table: the one to keep with a model.
     notes: list[str]  # How the rows were read, where the user may not expect it.
+    doubts: dict[int, list[Doubt]]  # By row, with the most suspicious first.
 
 
 class _Measured(NamedTuple):
@@ -88,7 +99,7 @@ def _assembled(
             noted[note].append(number)
     extractor = replace(
         rows[0].extractor,
-        corrected=not CORRECTIONS.isdisjoint(noted),
+        corrected=last_correction(noted),
         volumes=volumes,
         suv=Note.SUV in noted,
     )
@@ -100,6 +111,10 @@ def _assembled(
         ],
         list(kept),
         [DIGEST, SIGNATURE, PIXEL_SIZE, REGION_SIZE],
+    )
+    doubts = doubts_in_cohort({number: measured.details for number, measured in kept.items()})
+    about[MASK_CHECKS] = pd.Series(
+        {n: DOUBTS_APART.join(own) for n, own in doubts.items()}, dtype="str"
     )
     about.insert(0, EXTRACTION, extractor.to_json())
     # An extracted table can serve as a manifest again, and its old features are then replaced.
@@ -117,7 +132,7 @@ def _assembled(
     ]
     if extractor.region_column:
         notes.append(f"Column {extractor.region_column!r} picks each row's region of its mask.")
-    return Extraction(table, failures, extractor, notes)
+    return Extraction(table, failures, extractor, notes, doubts)
 
 
 _OTHER_KIND = "The rows mix 2D images and volumes, and it is of the rarer kind. Keep to one kind."

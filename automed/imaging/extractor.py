@@ -4,14 +4,16 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 from automed.errors import InputError
 from automed.imaging.feature_set import FeatureSet, backbone_source, feature_set, usual_name
 from automed.imaging.settings import USUAL_BINS, RadiomicsSettings
-from automed.tables.names import listing
+from automed.tables.names import joined, listing
 
-READING = 2  # Raised when the readers give other values for some files; see notes.CORRECTIONS.
+READING = 3  # Raised when the readers give other values for some files; see CORRECTED_IN.
+
+LESION = "lesion"  # What the one region is called beside its rings.
 
 _SOURCES = {
     "mammography": "the 3,356 features of automed's mammography set",
@@ -50,13 +52,20 @@ class Extractor:
     # The defaults below are how a model stored by automed 0.1, which lacks them, measures.
     region_column: str | None = ""  # None looks for one; "" is none.
     reading: int = 1
-    corrected: bool = False  # Whether reading 1 would have measured some row differently.
+    corrected: int = 0  # The latest reading that changed some row. Reading 2 stored True.
     revisions: tuple[tuple[str, str], ...] = ()  # The hub's commit of each downloaded backbone.
     settings: str = ""  # What --settings changed, as JSON.
     sequences: tuple[str, ...] = ()  # Their names, if ``image`` lists several columns.
     volumes: bool | None = False  # None until the first files have been read.
     suv: bool = False  # Whether some row was DICOM PET.
-    in_pixels: bool = False  # For a model that learned sizes in pixels. It is not stored.
+    default_region: str | None = None  # Without ``region``, the one to take of a mask's several.
+    regions: tuple[str, ...] = ()  # Their names, if ``region`` or else ``mask`` lists several.
+    rings: tuple[float, ...] = ()  # Their widths in mm.
+    series: str | None = None  # The names by which a folder's series were chosen.
+    window: tuple[float, float] | None = None
+    # These two are not stored.
+    in_pixels: bool = False  # For a model that learned sizes in pixels.
+    perturbation: int = 0
 
     @classmethod
     def create(
@@ -70,16 +79,24 @@ class Extractor:
         region: str | None = None,
         settings: RadiomicsSettings | None = None,
         label: str | None = None,
+        **more: Any,
     ) -> Self:
-        """``features`` names one set, or several with commas between them. So may ``image`` and
-        ``mask`` name several columns, for the sequences of one examination. ``label`` is the region
-        if neither ``region`` nor a column gives one."""
+        """An extractor that has not met a manifest yet.
+
+        ``features`` names one set, or several with commas between them. So may ``image``, ``mask``
+        and ``region``. ``label`` is the region if neither ``region`` nor a column gives one, and
+        ``more`` has further fields.
+        """
         names = dict.fromkeys(map(usual_name, features.split(",")))
         found = {name: feature_set(name) for name in names}
         if settings and not any(each.takes_settings for each in found.values()):
             raise InputError(
                 f"--settings is for radiomics and radiomics-filtered, not for {features}."
             )
+        if more.get("rings") and not all(each.has_regions for each in found.values()):
+            raise InputError(f"--ring is for sets that measure an outlined region, not {features}.")
+        if more.get("window") and not any(each.batches for each in found.values()):
+            raise InputError("--window is for networks, such as --features dinov2.")
         return cls(
             tuple((name, each.version) for name, each in found.items()),
             *(image or "image", mask, spacing, up, front, region or label),
@@ -88,6 +105,7 @@ class Extractor:
             revisions=tuple((name, each.revision) for name, each in found.items() if each.revision),
             settings=settings.to_text() if settings else "",
             volumes=None,
+            **more,
         )
 
     @property
@@ -99,28 +117,60 @@ class Extractor:
 
     @property
     def masks(self) -> list[str]:
-        """One column for all sequences, one for each, or none."""
+        """One column for all sequences, one for each, one for each region, or none."""
         if not self.mask:
             return []
-        if self.sequences:
+        if self.sequences or self.regions:
             return self.mask.split(",")
         return [self.mask]
 
-    def for_sequence(self, number: int) -> Self:
-        mask = self.mask
-        if mask:
-            mask = self.masks[number % len(self.masks)]
-        return replace(self, image=self.images[number], mask=mask, sequences=())
+    @property
+    def is_single(self) -> bool:
+        """Whether a row has one image, and one region of it."""
+        return not (self.sequences or self.regions or self.rings)
+
+    def parts(self) -> Iterator["Part"]:
+        """Each region and each of its rings, in each sequence."""
+        plain = replace(self, sequences=(), regions=(), rings=())
+        for at, sequence in enumerate(self.sequences or [""]):
+            for name, masks, region in self._regions():
+                mask = masks[at % len(masks)]
+                one = replace(plain, image=self.images[at], mask=mask, region=region)
+                yield Part(one, name, sequence, shares_mask=len(masks) < len(self.images))
+                for ring in self.rings:
+                    width = f"ring{ring:g}mm".replace(".", "p")
+                    yield Part(one, name * bool(self.regions) + width, sequence, ring=ring)
+
+    def _regions(self) -> Iterator[tuple[str, list[str], str | None]]:
+        """Each one's name, its mask columns, and its name or label within those masks."""
+        labels = (self.region or "").split(",")
+        if not self.regions:
+            yield LESION * bool(self.rings), self.masks or [""], self.region
+        elif len(labels) > 1:
+            for name, label in zip(self.regions, labels, strict=True):
+                yield name, self.masks, label
+        else:
+            for name, mask in zip(self.regions, self.masks, strict=True):
+                yield name, [mask], self.region
+
+    @property
+    def views(self) -> dict[str, str]:
+        """By region or ring, the pattern of its columns."""
+        return {part.region: f"*.{part.region}_*" for part in self.parts() if part.region}
 
     def accepts(self, other: "Extractor") -> bool:
         """Whether the features that ``other`` extracted are those that this one would."""
-        reads_alike = self.reading == other.reading or not (self.corrected or other.corrected)
-        measures_alike = (self.settings, self.volumes) == (other.settings, other.volumes)
+        corrections = [max(each.corrected, 2) for each in (self, other) if each.corrected]
+        reads_alike = min(self.reading, other.reading) >= max(corrections, default=0)
+        measures_alike = all(
+            getattr(self, name) == getattr(other, name)
+            for name in ("settings", "volumes", "window")
+        )
         return reads_alike and measures_alike and set(self.sets) <= set(other.sets)
 
     def to_json(self) -> str:
         settings = {field.name: getattr(self, field.name) for field in fields(Extractor)}
-        del settings["in_pixels"]
+        del settings["in_pixels"], settings["perturbation"]
         return json.dumps(settings | {"sets": dict(self.sets)}, ensure_ascii=False)
 
     @classmethod
@@ -128,7 +178,9 @@ class Extractor:
         try:
             settings = json.loads(text)
             settings["revisions"] = tuple(map(tuple, settings.get("revisions", ())))
-            settings["sequences"] = tuple(settings.get("sequences", ()))
+            for name in ("sequences", "regions", "rings"):
+                settings[name] = tuple(settings.get(name, ()))
+            settings["window"] = settings.get("window") and tuple(settings["window"])
             return cls(**settings | {"sets": tuple(settings["sets"].items())})
         except (ValueError, TypeError, KeyError, AttributeError):
             raise InputError(
@@ -157,18 +209,39 @@ class Extractor:
         return replace(found, features=bound, settings=self.settings)
 
 
+class Part(NamedTuple):
+    """One region in one image. Its features' names begin with ``region`` and ``sequence``."""
+
+    extractor: Extractor
+    region: str = ""
+    sequence: str = ""
+    shares_mask: bool = False  # With the other sequences.
+    ring: float = 0
+
+
 def extraction_methods(extractor: Extractor) -> Iterator[str]:
     """Every setting that a reader needs to repeat the extraction, the defaults included."""
     if extractor.sequences:
         yield f"Each row had the images {listing(extractor.sequences, 20)}, measured separately."
-    if extractor.region:
-        yield f"Region {extractor.region} of each mask was measured."
+    if extractor.regions:
+        yield f"The regions {joined(extractor.regions)} were measured separately."
+    elif extractor.region:
+        yield f"Region {extractor.region.replace('|', ' or ')} of each mask was measured."
+    elif extractor.default_region and extractor.mask and not extractor.region_column:
+        yield f"Of a mask with several labels, label {extractor.default_region} was measured."
+    if extractor.rings:
+        widths = joined([f"{ring:g}" for ring in extractor.rings])
+        yield (
+            f"The tissue within {widths} mm around each region was measured too, without the "
+            "region itself and without features of its own shape or margin."
+        )
     if extractor.suv:
         yield "PET values were converted to standardised uptake values (SUV) by body weight."
     names = [name for name, _ in extractor.sets]
     for name in names:
         if source := backbone_source(name):
             yield f"Image features were the activations of the frozen network {source}."
+            yield from _network_input(extractor)
         elif name in _SOURCES:
             yield f"We extracted {_SOURCES[name]}."
     if {"radiomics", "radiomics-filtered"} & set(names):
@@ -178,6 +251,19 @@ def extraction_methods(extractor: Extractor) -> Iterator[str]:
         yield from _features(settings, bool(extractor.volumes), bool(extractor.mask))
         yield from _preparation(settings, bool(extractor.volumes))
         yield from _filters(settings)
+
+
+def _network_input(extractor: Extractor) -> Iterator[str]:
+    window = "from the 0.5th to the 99.5th percentile of the values shown"
+    if extractor.window:
+        window = "from {:g} to {:g}".format(*extractor.window)
+    if extractor.volumes:
+        yield (
+            "It was shown the region's largest axial, coronal and sagittal slice, in one window "
+            f"{window}, and its three results were averaged."
+        )
+    elif extractor.window:
+        yield f"It was shown each image in a window {window}."
 
 
 def _features(settings: RadiomicsSettings, volumes: bool, masked: bool) -> Iterator[str]:
@@ -263,7 +349,10 @@ def _resampling(settings: RadiomicsSettings, volumes: bool) -> str:
         method += ", cut at 0.5"
     if isinstance(settings.spacing, tuple):
         sides = " x ".join(f"{side:g}" if side else "unchanged" for side in settings.spacing)
-        return f"Images were resampled to a spacing of {sides} mm ({method})."
+        axes = ""
+        if settings.spacing_axes == "file":
+            axes = " along each file's own axes"
+        return f"Images were resampled to a spacing of {sides} mm{axes} ({method})."
     if settings.spacing == "none" or not volumes:
         return "Images were not resampled."
     return (

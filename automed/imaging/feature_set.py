@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -53,10 +53,39 @@ class Note(StrEnum):
     SEVERAL_LABELS = (
         "The mask has several labels, which are measured as one lesion (--region picks one)"
     )
+    CORNERS = "The outline runs along the corners of pixels, as in ImageJ and COCO"
+    NO_AREA = "Text and pictures among the ImageJ ROIs are passed over"
+    LAYERS = "The segments are read from their layers"
+    MAPPED = "Values are scaled by the file's real-world value mapping"
+    SLICE_SUV = "The PET slice is converted to SUV by body weight"
+    PET_HEADER = "The SUV allows for a time zone, a start without its clock, or a moved field"
+    OVERLAP = "Outlines that are repeated or cross each other are joined"
+    GAPS = "The slices between separate parts of the mask stay empty"
+    BETWEEN = "The mask lies midway between the scan's voxels, and keeps its volume"
+    OTHER_FRAME = "The mask states another frame of reference, but names this scan's slices"
 
 
-# automed 0.1 measured other values in these rows, so a model that it trained refuses them.
-CORRECTIONS = frozenset(Note) - {Note.NO_MASK, Note.SEVERAL_LABELS, Note.SUV}
+# The reading that first gave today's values for a row with this note. A model that learned from
+# an earlier reading refuses such a row.
+CORRECTED_IN = dict.fromkeys(
+    [
+        *(Note.DEEP_COLOUR, Note.INVERTED, Note.SIGNED, Note.MAGNIFIED, Note.ENHANCED),
+        *(Note.ULTRASOUND_REGION, Note.PADDING, Note.FAINT_LABEL, Note.BLURRED, Note.FILLED),
+        Note.MASK_TURNED,
+    ],
+    2,
+) | dict.fromkeys(
+    [
+        *(Note.CORNERS, Note.NO_AREA, Note.LAYERS, Note.MAPPED, Note.SLICE_SUV, Note.PET_HEADER),
+        *(Note.OVERLAP, Note.GAPS, Note.BETWEEN),
+    ],
+    3,
+)
+
+
+def last_correction(notes: Iterable[Any]) -> int:
+    """The latest reading that changed a row with these notes, or 0."""
+    return max((CORRECTED_IN.get(note, 0) for note in notes), default=0)
 
 
 IN_PIXELS = 0.0  # As a spacing: pass over any that the file states.
@@ -72,6 +101,11 @@ class ImageInput:
     up: str | None = None  # The axes of a surface scan as the user typed them; None if not given.
     front: str | None = None
     region: str | None = None  # The label or name of the mask's part to measure; None takes all.
+    default_region: str | None = None  # Without ``region``, the one to take of several.
+    series: str | None = None  # The DICOM series' UID, in a folder that holds several.
+    ring: float = 0  # If not 0, the tissue within so many millimetres is measured instead.
+    perturbation: int = 0  # If not 0, which of the artificial retests it is.
+    window: tuple[float, float] | None = None  # The values that a network sees as black and white.
 
 
 class Details(NamedTuple):
@@ -82,6 +116,8 @@ class Details(NamedTuple):
     notes: tuple[str, ...] = ()  # For the user. Rows with equal notes are reported together.
     size: float | None = None  # The area or volume that was measured.
     is_volume: bool = False
+    sides: Sequence[float] = ()  # Of a volume's voxels.
+    doubts: Sequence[str] = ()  # About a volume's mask and geometry.
 
 
 class Batches(NamedTuple):
@@ -110,6 +146,7 @@ class FeatureSet(Generic[Sample]):
     batches: Batches | None = None
     revision: str = ""  # The hub's commit of a downloaded backbone.
     takes_settings: bool = False  # Whether ``features`` takes ``--settings`` as ``settings``.
+    has_regions: bool = False  # Whether its samples are ``Region``s.
     settings: str = ""  # Those that it has been given, as JSON.
 
 

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -14,12 +15,14 @@ from scipy import ndimage
 
 from automed.data.audit.copies import SIGNATURE_BITS
 from automed.errors import InputError
+from automed.imaging.derived import perturbed, ring_around
 from automed.imaging.feature_set import IN_PIXELS, Details, FeatureSet, ImageInput, Note
 from automed.imaging.io.annotations import polygon_mask
 from automed.imaging.io.masks import Mask, read_mask
 from automed.imaging.io.picture import Picture
 from automed.imaging.io.pixels import read_image
 from automed.imaging.io.volumes import is_dicom_segmentation, is_volume, read_volume
+from automed.imaging.mask_checks import doubts_about
 from automed.imaging.preview import draw_region
 from automed.imaging.region import Image, Region, bounding_box, check_same_size
 
@@ -28,6 +31,8 @@ _FLAT = 0.004  # Of the range of values. Compression moves a cell's mean by less
 
 _FILTER_REACH = 64  # In pixels. No feature looks further around a small lesion.
 _DIGESTED_VOXELS = 2**19
+
+_last_scan: ContextVar[dict[tuple[Path, str | None], Image]] = ContextVar("last_scan")
 
 
 def perceptual_signature(grey: np.ndarray) -> str:
@@ -57,42 +62,71 @@ def region_set(
     name: str, version: int, features: Callable[..., dict], takes_settings: bool = False
 ) -> FeatureSet[Region]:
     parts = load_region, features, draw_region, _content, _details
-    return FeatureSet(name, version, *parts, takes_settings=takes_settings)
+    return FeatureSet(name, version, *parts, takes_settings=takes_settings, has_regions=True)
 
 
 def load_region(given: ImageInput) -> Region:
     """Read the image and its mask, or raise ``InputError`` with the cause."""
     if isinstance(given.image, Path) and is_volume(given.image):
-        return _volume(given.image, given).checked()
-    return _picture(given).checked()
+        region = _volume(given.image, given)
+    else:
+        region = _picture(given).checked()
+    if given.perturbation:
+        region = perturbed(region, given.perturbation)
+    if given.ring:
+        region = ring_around(region, given.ring)
+    if given.window:
+        region = replace(region, window_values=given.window)
+    return region
+
+
+@contextmanager
+def reading_once() -> Iterator[None]:
+    """Within it, a scan whose several regions are measured is read only once."""
+    token = _last_scan.set({})
+    try:
+        yield
+    finally:
+        _last_scan.reset(token)
+
+
+def _scan(path: Path, series: str | None) -> Image:
+    kept = _last_scan.get({})
+    if (path, series) not in kept:
+        kept.clear()
+        kept[path, series] = read_volume(path, series)
+    return kept[path, series]
 
 
 def _volume(path: Path, given: ImageInput) -> Region:
     from automed.imaging.io.matching import matched
-    from automed.imaging.io.segmentations import read_segmentation
+    from automed.imaging.io.segmentations import Choice, read_segmentation
 
     if isinstance(given.mask, str):
         raise InputError("It is a volume, and its outline is 2D. Give a mask file.")
     if given.spacing:
         raise InputError("It is a volume, which states its own spacing. Leave out --spacing.")
+    choice = Choice(given.region, given.default_region)
     with _naming_the_mask():  # First, so that only a small part of it is in memory beside the scan.
-        segmentation = given.mask and read_segmentation(given.mask, given.region)
-    image = read_volume(path)
-    with _naming_the_mask():
-        mask = None
-        if segmentation:
-            mask = matched(segmentation, image)
-    _clear_missing(image.values, mask)
+        drawn = given.mask and read_segmentation(given.mask, choice)
+    image = _scan(path, given.series)
+    mask, notes = None, list[str]()
+    if drawn:
+        with _naming_the_mask():
+            mask, notes = matched(drawn, image)
+    if _clear_missing(image.values, mask):
+        _last_scan.get({}).clear()  # The next region must see which voxels were missing.
     assert image.spacing is not None
     # Formats keep different numbers of digits, and should give the same features.
     image = replace(image, spacing=tuple(float(f"{side:.6g}") for side in image.spacing))
-    return Region(image, mask, notes=(Note.SUV,) if image.is_suv else ())
+    region = Region(image, mask, notes=(*image.notes, *notes)).checked()
+    return replace(region, doubts=doubts_about(region, drawn if isinstance(drawn, Image) else None))
 
 
-def _clear_missing(values: np.ndarray, mask: np.ndarray | None) -> None:
-    """Parameter maps often hold NaN outside the body, where it can be 0."""
+def _clear_missing(values: np.ndarray, mask: np.ndarray | None) -> bool:
+    """Parameter maps often hold NaN outside the body, where it can be 0. Says if there was any."""
     if values.dtype.kind != "f" or np.isfinite(values.sum()):
-        return
+        return False
     for number, plane in enumerate(values):
         missing = ~np.isfinite(plane)
         if (missing if mask is None else missing & mask[number]).any():
@@ -100,6 +134,7 @@ def _clear_missing(values: np.ndarray, mask: np.ndarray | None) -> None:
                 "Some voxels in its region are not numbers. Leave them out of the mask."
             )
         plane[missing] = 0
+    return True
 
 
 @contextmanager
@@ -145,7 +180,10 @@ def _mask(given: ImageInput, picture: Picture) -> Mask | None:
     try:
         if not given.mask:
             return None
-        return read_mask(given.mask, picture, given.region, image_path)
+        mask = read_mask(given.mask, picture, given.region, image_path)
+        if given.default_region and Note.SEVERAL_LABELS in mask.notes:
+            return read_mask(given.mask, picture, given.default_region, image_path)
+        return mask
     except InputError:
         if given.mask and (is_volume(given.mask) or is_dicom_segmentation(given.mask)):
             raise InputError(
@@ -183,4 +221,7 @@ def _details(region: Region) -> Details:
     if region.spacing:
         pixel_size = math.prod(region.sides) ** (1 / len(region.sides))
     notes = region.notes + ((Note.NO_MASK,) if region.mask is None else ())
-    return Details(signature, pixel_size, notes, region.size, region.is_volume)
+    sides = region.sides * region.is_volume
+    return Details(
+        signature, pixel_size, notes, region.size, region.is_volume, sides, region.doubts
+    )

@@ -1,6 +1,6 @@
 """A manifest is a table with a row for each image."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
@@ -23,6 +23,26 @@ class Manifest:
     id: str | None = None
     test: pd.Series | None = None  # True for the official test rows, indexed like the table.
     notes: tuple[str, ...] = ()
+    question: str = ""  # What a folder left in doubt. Those cells are empty.
+    needs_region: bool = False  # Whether most of a folder's masks hold several regions.
+
+
+SERIES_MARK = "::"  # In a manifest's cell, between a folder and the UID of one of its series.
+CHOICES = "choices"  # The column that lists what an empty cell could hold.
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What to look for in a folder of scans, and how.
+
+    With ``may_be_classes``, volumes with no mask, or beside NAME_mask, are read as 2D images are.
+    """
+
+    region: str | None = None
+    series: str | None = None
+    may_be_classes: bool = True
+    jobs: int = 1
+    progress: Callable[[int, int], None] = lambda done, total: None
 
 
 _CBIS_DDSM = "https://www.cancerimagingarchive.net/collection/cbis-ddsm/"
@@ -53,9 +73,13 @@ def is_whole_cohort(name: str, rows: int) -> bool:
 
 
 def open_manifest(
-    source: str, data: Path | None = None, sheet: str | None = None, active: bool = False
+    source: str,
+    data: Path | None = None,
+    sheet: str | None = None,
+    active: bool = False,
+    finding: Finding | None = None,
 ) -> Manifest:
-    """Open a manifest file, a folder with a sub-folder per class, or a public cohort by name.
+    """Open a manifest file, a folder of scans or of classes, or a public cohort by name.
 
     ``data`` is a cohort's download, or the folder that a manifest file's paths start from.
     With ``active``, a workbook's sheet that was in front is tried first.
@@ -72,11 +96,13 @@ def open_manifest(
         return _load(loader, data)
     path = Path(source)
     if path.is_dir():
-        return _load("class_folders", path)
+        return resolve_name("automed.imaging.finding.folder:folder_manifest")(
+            path, finding or Finding()
+        )
     if not path.exists():
         raise InputError(
-            f"{source} does not exist. Give a manifest file, a folder with a sub-folder for each "
-            f"class, or one of {', '.join(COHORTS)}."
+            f"{source} does not exist. Give a manifest file, a folder of images, or "
+            f"one of {', '.join(COHORTS)}."
         )
     return Manifest(path.stem, read_table(path, sheet, active=active), data or path.parent)
 

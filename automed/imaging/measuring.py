@@ -19,9 +19,10 @@ import numpy as np
 from automed.data.extracted import Failure
 from automed.errors import InputError
 from automed.files import write_bytes
-from automed.imaging.extractor import READING, Extractor
-from automed.imaging.feature_set import CORRECTIONS, Details, FeatureSet, ImageInput
+from automed.imaging.extractor import READING, Extractor, Part
+from automed.imaging.feature_set import Details, FeatureSet, ImageInput, last_correction
 from automed.imaging.io.volumes import data_file
+from automed.imaging.loading import reading_once
 from automed.imaging.rows import ManifestRow, row_faults
 from automed.processes import WorkerDied, in_order, results_in_order, worker_processes
 
@@ -40,7 +41,12 @@ class FeatureCache:
 
     @classmethod
     def of(cls, folder: Path, given: ImageInput) -> "FeatureCache":
-        settings = [_digest(v) if isinstance(v, Path) else v for v in vars(given).values()]
+        inputs = vars(given).copy()
+        if given.series and isinstance(given.image, Path):
+            from automed.imaging.io.headers import series_files  # Slow to import.
+
+            inputs["image"] = sorted(map(_file_digest, series_files(given.image, given.series)))
+        settings = [_digest(v) if isinstance(v, Path) else v for v in inputs.values()]
         if isinstance(given.mask, Path) and given.mask.suffix.lower() == ".json":
             settings.append(str(given.image))  # A COCO file finds the image by its name.
         return cls(folder, hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:32])
@@ -60,7 +66,7 @@ class FeatureCache:
             warnings.warn(f"{message} A stopped extraction will start again.", stacklevel=1)
 
     def _path(self, features: FeatureSet) -> Path:
-        definition = f"{features.name} {features.version}{features.settings}"
+        definition = f"{READING} {features.name} {features.version}{features.settings}"
         return (
             self.folder
             / hashlib.sha256(definition.encode()).hexdigest()[:12]
@@ -132,44 +138,50 @@ def measure_rows(
 ) -> Iterator[Measurement | Failure]:
     """Each row's measurement or failure, in order. The networks' features come last."""
     extractor = rows[0].extractor
-    if not extractor.sequences:
-        yield from _measure_images(rows, jobs, cache)
+    if extractor.is_single:
+        yield from _measure_images([[row] for row in rows], jobs, cache)
         return
-    images = [image for row in rows for image in row.by_sequence()]
-    with closing(_measure_images(images, jobs, cache)) as outcomes:
-        for parts in zip(*[outcomes] * len(extractor.sequences), strict=True):
-            failure = next((part for part in parts if isinstance(part, Failure)), None)
-            yield failure or _as_one_row(extractor, parts)
+    parts = list(extractor.parts())
+    with closing(_measure_images([row.parts() for row in rows], jobs, cache)) as outcomes:
+        for measured in zip(*[outcomes] * len(parts), strict=True):
+            failure = next((each for each in measured if isinstance(each, Failure)), None)
+            yield failure or _as_one_row(extractor, parts, measured)
 
 
-def _as_one_row(extractor: Extractor, parts: Sequence[Any]) -> Measurement:
-    """Each feature gets its sequence's name. The shape of a shared mask is given once."""
-    values = {}
+def _as_one_row(extractor: Extractor, parts: list[Part], measured: Sequence[Any]) -> Measurement:
+    """Each feature gets its region's and sequence's names. A shared mask's shape is given once."""
+    values: dict[str, float] = {}
     for name, _ in extractor.sets:
-        for number, (sequence, part) in enumerate(zip(extractor.sequences, parts, strict=True)):
-            for column, value in part.values.items():
-                tag = column.removeprefix(f"{name}.")
-                if len(extractor.masks) == 1 and _OF_MASK_ALONE.match(tag):
-                    if number == 0:
-                        values[column] = value
-                elif tag != column:
-                    values[f"{name}.{sequence}_{tag}"] = value
-    notes = tuple(dict.fromkeys(note for part in parts for note in part.details.notes))
-    return Measurement(parts[0].digest, parts[0].details._replace(notes=notes), values)
+        for part, each in zip(parts, measured, strict=True):
+            for column, value in each.values.items():
+                if (tag := column.removeprefix(f"{name}.")) == column:
+                    continue
+                words = [part.region, part.sequence, tag]
+                if part.shares_mask and _OF_MASK_ALONE.match(tag):
+                    words = [part.region, tag]
+                values.setdefault(f"{name}.{'_'.join(filter(None, words))}", value)
+    notes = tuple(dict.fromkeys(note for each in measured for note in each.details.notes))
+    doubts = tuple(dict.fromkeys(doubt for each in measured for doubt in each.details.doubts))
+    return Measurement(
+        measured[0].digest, measured[0].details._replace(notes=notes, doubts=doubts), values
+    )
 
 
-def _measure_images(rows: list[ManifestRow], jobs: int, cache: Path | None) -> _Stream:
-    extractor = rows[0].extractor
-    sets = extractor.feature_sets()
-    streams = [_in_batches(each, rows, jobs, cache) for each in sets if each.batches]
+def _measure_images(rows: list[list[ManifestRow]], jobs: int, cache: Path | None) -> _Stream:
+    """The outcome of each part of each row."""
+    sets = rows[0][0].extractor.feature_sets()
+    every = [part for row in rows for part in row]
+    streams = [_in_batches(each, every, jobs, cache) for each in sets if each.batches]
     if formulas := tuple((each.name, each.version) for each in sets if not each.batches):
-        only = [replace(row, extractor=replace(row.extractor, sets=formulas)) for row in rows]
+        only = [
+            [replace(part, extractor=replace(part.extractor, sets=formulas)) for part in row]
+            for row in rows
+        ]
         streams.insert(0, _one_by_one(only, jobs, cache))
     with ExitStack() as running:
-        for parts in zip(*(running.enter_context(closing(s)) for s in streams), strict=True):
-            yield next((part for part in parts if isinstance(part, Failure)), None) or _joined(
-                parts
-            )
+        for by_set in zip(*(running.enter_context(closing(s)) for s in streams), strict=True):
+            failure = next((each for each in by_set if isinstance(each, Failure)), None)
+            yield failure or _joined(by_set)
 
 
 def _joined(entries: Sequence) -> Measurement:
@@ -195,29 +207,35 @@ def _as_trained(extractor: Extractor, measurement: Measurement) -> Measurement:
         else:
             kinds = ("a volume", "2D images")
         raise InputError("It is {}, and the model learned from {}.".format(*kinds))
-    changed = [note for note in measurement.details.notes if note in CORRECTIONS]
-    if changed and extractor.reading < READING:
-        raise InputError(
-            f"{changed[0]}. The model was trained with automed 0.1, which did not do that, so its "
-            "prediction could be wrong. Extract the training images and search again."
-        )
+    for note in measurement.details.notes:
+        if last_correction([note]) > extractor.reading:
+            raise InputError(
+                f"{note}. The model was trained with an earlier automed, which did not do that, so "
+                "its prediction could be wrong. Extract the training images and search again."
+            )
     return measurement
 
 
-def _one_by_one(rows: list[ManifestRow], jobs: int, cache: Path | None) -> _Stream:
+def _one_by_one(rows: list[list[ManifestRow]], jobs: int, cache: Path | None) -> _Stream:
     if min(jobs, len(rows)) == 1:
-        yield from (_row(row, cache) for row in rows)
+        for row in rows:
+            yield from _parts(row, cache)
         return
     with worker_processes(min(jobs, len(rows))) as workers:
-        outcomes = results_in_order(workers, [partial(_row, row, cache) for row in rows])
+        outcomes = results_in_order(workers, [partial(_parts, row, cache) for row in rows])
         for row in rows:
             try:
-                yield next(outcomes)
+                yield from next(outcomes)
             except WorkerDied:
                 raise InputError(
-                    f"A worker died twice at row {row.number}, from too little memory or "
+                    f"A worker died twice at row {row[0].number}, from too little memory or "
                     "a damaged file. Run again with fewer --jobs, or without that file."
                 ) from None
+
+
+def _parts(parts: list[ManifestRow], folder: Path | None) -> list[Measurement | Failure]:
+    with reading_once():
+        return [_row(part, folder) for part in parts]
 
 
 def _row(row: ManifestRow, folder: Path | None) -> Measurement | Failure:

@@ -18,6 +18,7 @@ MOST_VOXELS = 400_000_000  # Over 1,500 slices of 512 x 512.
 PATIENT_AXES = np.eye(3)[::-1]  # Slices go up, rows to the back and columns to the left.
 
 FEWEST_VOXELS = 9
+_NEARLY_WHOLE = 0.01
 MOST_WORKING_VOXELS = 40_000_000
 
 
@@ -37,8 +38,12 @@ class Image:
         x to the left, y to the back and z up.
     frame : str, optional
         DICOM's frame of reference. Coordinates of different frames cannot be compared.
-    is_suv : bool
-        Whether it was DICOM PET, whose values were converted.
+    slice_ids : frozenset of str
+        The UIDs of a scan's DICOM slices, or of those that a mask says it was drawn on.
+    stored_axes : tuple of int
+        For each axis of a volume, its place in the file, where the slowest comes first.
+    notes : tuple of str
+        What the user is told about how it was read.
     """
 
     values: np.ndarray
@@ -47,7 +52,9 @@ class Image:
     origin: np.ndarray | None = None
     directions: np.ndarray | None = None
     frame: str | None = None
-    is_suv: bool = False
+    slice_ids: frozenset[str] = frozenset()
+    stored_axes: tuple[int, ...] = (0, 1, 2)
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def placed(
@@ -89,7 +96,24 @@ class Image:
         steps = self.steps[order]
         origin = self.origin + (backwards * (np.array(values.shape) - 1)) @ steps
         values = np.flip(values, tuple(np.flatnonzero(backwards)))
-        return Image.placed(values, origin, np.where(backwards[:, None], -steps, steps), self.frame)
+        steps = np.where(backwards[:, None], -steps, steps)
+        stored_axes = tuple(self.stored_axes[axis] for axis in order)
+        return replace(self.moved(values, origin, steps), stored_axes=stored_axes)
+
+    def moved(self, values: np.ndarray, origin: np.ndarray, steps: np.ndarray) -> Image:
+        """The same scan on another grid."""
+        grid = Image.placed(values, origin, steps)
+        return replace(
+            self, values=values, origin=origin, spacing=grid.spacing, directions=grid.directions
+        )
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether a volume has the geometry of a plain array: steps of 1, from a corner at 0."""
+        assert self.spacing is not None
+        first = self.indices(np.zeros(3)).round(3)
+        at_corner = (first == 0) | (first == np.array(self.values.shape[:3]) - 1)
+        return np.allclose(self.spacing, 1) and bool(at_corner.all())
 
 
 def bounding_box(mask: np.ndarray, margin: int | Sequence[int] = 0) -> Box:
@@ -114,6 +138,14 @@ def widened(box: Box, margin: int | Sequence[int], shape: tuple[int, ...]) -> Bo
     )
 
 
+def whole_labels(values: np.ndarray) -> np.ndarray:
+    """Labels that were stored with a scale come back only nearly whole."""
+    if values.dtype.kind != "f":
+        return values
+    whole = values.round()
+    return np.where(np.abs(values - whole) < _NEARLY_WHOLE, whole, values)
+
+
 def check_voxels(size: Sequence[int], layers: int = 1) -> None:
     """Refuse too large a scan by its header, before any memory is spent on it."""
     if math.prod(size) * layers > MOST_VOXELS:
@@ -136,12 +168,21 @@ class Region:
         True where the image shows nothing that was scanned.
     notes : tuple of str
         What the user is told about how it was read.
+    doubts : tuple of str
+        What the user should look at.
+    window_values : pair of float, optional
+        The values that a network is shown as black and as white.
+    is_ring : bool
+        Whether the mask is a band around a lesion, whose own shape and margin say nothing new.
     """
 
     image: Image
     mask: np.ndarray | None = None
     padding: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+    window_values: tuple[float, float] | None = None
+    is_ring: bool = False
 
     @classmethod
     def of(
@@ -229,6 +270,32 @@ class Region:
         box = widened(self.box, margin, self.values.shape)
         mask, padding = (None if each is None else each[box] for each in (self.mask, self.padding))
         return Region(self.image.cut(box), mask, padding)
+
+    def largest_slices(self, margin: float) -> list[Region]:
+        """The axial, coronal and sagittal slice with most of the mask, or else the middle ones.
+
+        They reach beyond the mask by ``margin`` times its longest side. As a viewer shows them,
+        the head is at the top, and the patient's left on the right.
+        """
+        sides = np.array(self.sides)
+        extents = sides * [span.stop - span.start for span in self.box]
+        reach = ((1 + 2 * margin) * extents.max() - extents) / 2
+        part = self.window(np.ceil(reach / sides).astype(int).tolist())
+        planes = []
+        for axis in range(3):
+            others = tuple({0, 1, 2} - {axis})
+            areas = np.count_nonzero(part.inside, axis=others)
+            largest = np.flatnonzero(areas == areas.max())
+            values, mask = (
+                each.take(largest[len(largest) // 2], axis)[:: -1 if axis else 1]
+                for each in (part.values, part.inside)
+            )
+            planes.append(
+                Region(
+                    Image(values, tuple(sides[list(others)])), None if self.mask is None else mask
+                )
+            )
+        return planes
 
     def cropped(self, margin: int) -> Region:
         """The box around the mask, in double precision."""

@@ -2,8 +2,9 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -13,10 +14,12 @@ import pandas as pd
 from automed.errors import InputError
 from automed.imaging.extractor import Extractor
 from automed.imaging.feature_set import IN_PIXELS, ImageInput
-from automed.imaging.manifest import Manifest
+from automed.imaging.io.region_names import ALTERNATIVES, separate_regions
+from automed.imaging.manifest import SERIES_MARK, Manifest
 from automed.tables.names import counted, match_names
 
 _REGION_COLUMNS = ("label", "region", "roi")
+_MASKS_SAMPLED = 50
 
 
 @dataclass(frozen=True)
@@ -28,16 +31,24 @@ class ManifestRow:
     cells: dict[str, str]  # By column name, for the columns that the extractor reads.
     folders: dict[str, Path]
     extractor: Extractor
+    ring: float = 0
 
-    def by_sequence(self) -> list["ManifestRow"]:
-        """A row for each of its images."""
-        extractors = map(self.extractor.for_sequence, range(len(self.extractor.images)))
-        return [replace(self, file=self.cells[each.image], extractor=each) for each in extractors]
+    def parts(self) -> list["ManifestRow"]:
+        """A row for each of its extractor's parts."""
+        return [
+            replace(
+                self,
+                file=self.cells[part.extractor.image],
+                extractor=part.extractor,
+                ring=part.ring,
+            )
+            for part in self.extractor.parts()
+        ]
 
     def image_input(self) -> ImageInput:
         settings = self.extractor
-        if settings.sequences:
-            raise InputError("This command takes one image a row. Give --image one column.")
+        if not settings.is_single:
+            raise InputError("This command takes one image a row, and one region of it.")
         image = self._path(settings.image)
         mask: Path | str | None = None
         if settings.mask:
@@ -55,7 +66,14 @@ class ManifestRow:
         if settings.region_column:
             region = self._cell(settings.region_column)
         region = region and region.removesuffix(".0")  # As a spreadsheet may write a label.
-        return ImageInput(image, mask, spacing, settings.up, settings.front, region)
+        return ImageInput(
+            *(image, mask, spacing, settings.up, settings.front, region),
+            default_region=settings.default_region,
+            series=self.cells[settings.image].partition(SERIES_MARK)[2] or None,
+            ring=self.ring,
+            perturbation=settings.perturbation,
+            window=settings.window,
+        )
 
     def _cell(self, column: str) -> str:
         if not self.cells[column]:
@@ -84,8 +102,12 @@ def settled(extractor: Extractor, manifest: Manifest) -> Extractor:
     def column(name: str) -> str:
         return match_names([name], manifest.table.columns).get(name, "")
 
+    is_listed = extractor.image == "image" and not column("image")
+    if is_listed and (found := _file_columns(manifest, "image")):
+        extractor = replace(extractor, image=",".join(found))
     if extractor.mask is None:
-        extractor = replace(extractor, mask=column("mask"))
+        found = _file_columns(manifest, "mask")
+        extractor = replace(extractor, mask=column("mask") or ",".join(found))
     images, masks = (
         _columns(manifest, each, getattr(extractor, each)) for each in ("image", "mask")
     )
@@ -94,8 +116,9 @@ def settled(extractor: Extractor, manifest: Manifest) -> Extractor:
         image=",".join(images),
         mask=",".join(masks),
         spacing=next(iter(_columns(manifest, "spacing", extractor.spacing)), None),
-        sequences=_sequences(extractor, images, masks),
+        sequences=_sequences(extractor, images, is_listed),
     )
+    extractor = _with_regions(extractor, manifest, images, masks)
     picking = [c for c in map(column, _REGION_COLUMNS) if _picks_regions(c, manifest, extractor)]
     region, chosen = extractor.region, extractor.region_column
     if chosen is None:  # A column of labels comes before the one of a parameter file.
@@ -110,7 +133,68 @@ def settled(extractor: Extractor, manifest: Manifest) -> Extractor:
         (chosen,) = _columns(manifest, "region", chosen)
     if (region or chosen) and not masks:
         raise InputError(f"--region picks a part of a mask, and {manifest.name} has no masks.")
+    if extractor.rings and not masks:
+        raise InputError(f"--ring lies around a mask, and {manifest.name} has no masks.")
     return replace(extractor, region=region, region_column=chosen)
+
+
+def _file_columns(manifest: Manifest, kind: str) -> list[str]:
+    """Those named like image_T1 that hold files, as ``automed manifest`` writes them."""
+    named = (name for name in manifest.table if name.lower().startswith(f"{kind}_"))
+    return [name for name in named if _holds_any(manifest.root, manifest.table[name].dropna())]
+
+
+def _with_regions(
+    extractor: Extractor, manifest: Manifest, images: list[str], masks: list[str]
+) -> Extractor:
+    """Several masks that are not one for each image are regions. So are several of one mask's."""
+    is_new = extractor.volumes is None and not extractor.regions
+    labels = [extractor.region or ""]
+    if "," in labels[0] and masks and not match_names(labels, manifest.table.columns):
+        if extractor.regions:
+            labels = labels[0].split(",")
+        elif is_new:
+            labels = separate_regions(labels[0], _held_names(manifest, masks[0]))
+        else:
+            labels = [labels[0].replace(",", ALTERNATIVES)]
+    names = []
+    if len(masks) > 1 and not _are_one_for_each(images, masks):
+        names = [re.sub(r"(?i)^mask_", "", mask) for mask in masks]
+        labels = [ALTERNATIVES.join(labels)]
+    elif len(labels) > 1:
+        names = [re.sub(r"^(?=\d)", "label", each.partition(ALTERNATIVES)[0]) for each in labels]
+    # With no _ in a name, the pattern of one region's columns fits no other's.
+    names = [re.sub(r"[\W_]", "", name) for name in names]
+    if len({name.casefold() for name in names if name}) < len(names):
+        raise InputError("Give --mask and --region each region once, under a name of its own.")
+    if not is_new and len(names) != len(extractor.regions):
+        raise InputError(
+            f"The model measures {counted(len(extractor.regions) or 1, 'region')} a row. Give "
+            "--mask or --region that many, in the order of its training."
+        )
+    return replace(
+        extractor, region=",".join(labels) or None, regions=extractor.regions or tuple(names)
+    )
+
+
+def _are_one_for_each(images: list[str], masks: list[str]) -> bool:
+    if all(name.startswith(("image_", "mask_")) for name in (*images, *masks)):
+        return [name.removeprefix("image") for name in images] == [
+            name.removeprefix("mask") for name in masks
+        ]
+    return len(images) == len(masks)
+
+
+def _held_names(manifest: Manifest, column: str) -> Iterator[list[str]]:
+    """The names of the regions in some of the masks. A file that cannot be read fails later."""
+    from automed.imaging.io.annotations import annotation_names
+    from automed.imaging.io.segmentations import region_names
+
+    cells = manifest.table[column].dropna().str.strip()
+    folder = _folder_of(cells, manifest.root)
+    for cell in cells[:: len(cells) // _MASKS_SAMPLED + 1]:
+        with suppress(InputError), row_faults():
+            yield annotation_names(_joined(folder, cell)) or region_names(_joined(folder, cell))
 
 
 def _columns(manifest: Manifest, option: str, given: str | None) -> list[str]:
@@ -134,7 +218,7 @@ def _columns(manifest: Manifest, option: str, given: str | None) -> list[str]:
     return [found[name] for name in names]
 
 
-def _sequences(extractor: Extractor, images: list[str], masks: list[str]) -> tuple[str, ...]:
+def _sequences(extractor: Extractor, images: list[str], is_listed: bool) -> tuple[str, ...]:
     """Features keep the names of the columns that a model was trained with."""
     known = extractor.sequences or extractor.volumes is not None
     if known and len(images) != (wanted := len(extractor.sequences) or 1):
@@ -142,9 +226,11 @@ def _sequences(extractor: Extractor, images: list[str], masks: list[str]) -> tup
             f"The model takes {counted(wanted, 'image')} a row. Give --image that many "
             "columns, in the order of its training."
         )
-    if len(set(images)) < len(images) or len(masks) not in (0, 1, len(images)):
-        raise InputError("Give --image each column once, and --mask one column or one for each.")
-    return extractor.sequences or (tuple(images) if len(images) > 1 else ())
+    if len(set(images)) < len(images):
+        raise InputError("Give --image each column once. For several regions, list them in --mask.")
+    if known or len(images) == 1:
+        return extractor.sequences
+    return tuple(name[len("image_") * is_listed :] for name in images)
 
 
 def _picks_regions(column: str, manifest: Manifest, extractor: Extractor) -> bool:
@@ -192,7 +278,8 @@ def row_faults() -> Iterator[None]:
 
 
 def _joined(folder: Path, cell: str) -> Path:
-    return folder / cell.replace("\\", "/")  # A manifest written on Windows works everywhere.
+    """A manifest written on Windows works everywhere."""
+    return folder / cell.partition(SERIES_MARK)[0].replace("\\", "/")
 
 
 def finds_images(manifest: Manifest, extractor: Extractor) -> bool:

@@ -1,7 +1,9 @@
 """How an image is prepared and measured for radiomics: ``--settings``, or a PyRadiomics file."""
 
+import csv
 from collections import Counter
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,57 +14,7 @@ from automed.errors import InputError, brief
 
 SECTIONS = {"setting", "imageType", "featureClass", "voxelSetting"}
 
-# PyRadiomics' class and our family: each of our tags, with PyRadiomics' name for it.
-_NAMES = {
-    (
-        "firstorder",
-        "stat",
-    ): """mean=Mean var=Variance skew=Skewness kurt=Kurtosis min=Minimum max=Maximum
-        range=Range energy=Energy rms=RootMeanSquared median=Median p10=10Percentile
-        p90=90Percentile iqr=InterquartileRange mad=MeanAbsoluteDeviation
-        rmad=RobustMeanAbsoluteDeviation""",
-    ("firstorder", "ih"): "entropy=Entropy uniformity=Uniformity",
-    ("shape", "morph"): """volume=MeshVolume vol_approx=VoxelVolume area_mesh=SurfaceArea
-        av=SurfaceVolumeRatio sphericity=Sphericity comp_1=Compactness1 comp_2=Compactness2
-        sph_dispr=SphericalDisproportion diam=Maximum3DDiameter pca_maj_axis=MajorAxisLength
-        pca_min_axis=MinorAxisLength pca_least_axis=LeastAxisLength pca_elongation=Elongation
-        pca_flatness=Flatness""",
-    ("shape2D", "morph"): """area_mesh=MeshSurface size_approx=PixelSurface perimeter=Perimeter
-        perimeter_to_area=PerimeterSurfaceRatio sphericity=Sphericity diam=MaximumDiameter
-        pca_maj_axis=MajorAxisLength pca_min_axis=MinorAxisLength pca_elongation=Elongation""",
-    ("glcm", "cm"): """joint_max=MaximumProbability joint_avg=JointAverage joint_var=SumSquares
-        joint_entr=JointEntropy energy=JointEnergy corr=Correlation auto_corr=Autocorrelation
-        info_corr1=Imc1 info_corr2=Imc2 diff_avg=DifferenceAverage diff_var=DifferenceVariance
-        diff_entr=DifferenceEntropy contrast=Contrast inv_diff=Id inv_diff_norm=Idn
-        inv_diff_mom=Idm inv_diff_mom_norm=Idmn inv_var=InverseVariance sum_avg=SumAverage
-        sum_entr=SumEntropy clust_tend=ClusterTendency clust_shade=ClusterShade
-        clust_prom=ClusterProminence""",
-    ("glrlm", "rlm"): """sre=ShortRunEmphasis lre=LongRunEmphasis lgre=LowGrayLevelRunEmphasis
-        hgre=HighGrayLevelRunEmphasis srlge=ShortRunLowGrayLevelEmphasis
-        srhge=ShortRunHighGrayLevelEmphasis lrlge=LongRunLowGrayLevelEmphasis
-        lrhge=LongRunHighGrayLevelEmphasis glnu=GrayLevelNonUniformity
-        glnu_norm=GrayLevelNonUniformityNormalized rlnu=RunLengthNonUniformity
-        rlnu_norm=RunLengthNonUniformityNormalized r_perc=RunPercentage gl_var=GrayLevelVariance
-        rl_var=RunVariance rl_entr=RunEntropy""",
-    ("glszm", "szm"): """sze=SmallAreaEmphasis lze=LargeAreaEmphasis lgze=LowGrayLevelZoneEmphasis
-        hgze=HighGrayLevelZoneEmphasis szlge=SmallAreaLowGrayLevelEmphasis
-        szhge=SmallAreaHighGrayLevelEmphasis lzlge=LargeAreaLowGrayLevelEmphasis
-        lzhge=LargeAreaHighGrayLevelEmphasis glnu=GrayLevelNonUniformity
-        glnu_norm=GrayLevelNonUniformityNormalized zsnu=SizeZoneNonUniformity
-        zsnu_norm=SizeZoneNonUniformityNormalized z_perc=ZonePercentage gl_var=GrayLevelVariance
-        zs_var=ZoneVariance zs_entr=ZoneEntropy""",
-    (
-        "gldm",
-        "ngl",
-    ): """lde=SmallDependenceEmphasis hde=LargeDependenceEmphasis lgce=LowGrayLevelEmphasis
-        hgce=HighGrayLevelEmphasis ldlge=SmallDependenceLowGrayLevelEmphasis
-        ldhge=SmallDependenceHighGrayLevelEmphasis hdlge=LargeDependenceLowGrayLevelEmphasis
-        hdhge=LargeDependenceHighGrayLevelEmphasis glnu=GrayLevelNonUniformity
-        dcnu=DependenceNonUniformity dcnu_norm=DependenceNonUniformityNormalized
-        gl_var=GrayLevelVariance dc_var=DependenceVariance dc_entr=DependenceEntropy""",
-    ("ngtdm", "ngt"): """coarseness=Coarseness contrast=Contrast busyness=Busyness
-        complexity=Complexity strength=Strength""",
-}
+_NAMES = Path(__file__).with_name("feature_names.csv")  # Ours, IBSI's and PyRadiomics'.
 
 _USUAL_CLASSES = ("shape", "firstorder", "glcm", "glrlm", "glszm", "gldm", "ngtdm")
 _RENAMED = {
@@ -74,6 +26,8 @@ _RENAMED = {
     "binWidth": "bin_width",
     "binCount": "bins",
     "voxelArrayShift": "energy_shift",
+    "force2D": "only_2d",
+    "minimumROISize": "more_voxels_than",
 }
 _INTERPOLATORS = {"sitkNearestNeighbor": "nearest", "sitkLinear": "linear", "sitkBSpline": "cubic"}
 # We always match the mask to the image and filter with all the margin needed.
@@ -82,7 +36,6 @@ _WITHOUT_EFFECT = {
     *("additionalInfo", "force2Ddimension"),
 }
 _ONLY_VALUES: dict[str, Any] = {
-    "force2D": [False],
     "distances": [[1]],
     "symmetricalGLCM": [True],
     "gldm_a": [0],
@@ -90,7 +43,6 @@ _ONLY_VALUES: dict[str, Any] = {
     "start_level": [0],
     "weightingNorm": ["no_weighting"],
     "minimumROIDimensions": [1, 2],
-    "minimumROISize": range(10),
 }
 
 MOST_LEVELS = 1024
@@ -103,21 +55,23 @@ _Limits = tuple[float | None, float | None]
 _INTERPOLATORS |= {str(code): name for code, name in enumerate(_INTERPOLATORS.values(), 1)}
 
 
+@cache
 def feature_tags(feature_class: str) -> dict[str, str]:
     """Our tag for each feature of a PyRadiomics class that we have.
 
     >>> feature_tags("firstorder")["Entropy"]
     'ih_entropy'
     """
-    return {
-        pair.split("=")[1]: f"{family}_{pair.split('=')[0]}"
-        for (name, family), pairs in _NAMES.items()
-        for pair in pairs.split()
-        if name == feature_class
-    }
+    with _NAMES.open(encoding="utf-8") as file:
+        return {
+            name.partition("_")[2]: row["automed"]
+            for row in csv.DictReader(file)
+            for name in row["pyradiomics"].split()
+            if name.startswith(f"{feature_class}_")
+        }
 
 
-def translated(content: dict, path: Path) -> tuple[dict[str, Any], str | None]:
+def translated(content: dict, path: Path) -> tuple[dict[str, Any], dict[str, str]]:
     """Our settings, with PyRadiomics' defaults for what the file leaves out, and its label."""
     refused = [str(key) for key in content if key not in SECTIONS]
     try:
@@ -135,7 +89,9 @@ def translated(content: dict, path: Path) -> tuple[dict[str, Any], str | None]:
             f"{path} asks for what automed cannot do: {', '.join(refused)}. Remove "
             f"{'that' if len(refused) == 1 else 'those'} from the file."
         )
-    return settings, None if label is None else str(label)
+    if label is None:
+        return settings, {"default_region": "1"}
+    return settings, {"label": str(label)}
 
 
 def _filters(types: dict, given: dict, refused: list[str]) -> dict[str, Any]:
@@ -163,6 +119,8 @@ def _processing(given: dict, refused: list[str]) -> dict[str, Any]:
     settings |= {ours: given.pop(theirs) for theirs, ours in _RENAMED.items() if theirs in given}
     if "bins" in settings:
         del settings["bin_width"]
+    if isinstance(sides := settings["spacing"], list) and len(set(sides)) > 1:
+        settings["spacing_axes"] = "file"
     interpolator = str(given.pop("interpolator", "sitkBSpline"))
     if interpolator not in _INTERPOLATORS:
         refused.append(f"interpolator {interpolator}")
@@ -207,6 +165,10 @@ class RadiomicsSettings(BaseModel):
     spacing : "auto", "none" or tuple of float
         Millimetres along x, y and z to resample to; one number is for all, and 0 keeps an axis.
         "auto" resamples a volume to cubes for texture only, and leaves a 2D image as it is.
+    spacing_axes : "patient" or "file"
+        Whether x, y and z run left, back and up, or as the file stores them.
+    only_2d, more_voxels_than
+        Refuse a volume, and a region of no more voxels than this.
     round : bool
         Round resampled values to whole numbers, as Hounsfield units are.
     range, relative_range, outliers
@@ -233,6 +195,9 @@ class RadiomicsSettings(BaseModel):
     spacing: Literal["auto", "none"] | tuple[Annotated[float, Field(ge=0)], ...] = "auto"
     interpolation: Literal["nearest", "linear", "cubic"] = "linear"
     mask_interpolation: Literal["nearest", "linear"] = "linear"
+    spacing_axes: Literal["patient", "file"] = "patient"
+    only_2d: bool = False
+    more_voxels_than: Annotated[int, Field(ge=0)] = 0
     round: bool = False
     range: _Limits | None = None
     relative_range: _Limits | None = None
@@ -326,8 +291,8 @@ class _EachKeyOnce(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_settings(path: Path) -> tuple[RadiomicsSettings, str | None]:
-    """Read a settings file of ours or a PyRadiomics parameter file, and the label that it names."""
+def read_settings(path: Path) -> tuple[RadiomicsSettings, dict[str, str]]:
+    """Read a settings file of ours or of PyRadiomics, and what it adds to ``Extractor.create``."""
     try:
         content = yaml.load(path.read_bytes(), _EachKeyOnce)
     except OSError as error:
@@ -343,7 +308,7 @@ def read_settings(path: Path) -> tuple[RadiomicsSettings, str | None]:
         ) from None
     if not isinstance(content, dict):
         raise InputError(f"{path} holds no settings. Write lines like 'bins: 32'.")
-    label = None
+    label: dict[str, str] = {}
     if SECTIONS & content.keys():
         content, label = translated(content, path)
     content = {_usual_key(str(key)): value for key, value in content.items()}

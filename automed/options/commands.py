@@ -77,10 +77,19 @@ class ExtractOptions(ImageOptions):
         return fields_of(Images) | {"sheet", "jobs"}
 
 
+class ManifestOptions(ImageOptions):
+    @classmethod
+    def offered(cls) -> set[str]:
+        return {"region", "series", "jobs"}
+
+
 class PredictOptions(ColumnOptions, ImageOptions):
     @classmethod
     def offered(cls) -> set[str]:
-        return fields_of(Files, Images) - {"features", "settings"} | {"id", "jobs"}
+        return fields_of(Files, Images) - {"features", "settings", "ring", "window"} | {
+            "id",
+            "jobs",
+        }
 
 
 class UpdateOptions(PredictOptions):

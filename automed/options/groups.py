@@ -5,9 +5,9 @@
 
 import re
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import PrivateAttr, field_validator
+from pydantic import Field, PrivateAttr, field_validator
 
 from automed.options.base import CommaList, Options, Several, Text, option
 
@@ -146,9 +146,25 @@ class Images(Options):
         "The manifest's image column, if it is not 'image'; t1,t2 for several sequences.",
         "COLUMN",
     )
-    mask: str | None = option(None, "The manifest's mask column, if it is not 'mask'.", "COLUMN")
+    mask: str | None = option(
+        None, "The manifest's mask column, if it is not 'mask'; a,b for several regions.", "COLUMN"
+    )
     region: str | None = option(
-        None, "The part of each mask to measure: a label, a name, or a column of them.", "NAME"
+        None,
+        "The part of each mask to measure: a label, a name, or a column of them. With commas, "
+        "several spellings or several regions.",
+        "NAME",
+    )
+    ring: CommaList[Annotated[float, Field(gt=0, le=100)]] = option(
+        (), "Also measure the tissue within so many millimetres around each mask: 3,5.", "MM"
+    )
+    series: str | None = option(
+        None,
+        "In a folder of scans, the series to take, by description or modality: T2,ADC.",
+        "NAMES",
+    )
+    window: CommaList[float] = option(
+        (), "The values that a network sees as black and as white: -1000,400.", "LOW,HIGH"
     )
     settings: Path | None = option(
         None, "Resampling, bins and filters for radiomics, or a PyRadiomics parameter file.", "FILE"
@@ -156,6 +172,13 @@ class Images(Options):
     spacing: str | None = option(None, "The manifest's column of pixel sizes.", "COLUMN")
     up: str | None = option(None, "A surface scan's upward axis, such as y or -z.", "AXIS")
     front: str | None = option(None, "A surface scan's forward axis.", "AXIS")
+
+    @field_validator("window")
+    @classmethod
+    def _has_two_ends(cls, ends: tuple[float, ...]) -> tuple[float, ...]:
+        if ends and not (len(ends) == 2 and ends[0] < ends[1]):
+            raise ValueError("give the lowest and the highest value, as in --window=-1000,400")
+        return ends
 
 
 class View(NamedTuple):
@@ -264,6 +287,9 @@ class ValidationOptions(Options):
         return views
 
 
+PERTURB = "perturb"
+
+
 class FoldSteps(Options):
     title = "Steps inside the folds"
 
@@ -276,7 +302,8 @@ class FoldSteps(Options):
     )
     retest: Text | None = option(
         None,
-        "A second reader's or scan's measurements, or masks, for some rows.",
+        "A second reader's or scan's measurements, or masks, for some rows. Or perturb, to make "
+        "them from the images.",
         "FILE",
         takes="DataFrame",
     )

@@ -121,6 +121,9 @@ Wolpert, 1992: >-
   Wolpert DH. Stacked generalization. Neural Netw 1992;5:241-259.
 Youden, 1950: >-
   Youden WJ. Index for rating diagnostic tests. Cancer 1950;3:32-35.
+Zwanenburg et al., 2019: >-
+  Zwanenburg A, Leger S, Agolli L, et al. Assessing robustness of radiomic features by image
+  perturbation. Sci Rep 2019;9:614.
 Zwanenburg et al., 2020: >-
   Zwanenburg A, Vallières M, Abdalah MA, et al. The Image Biomarker Standardization Initiative:
   standardized quantitative radiomics for high-throughput image-based phenotyping. Radiology

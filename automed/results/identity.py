@@ -133,7 +133,8 @@ class Request:
         # Earlier releases did not store these. A change in them would show in the features.
         then = Extractor.from_json(stored.extractor)
         now = Extractor.from_json(self.cohort.extractor)
-        return then == replace(now, reading=then.reading, revisions=then.revisions, suv=then.suv)
+        names = ("reading", "corrected", "revisions", "suv")
+        return then == replace(now, **{name: getattr(then, name) for name in names})
 
     def _has_settings_of(self, folder: ResultsFolder) -> bool:
         stored = folder.header

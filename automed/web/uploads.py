@@ -64,7 +64,7 @@ class DisplayImage(NamedTuple):
 def takes_images(model: Predictor) -> bool:
     """Whether this model reads one 2D image, on which the page can draw an outline."""
     extractor = model.extractor
-    if extractor is None or extractor.volumes or extractor.sequences:
+    if extractor is None or extractor.volumes or not extractor.is_single:
         return False
     return not any(name.startswith("cranial") for name, _ in extractor.sets)
 

@@ -24,7 +24,8 @@ from automed.tables.names import find_column, listing, match_names, words
 from automed.tables.numbers import plain_numbers
 from automed.tables.reading import read_table, read_upload
 from automed.workflows.claiming import check_not_a_result
-from automed.workflows.extract import measure
+from automed.workflows.extract import READING_OPTIONS, measure
+from automed.workflows.manifest import finding_for
 
 _UPLOAD = "The file"
 _SHORT = "too few cells, so values may be in the wrong columns. Keep an empty cell for each gap."
@@ -160,13 +161,12 @@ def _read(
     if model.extractor is None:
         table = read_table(source, options.sheet, model.needed, active=True)
         return table, *_whole_rows(table)
-    manifest = open_manifest(str(source), options.data, options.sheet, active=True)
+    finding = finding_for(options, observer, model.extractor)
+    manifest = open_manifest(str(source), options.data, options.sheet, True, finding)
     if EXTRACTION in manifest.table:
         model.check_extraction(manifest.table, source.name)
         return manifest.table, *_whole_rows(manifest.table)
-    columns = options.model_dump(
-        include={"image", "mask", "spacing", "up", "front", "region"}, exclude_none=True
-    )
+    columns = options.model_dump(include=READING_OPTIONS, exclude_none=True)
     extraction = measure(manifest, replace(model.measuring, **columns), options.n_jobs, observer)
     causes = {failure.row: failure.cause for failure in extraction.failures}
     return manifest.table, extraction.table, causes

@@ -41,6 +41,7 @@ from automed.workflows.result import SearchResult
 from automed.workflows.sources import (
     Source,
     open_without_comparators,
+    with_region_views,
     with_step_inputs,
     write_config,
 )
@@ -97,6 +98,7 @@ def search_dataset(
     space = space_for(options, outcome.kind)
     if "metric" not in options.model_fields_set and options.metric != outcome.headline:
         options = options.model_copy(update={"metric": outcome.headline})
+    options = with_region_views(options, cohort)
     cohort = with_step_inputs(cohort, options, space, observer)
     check_enough_patients(cohort.train)
     check_are_features(options.force, cohort, "--force")

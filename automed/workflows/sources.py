@@ -1,6 +1,8 @@
 """From what ``--dataset`` names, a table or images, to the cohort that is searched."""
 
+import fnmatch
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,25 +16,30 @@ from automed.data.audit.copies import image_groups
 from automed.data.audit.record import families
 from automed.data.audit.roles import PATH
 from automed.data.dataset import COHORT, Dataset, Retests, repeated_rows
-from automed.data.extracted import EXTRACTION
+from automed.data.extracted import EXTRACTION, doubted_rows
 from automed.data.intake import TestTables, find_target
 from automed.data.loading import BUILT_IN, TARGET, Cohort, load_cohort
 from automed.data.samples import Encoder
 from automed.errors import InputError
 from automed.files import write_bytes
+from automed.imaging.derived import VOLUME_CHANGES
+from automed.imaging.extraction import extract
 from automed.imaging.extractor import Extractor
 from automed.imaging.feature_set import backbone_source
 from automed.imaging.manifest import COHORTS, Manifest, is_whole_cohort, open_manifest
 from automed.imaging.rows import ManifestRow, finds_images, manifest_rows
 from automed.observer import Observer
 from automed.options import CohortOptions, SearchOptions
+from automed.options.groups import PERTURB
 from automed.results.folder import ResultsFolder
 from automed.statistics.agreement import icc
 from automed.statistics.splits import TEST
-from automed.tables.names import listing, match_names
+from automed.tables.joining import join_files
+from automed.tables.names import counted, listing, match_names
 from automed.tables.reading import as_table, reader
 from automed.tuning.space import Space
-from automed.workflows.extract import extractor_for, measure
+from automed.workflows.extract import FEATURE_CACHE, extractor_for, measure
+from automed.workflows.manifest import finding_for
 
 Source: TypeAlias = str | Path | pd.DataFrame
 
@@ -98,11 +105,16 @@ def open_images(source: Source, options: CohortOptions, observer: Observer) -> C
         manifest = Manifest(name, as_table(source), options.data or Path())
     else:
         name = str(source)
-        manifest = open_manifest(name, options.data, options.sheet)
+        manifest = open_manifest(
+            name, options.data, options.sheet, finding=finding_for(options, observer)
+        )
     has_usual_target = options.target in (None, manifest.target)
     options = _with_columns_of(manifest, options, has_usual_target)
-    if options.target is None or not options.join:  # Found out before the images are read.
-        find_target(manifest.table, options.target, manifest.name)
+    # A wrong target or join shows before the images are read.
+    joined = join_files(
+        manifest.table, options.join, options.on, manifest.name, reader(options.frames)
+    )
+    find_target(joined.table, options.target, manifest.name)
 
     extraction = measure(manifest, extractor_for(options), options.n_jobs, observer)
     table = extraction.table
@@ -110,7 +122,7 @@ def open_images(source: Source, options: CohortOptions, observer: Observer) -> C
     roots = [manifest.root]
     tests = {}
     for path in options.test:
-        external = _located(_manifest(path, options), extraction.extractor, options.data)
+        external = _located(_manifest(path, options, observer), extraction.extractor, options.data)
         measured = measure(external, extraction.extractor, options.n_jobs, observer)
         tests[path] = measured.table
         failures += measured.failures
@@ -144,10 +156,10 @@ def _with_columns_of(
     return options.model_copy(update=lacking)
 
 
-def _manifest(path: Path, options: CohortOptions) -> Manifest:
+def _manifest(path: Path, options: CohortOptions, observer: Observer) -> Manifest:
     if path in options.frames:
         return Manifest(path.name, as_table(options.frames[path]), Path())
-    return open_manifest(str(path))
+    return open_manifest(str(path), finding=finding_for(options, observer))
 
 
 def _located(manifest: Manifest, extractor: Extractor, data: Path | None) -> Manifest:
@@ -160,7 +172,25 @@ def _located(manifest: Manifest, extractor: Extractor, data: Path | None) -> Man
 def _with_extractor(cohort: Cohort, extractor: Extractor) -> Cohort:
     for data in filter(None, [cohort.train, cohort.test]):
         check_unseen_by_backbones(extractor, data)
+    for doubt, rows in doubted_rows(pd.DataFrame(cohort.train.carried)).items():
+        cohort.audit.notes.append(f"{doubt}, in {counted(len(rows), 'training row')}.")
     return replace(cohort, extractor=extractor.to_json())
+
+
+def with_region_views(options: SearchOptions, cohort: Cohort) -> SearchOptions:
+    """Each region and ring gets a search of its own, beside that of them all."""
+    if cohort.extractor is None:
+        return options
+    given = {view.name for view in options.views}
+    columns = cohort.train.features.columns
+    views = [
+        f"{name}={pattern}"
+        for name, pattern in Extractor.from_json(cohort.extractor).views.items()
+        if name not in given and 0 < len(fnmatch.filter(columns, pattern)) < len(columns)
+    ]
+    if not views:
+        return options
+    return options.model_copy(update={"view": (*options.view, *views)})
 
 
 def image_rows(cohort: Cohort) -> list[ManifestRow]:
@@ -218,7 +248,9 @@ def with_step_inputs(
             raise InputError(f"--{flag} needs --harmonise combat.")
     if "min_icc" in options.model_fields_set and not options.retest:
         raise InputError("--min-icc needs --retest FILE, with second measurements of some rows.")
-    if options.retest:
+    if options.retest == PERTURB:
+        cohort = _perturbed(cohort, options, observer)
+    elif options.retest:
         cohort = _read_retests(cohort, Path(options.retest).expanduser(), options, observer)
     if options.harmonise:
         check_are_features(options.force, cohort, "--force")
@@ -249,7 +281,7 @@ def _read_retests(cohort: Cohort, path: Path, options: SearchOptions, observer: 
     ids = _ids(cohort, table, path.name)
     if cohort.extractor and not _has_image_features(table, cohort):
         extractor = Extractor.from_json(cohort.extractor)
-        manifest = _manifest(path, options)
+        manifest = _manifest(path, options, observer)
         wanted = repeated_rows(manifest.table, path.name, ids) >= 0
         if not wanted.any():
             raise InputError(f"No '{ids.name}' of {path.name} (--retest) is in training.")
@@ -259,7 +291,33 @@ def _read_retests(cohort: Cohort, path: Path, options: SearchOptions, observer: 
         measured = measure(manifest, extractor, options.n_jobs, observer)
         table = measured.table
         cohort = replace(cohort, failures=(*cohort.failures, *measured.failures))
-    return _with_retests(cohort, table, path.name, ids, options.min_icc, observer)
+    retests = Retests.read(
+        table, path.name, ids, cohort.train.features, cohort.schema, options.min_icc
+    )
+    return _with_retests(cohort, retests, path.name, observer)
+
+
+def _perturbed(cohort: Cohort, options: SearchOptions, observer: Observer) -> Cohort:
+    """Measure each training row again, with noise and with its mask moved, shrunk and grown."""
+    extractor = cohort.extractor and Extractor.from_json(cohort.extractor)
+    if not (extractor and all(each.has_regions for each in extractor.feature_sets())):
+        raise InputError(
+            f"--retest {PERTURB} measures outlined images again. Give --dataset a manifest or a "
+            "folder, with --features."
+        )
+    data = cohort.train
+    root = next(iter(cohort.roots), options.data or Path(str(options.dataset)).parent)
+    manifest = Manifest(data.name, pd.DataFrame(data.carried).set_axis(range(len(data))), root)
+    tables = []
+    for number in range(1, len(VOLUME_CHANGES) + 1):
+        progress = partial(observer.advance, f"Perturbing, {number} of {len(VOLUME_CHANGES)}")
+        again = replace(extractor, perturbation=number)
+        tables.append(extract(manifest, again, options.n_jobs, FEATURE_CACHE, progress).table)
+    table = pd.concat(tables)
+    names = [name for columns in data.feature_sets.values() for name in columns]
+    values = table[data.features.columns.intersection(names)].reset_index(drop=True)
+    retests = Retests(table.index.to_numpy(), values, options.min_icc)
+    return _with_retests(cohort, retests, f"--retest {PERTURB}", observer)
 
 
 def _has_image_features(table: pd.DataFrame, cohort: Cohort) -> bool:
@@ -279,16 +337,9 @@ def _ids(cohort: Cohort, table: pd.DataFrame, source: str) -> pd.Series:
     return carried[names[0]]
 
 
-def _with_retests(
-    cohort: Cohort,
-    table: pd.DataFrame,
-    source: str,
-    ids: pd.Series,
-    min_icc: float,
-    observer: Observer,
-) -> Cohort:
+def _with_retests(cohort: Cohort, retests: Retests, source: str, observer: Observer) -> Cohort:
     data = cohort.train
-    retests = Retests.read(table, source, ids, data.features, cohort.schema, min_icc)
+    min_icc = retests.min_icc
     measured = data.features[retests.values.columns]
     found = icc(Encoder.of(measured).transform(measured), retests.array(measured))
     if np.all(found < min_icc) and len(found) == data.features.shape[1]:

@@ -194,7 +194,7 @@ def test_windows_paths_and_bare_names_in_a_sub_folder_are_found(study, tmp_path)
 
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_the_preview_draws_outlines_and_causes(study, tmp_path):
-    write_preview(study(["a.png", "没有$_$.png"]), RADIOMICS, tmp_path / "sheet.png")
+    list(write_preview(study(["a.png", "没有$_$.png"]), RADIOMICS, tmp_path / "sheet.png"))
     sheet = np.asarray(Image.open(tmp_path / "sheet.png").convert("RGB")).astype(int)
     left, right = np.array_split(sheet, 2, axis=1)
     assert (left[..., 1] - left[..., 2] > 120).sum() > 100  # Gold.

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 import SimpleITK
 from PIL import Image
-from roifile import ROI_TYPE, ImagejRoi, roiwrite
+from roifile import ROI_SUBTYPE, ROI_TYPE, ImagejRoi, roiwrite
 from scipy import ndimage
 from skimage.draw import polygon2mask
 
@@ -32,6 +32,7 @@ LINE = DISC & ~ndimage.binary_erosion(DISC)
 NOISE = np.random.default_rng(0).integers(0, 60, SHAPE, dtype=np.uint8)
 SCAN = NOISE + np.uint8(100) * DISC
 BOX = [[11, 10], [45, 10], [45, 34], [11, 34]]
+CORNERS = [[11, 10], [46, 10], [46, 35], [11, 35]]  # The same pixels, in ImageJ and COCO.
 # The pixels of BOX, as pycocotools writes them.
 PACKED_RUNS = "Zf0i0W10000000000000000000000000000000000000000000000000000000000000000000fS2"
 RADIOMICS = Extractor.create("radiomics")
@@ -161,7 +162,7 @@ def test_a_segmentation_is_placed_by_position_and_picked_by_name(read, tmp_path)
     labels.CopyInformation(scan)
     labels = SimpleITK.DICOMOrient(labels, "ARS")
     for key, value in {"Name": "Rim", "LabelValue": "2"}.items():
-        labels.SetMetaData(f"Segment1_{key}", value)
+        labels.SetMetaData(f"Segment0_{key}", value)
     SimpleITK.WriteImage(scan, tmp_path / "scan.nii.gz")
     SimpleITK.WriteImage(labels, tmp_path / "labels.seg.nrrd")
     content, image = (tmp_path / "labels.seg.nrrd").read_bytes(), tmp_path / "scan.nii.gz"
@@ -190,7 +191,7 @@ def test_labelme_shapes(read):
 def test_coco_finds_each_image_by_name(read):
     expected = area(10, 35, 11, 46)
     runs = [714, *[25, 39] * 34, 25, 2205]
-    kinds = [[np.ravel(BOX).tolist()], {"counts": runs}, {"counts": PACKED_RUNS}, []]
+    kinds = [[np.ravel(CORNERS).tolist()], {"counts": runs}, {"counts": PACKED_RUNS}, []]
     coco = {
         "images": [{"id": at, "file_name": f"train\\{at}.jpg"} for at in range(5)],
         "annotations": [
@@ -207,13 +208,34 @@ def test_coco_finds_each_image_by_name(read):
 
 
 def test_imagej_rois_alone_and_in_a_set(read, tmp_path):
-    polygon = ImagejRoi.frompoints(BOX, name="mass")
+    polygon = ImagejRoi.frompoints(CORNERS, name="mass")
     box = ImagejRoi(roitype=ROI_TYPE.RECT, left=50, top=40, right=60, bottom=45, name="fat")
     np.testing.assert_array_equal(read(polygon.tobytes()), area(10, 35, 11, 46))
     roiwrite(tmp_path / "set.zip", [polygon, box])
     np.testing.assert_array_equal(
         read((tmp_path / "set.zip").read_bytes(), "fat"), area(40, 45, 50, 60)
     )
+
+
+def test_an_imagej_curve_is_followed_and_a_text_is_no_area(read, tmp_path):
+    """Under a parabola lie two thirds of its box."""
+    path = np.float32([0, 10, 40, 2, 40, -20, 70, 40, 4])
+    curved = ImagejRoi(roitype=ROI_TYPE.RECT, multi_coordinates=path, shape_roi_size=9, name="a")
+    text = ImagejRoi(roitype=ROI_TYPE.RECT, subtype=ROI_SUBTYPE.TEXT, top=50, right=30, bottom=60)
+    text.name = text.text = "b"
+    roiwrite(tmp_path / "set.zip", [curved, text])
+    assert read((tmp_path / "set.zip").read_bytes()).sum() == pytest.approx(
+        60 * 30 * 2 / 3, rel=0.01
+    )
+
+
+def test_slicer_segments_in_layers_are_no_colours(read, tmp_path):
+    layers = SimpleITK.GetImageFromArray(np.uint8([np.dstack([DISC | RIM, DISC])]), isVector=True)
+    for layer, name in enumerate(["Oedema", "Tumour"]):
+        for key, value in {"Name": name, "Layer": layer, "LabelValue": 1}.items():
+            layers.SetMetaData(f"Segment{layer}_{key}", str(value))
+    SimpleITK.WriteImage(layers, tmp_path / "a.seg.nrrd")
+    np.testing.assert_array_equal(read((tmp_path / "a.seg.nrrd").read_bytes(), "tumour"), DISC)
 
 
 def test_polygons_are_x_then_y():
@@ -293,6 +315,6 @@ def test_a_model_of_release_0_1_measures_as_it_did_or_refuses_the_row(manifest, 
     for _ in ("measured", "cached"):
         old = extract(listed, stored, cache=tmp_path / "cache")
         assert means(old) == [SCAN[DISC | RIM].mean()]
-        assert "trained with automed 0.1" in old.failures[0].cause
+        assert "trained with an earlier automed" in old.failures[0].cause
     assert not stored.accepts(new.extractor) and not new.extractor.accepts(stored)
     assert stored.accepts(extract(replace(listed, table=listed.table[:1]), RADIOMICS).extractor)

@@ -11,11 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from automed.errors import InputError
+from automed.imaging.feature_set import Note
 from automed.imaging.io.pixels import read_image
 
 _FORM = "Write at least three points as [[x, y], [x, y], ...], in pixels from the top left."
 _TOUCHING = 1e-9  # A pixel's centre this near an edge lies on it.
 _CROSSINGS_AT_ONCE = 2_000_000
+_IMAGEJ_POLYGONS = ("POLYGON", "FREEHAND")
+_POINTS_OF_STEP = (1, 1, 2, 3, 0)  # Move, line, quadratic curve, cubic curve, close.
+_POINTS_A_CURVE = 33
 
 Shape = tuple[int, ...]
 
@@ -30,7 +34,7 @@ def polygon_mask(outline: str, shape: tuple[int, ...]) -> np.ndarray:
     return filled([parsed] if is_one else parsed, shape)
 
 
-def filled(polygons: Iterable, shape: tuple[int, ...]) -> np.ndarray:
+def filled(polygons: Iterable, shape: tuple[int, ...], centre: float = 0) -> np.ndarray:
     """Each polygon is a list of [x, y] points, or COCO's flat list x, y, x, y, ..."""
     mask = np.zeros(shape, dtype=bool)
     for polygon in map(_points, polygons):
@@ -38,7 +42,7 @@ def filled(polygons: Iterable, shape: tuple[int, ...]) -> np.ndarray:
             raise InputError(f"Its outline lies mostly outside the image. {_FORM}")
         if (polygon <= 1).all() and (polygon % 1).any():
             raise InputError(f"Its outline is in fractions of the image, not in pixels. {_FORM}")
-        fill(mask, polygon)
+        fill(mask, polygon - centre)
     return mask
 
 
@@ -84,6 +88,7 @@ def fill(mask: np.ndarray, polygon: np.ndarray, even_odd: bool = False) -> None:
 class Annotation(NamedTuple):
     names: tuple[str, ...]  # Its label, then anything else that may pick it.
     draw: Callable[[Shape], np.ndarray]
+    notes: tuple[Note, ...] = ()
 
 
 def is_annotation_file(start: bytes) -> bool:
@@ -107,8 +112,24 @@ def read_annotations(path: Path, image: Path | None, shape: Shape) -> list[Annot
         Annotation(
             (names.get(each.get("category_id"), ""), str(each.get("category_id"))),
             partial(_coco_mask, each),
+            (Note.CORNERS,) * bool(_coco_polygons(each)),
         )
         for each in document["by_image"][entry["id"]]
+    ]
+
+
+def annotation_names(path: Path) -> list[str]:
+    """The labels in a LabelMe, COCO or ImageJ file. Any other has none."""
+    if not path.is_file():
+        return []
+    with path.open("rb") as file:
+        if not is_annotation_file(file.read(256)):
+            return []
+    document = _parsed(path, path.stat().st_mtime_ns, path.stat().st_size)
+    return [
+        *(roi.name for roi in document.get("rois", [])),
+        *(str(drawn.get("label")) for drawn in document.get("shapes", [])),
+        *(kind["name"] for kind in document.get("categories", [])),
     ]
 
 
@@ -195,10 +216,20 @@ def _coco_mask(annotation: dict[str, Any], shape: Shape) -> np.ndarray:
         if sum(runs) != shape[0] * shape[1]:
             raise ValueError("The runs do not cover the image.")
         return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(shape, order="F")
-    if not drawn:
-        corner, size = np.reshape(annotation["bbox"], (2, 2))
-        drawn = [_box(corner - 0.5, corner + size - 0.5)]
-    return filled(drawn, shape)
+    corner, size = np.reshape(annotation.get("bbox") or [0] * 4, (2, 2))
+    polygons = _coco_polygons(annotation) or [_box(corner, corner + size)]
+    return _filled_from_corners(polygons, shape)
+
+
+def _coco_polygons(annotation: dict[str, Any]) -> list:
+    if isinstance(drawn := annotation.get("segmentation"), list):
+        return drawn
+    return []
+
+
+def _filled_from_corners(polygons: Iterable, shape: Shape) -> np.ndarray:
+    """For tools in which [0, 0] is the top left corner of the first pixel, not its centre."""
+    return filled(polygons, shape, centre=0.5)
 
 
 def _unpacked_runs(text: str) -> list[int]:
@@ -219,24 +250,51 @@ def _unpacked_runs(text: str) -> list[int]:
 def _imagej(rois: list[Any]) -> list[Annotation]:
     if len({(roi.position, roi.z_position, roi.t_position) for roi in rois}) > 1:
         raise InputError("Its ImageJ ROIs lie on several slices. Save those of this image alone.")
-    return [
-        Annotation((roi.name, str(place)), partial(_imagej_mask, roi))
+    areas = [
+        (place, roi)
         for place, roi in enumerate(rois, 1)
-        if roi.roitype.name in ("POLYGON", "FREEHAND", "TRACED", "RECT", "OVAL")
+        if roi.roitype.name in (*_IMAGEJ_POLYGONS, "TRACED", "RECT", "OVAL")
+    ]
+    drawn = [(place, roi) for place, roi in areas if roi.subtype.name not in ("TEXT", "IMAGE")]
+    skipped = (Note.NO_AREA,) * (len(drawn) < len(areas))
+    return [
+        Annotation(
+            (roi.name, str(place)),
+            partial(_imagej_mask, roi),
+            skipped + (Note.CORNERS,) * (roi.roitype.name in _IMAGEJ_POLYGONS),
+        )
+        for place, roi in drawn
     ]
 
 
 def _imagej_mask(roi: Any, shape: Shape) -> np.ndarray:
-    if roi.roitype.name in ("POLYGON", "FREEHAND"):
-        return filled([roi.coordinates()], shape)
-    # The other kinds run along the sides of pixels, not through their centres.
-    if roi.roitype.name == "OVAL":
-        corners = np.array([[roi.left, roi.top], [roi.right, roi.bottom]]) - 0.5
-        return filled([_ellipse(*corners)], shape)
-    mask = np.zeros(shape, dtype=bool)
-    for part in roi.coordinates(multi=True):  # A part inside another is a hole.
-        mask ^= filled([part - 0.5], shape)
-    return mask
+    if roi.multi_coordinates is not None:
+        parts = _path_polygons(roi.multi_coordinates.tolist())
+    elif roi.roitype.name == "OVAL":
+        parts = [_ellipse(np.array([roi.left, roi.top]), np.array([roi.right, roi.bottom]))]
+    else:
+        parts = [roi.coordinates()]
+    # A part inside another is a hole.
+    return np.logical_xor.reduce([_filled_from_corners([part], shape) for part in parts])
+
+
+def _path_polygons(path: list[float]) -> list[np.ndarray]:
+    """The closed parts of a Java path, whose steps each have a code and then their points."""
+    from scipy.interpolate import BPoly  # Slow to import.
+
+    parts: list[list[np.ndarray]] = []
+    at = 0
+    while at < len(path):
+        count = _POINTS_OF_STEP[int(path[at])]
+        points = np.reshape(path[at + 1 : at + 1 + 2 * count], (count, 2))
+        if path[at] == 0:
+            parts.append([])
+        if count > 1:
+            controls = np.vstack([parts[-1][-1], points])[:, None]
+            points = BPoly(controls, [0, 1])(np.linspace(0, 1, _POINTS_A_CURVE)[1:])
+        parts[-1] += list(points)
+        at += 1 + 2 * count
+    return [np.array(part) for part in parts if len(part) > 2]
 
 
 def _box(low: np.ndarray, high: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ from scipy import ndimage
 
 from automed.errors import InputError
 from automed.imaging.feature_set import Note
+from automed.imaging.io.attributes import number, numbers
 from automed.imaging.io.picture import (
     NOT_AN_IMAGE,
     Picture,
@@ -27,6 +28,7 @@ from automed.imaging.io.picture import (
     UltrasoundRegion,
     corner_positions,
 )
+from automed.imaging.io.suv import suv_factors
 from automed.quiet import decoding
 
 _CENTIMETRES = 3  # The code for this unit in an ultrasound region.
@@ -55,26 +57,13 @@ _FRAME_GROUPS = (
     "PixelValueTransformationSequence",
     "FramePixelDataPropertiesSequence",
     "FrameVOILUTSequence",
+    "RealWorldValueMappingSequence",
     "PlanePositionSequence",
     "PlaneOrientationSequence",
     "UnassignedSharedConvertedAttributesSequence",
     "UnassignedPerFrameConvertedAttributesSequence",
 )
 logging.getLogger("pydicom").propagate = False  # It logs each of its warnings too.
-
-
-def numbers(dataset: Dataset, keyword: str) -> np.ndarray:
-    """An attribute's values. There are none if it is absent, empty or not numeric."""
-    try:
-        value = dataset.get(keyword)
-        found = np.array([] if value is None else value, dtype=float, ndmin=1)
-    except (ValueError, TypeError):
-        return np.empty(0)
-    return found[np.isfinite(found)]
-
-
-def number(dataset: Dataset, keyword: str, default: float) -> float:
-    return float(next(iter(numbers(dataset, keyword)), default))
 
 
 def stated_spacing(dataset: Dataset) -> tuple[Spacing | None, bool]:
@@ -177,6 +166,7 @@ def decode(content: bytes) -> Picture:
         if regions:
             spacing = max(regions, key=lambda region: stored[region.box].size).spacing
         padding = window = None
+        factor = 1
         if dataset.PhotometricInterpretation == "PALETTE COLOR":
             pixels = apply_color_lut(stored, dataset)
             # As in other colour files.
@@ -186,9 +176,15 @@ def decode(content: bytes) -> Picture:
             pixels = stored  # pydicom has already turned YBR into RGB.
         else:
             pixels, window = grey_values(dataset, stored)
+            if dataset.get("Modality") == "PT" and "Units" in dataset:
+                factor = suv_factors([dataset])[0]
+                pixels = pixels * factor
+                window = window and (window[0] * factor, window[1] * factor)
             if (padding := _padding(dataset, stored)) is not None:
                 pixels = np.where(padding, pixels[~padding].min(), pixels)
         noted = {
+            Note.SLICE_SUV: factor != 1,
+            Note.MAPPED: value_mapping(dataset),
             Note.ENHANCED: is_enhanced,
             Note.MAGNIFIED: is_magnified,
             Note.INVERTED: _is_inverted(dataset) and bool(dataset.get("ModalityLUTSequence")),
@@ -250,6 +246,15 @@ def _rescale(dataset: Dataset) -> tuple[float, float]:
     return number(dataset, "RescaleSlope", 1) or 1, number(dataset, "RescaleIntercept", 0)
 
 
+def value_mapping(dataset: Dataset) -> tuple[float, float] | None:
+    """The slope and intercept of a map, such as ADC, that has no other scale."""
+    mapping = (dataset.get("RealWorldValueMappingSequence") or [dataset])[0]
+    line = number(mapping, "RealWorldValueSlope", 1), number(mapping, "RealWorldValueIntercept", 0)
+    if line == (1, 0) or _rescale(dataset) != (1, 0) or dataset.get("Modality") == "PT":
+        return None
+    return line
+
+
 def _is_inverted(dataset: Dataset) -> bool:
     return dataset.PhotometricInterpretation == "MONOCHROME1"
 
@@ -257,8 +262,9 @@ def _is_inverted(dataset: Dataset) -> bool:
 def _modality_values(dataset: Dataset, stored: np.ndarray) -> np.ndarray:
     if dataset.get("ModalityLUTSequence"):
         return apply_modality_lut(stored, dataset)
-    slope, intercept = _rescale(dataset)
-    is_stated = "RescaleSlope" in dataset or "RescaleIntercept" in dataset
+    mapping = value_mapping(dataset)
+    slope, intercept = mapping or _rescale(dataset)
+    is_stated = mapping or "RescaleSlope" in dataset or "RescaleIntercept" in dataset
     if is_stated:
         return stored.astype(np.float64) * slope + intercept
     return stored

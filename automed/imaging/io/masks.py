@@ -11,7 +11,9 @@ from automed.imaging.feature_set import Note
 from automed.imaging.io.annotations import is_annotation_file, read_annotations
 from automed.imaging.io.picture import Picture, turned
 from automed.imaging.io.pixels import file_content, read_image
-from automed.imaging.io.slices import segment_labels
+from automed.imaging.io.region_names import ALTERNATIVES, Segment, name_key
+from automed.imaging.io.slices import slicer_segments
+from automed.imaging.region import whole_labels
 from automed.tables.names import listing
 
 _MOST_LABELS = 16
@@ -43,7 +45,7 @@ def labelled_pixels(mask: Picture, label: int) -> np.ndarray:
         values = _foreground(mask)[0] * np.uint8(255)
     else:
         if mask.labels is None:
-            values = _ink(mask.pixels)
+            values = whole_labels(_ink(mask.pixels))
         else:
             values = mask.labels
     present = np.unique(values)
@@ -200,8 +202,11 @@ def read_mask(
         stored = read_image(content)
     except InputError as error:
         raise InputError(f"Its mask cannot be used. {error}") from None
-    if region:
-        mask = Mask(labelled_pixels(stored, _label(region, segment_labels(content))))
+    segments = slicer_segments(content)
+    if segments and (region or stored.layers is not None):
+        mask = _segment(stored, segments, region)
+    elif region:
+        mask = Mask(labelled_pixels(stored, _label(region)))
     else:
         pixels, notes = marked_pixels(stored)
         mask = Mask(pixels, tuple(notes))
@@ -212,14 +217,37 @@ def read_mask(
     return _best_fit(mask, mask, image)
 
 
-def _label(region: str, names: dict[str, int]) -> int:
-    for name, label in names.items():
-        if name.casefold() == region.casefold():
-            return label
+def _spellings(region: str | None) -> list[str]:
+    return [name_key(each) for each in (region or "").split(ALTERNATIVES) if each]
+
+
+def _label(region: str) -> int:
     if not region.isdecimal():
-        choices = listing(names) or "only numbered labels"
-        raise InputError(f"Its mask has no region {region!r}: it has {choices}. Check --region.")
+        raise InputError(
+            f"Its mask has no region {region!r}: it has only numbered labels. Check --region."
+        )
     return int(region)
+
+
+def _segment(stored: Picture, segments: list[Segment], region: str | None) -> Mask:
+    """Segments of 3D Slicer that overlap stand in several layers, and may share a label."""
+    layers, notes = stored.layers, [Note.LAYERS]
+    if layers is None:
+        layers, notes = stored.pixels[..., None], []
+    chosen = segments
+    for spelling in _spellings(region):
+        named = [each for each in segments if name_key(each.name) == spelling]
+        if chosen := named or [each for each in segments if str(each.number) == spelling]:
+            break
+    if region and len(chosen) != 1:
+        raise InputError(
+            f"Its mask has no single region {region!r}: it has "
+            f"{listing(each.name for each in segments)}. Check --region."
+        )
+    if len(chosen) > 1:
+        notes.append(Note.SEVERAL_LABELS)
+    pixels = np.any([layers[..., each.layer] == each.number for each in chosen], axis=0)
+    return Mask(np.asarray(pixels), tuple(notes))
 
 
 def _annotated(path: Path, image: Picture, region: str | None, image_path: Path | None) -> Mask:
@@ -244,11 +272,10 @@ def _drawn(path: Path, shape: tuple[int, ...], region: str | None, image: Path |
     pixels = np.zeros(shape, dtype=bool)
     try:
         found = read_annotations(path, image, shape)
-        chosen = [
-            each
-            for each in found
-            if not region or region.casefold() in map(str.casefold, each.names)
-        ]
+        chosen = found
+        for spelling in _spellings(region):
+            if chosen := [each for each in found if spelling in map(name_key, each.names)]:
+                break
         for each in chosen:
             pixels |= each.draw(shape)
     except (InputError, OSError, MemoryError):
@@ -265,7 +292,10 @@ def _drawn(path: Path, shape: tuple[int, ...], region: str | None, image: Path |
         raise InputError(
             f"Its mask has no region {region!r}: it has {listing(labels)}. Check --region."
         )
-    return Mask(pixels, (Note.SEVERAL_LABELS,) if len(labels) > 1 and not region else ())
+    notes = list(dict.fromkeys(note for each in chosen for note in each.notes))
+    if len(labels) > 1 and not region:
+        notes.append(Note.SEVERAL_LABELS)
+    return Mask(pixels, tuple(notes))
 
 
 def _placed_by_position(mask: Mask, corners: np.ndarray, image: Picture) -> Mask:

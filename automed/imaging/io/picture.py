@@ -43,6 +43,8 @@ class Picture:
         The positions of the four corner pixels in the patient, with shape (2, 2, 3).
     labels : ndarray or None
         The stored numbers of an image whose colours come from a palette.
+    layers : ndarray or None
+        The labels of a 3D Slicer segmentation whose segments overlap, with the layers last.
     orientation : int
         The EXIF orientation by which the stored pixels were turned.
     lossy : bool
@@ -60,6 +62,7 @@ class Picture:
     orientation: int = 1
     lossy: bool = False
     notes: tuple[Note, ...] = ()
+    layers: np.ndarray | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -1,53 +1,56 @@
 """A region of a 3D mask: a label map, a Slicer segmentation, DICOM SEG or RTSTRUCT."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pydicom
 from pydicom import Dataset
 
 from automed.errors import InputError
-from automed.imaging.io.matching import Outlines, empty_mask
+from automed.imaging.io.attributes import numbers
+from automed.imaging.io.matching import Outline, Outlines, Sparse, empty_mask, slice_distance
 from automed.imaging.io.picture import NOT_AN_IMAGE
+from automed.imaging.io.region_names import ALTERNATIVES, Segment, name_key, segments_of
 from automed.imaging.io.series import SEGMENTATIONS, dicom_files, is_multiframe_scan, only_series
-from automed.imaging.io.volumes import format_of, read_volume_file
-from automed.imaging.region import Image, bounding_box, check_voxels
+from automed.imaging.io.volumes import file_header, format_of, read_volume_file
+from automed.imaging.region import Image, bounding_box, check_voxels, whole_labels
 from automed.quiet import decoding
 from automed.tables.names import listing
 
 _MOST_LABELS = 300
-_CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
+_EXCLUSIVE = "CLOSEDPLANAR_XOR"
 
 
-class _Part(NamedTuple):
-    number: int
-    name: str = ""
-    layer: int = 0
+class Choice(NamedTuple):
+    """The ``region`` to measure or, without it, the ``default`` one of a mask that has several."""
 
-    def __str__(self) -> str:
-        if self.name:
-            return f"{self.name} ({self.number})"
-        return str(self.number)
+    region: str | None = None
+    default: str | None = None
 
 
-def read_segmentation(path: Path, region: str | None) -> Image | Outlines:
+def read_segmentation(path: Path, region: Choice) -> Image | Sparse:
     """The chosen region as true and false, on the mask's own grid, or as outlines.
 
     Parameters
     ----------
     path : Path
-    region : str or None
-        A name or a label, or several joined by ``+``. Needed if the mask holds more than one.
+    region : Choice
+        A name or a label, several joined by ``+``, or several spellings with ``|`` between.
 
     Returns
     -------
-    Image or Outlines
+    Image or Sparse
     """
     if format_of(path):
         labels, header = read_volume_file(path, is_scan=False)
-        return _labelled(labels, _slicer_segments(header), region)
+        if float(header.get("scl_slope", 0)) not in (0, 1):
+            for plane in labels.values:
+                plane[:] = whole_labels(plane)
+        return _labelled(labels, segments_of(header), region)
     with decoding(NOT_AN_IMAGE):
         found = [file for file in dicom_files(path) if file.get("Modality") in SEGMENTATIONS]
         if len(found) > 1:
@@ -64,9 +67,27 @@ def read_segmentation(path: Path, region: str | None) -> Image | Outlines:
     return _labelled(only_series(path).image(), [], region)
 
 
-def _chosen(parts: Sequence[_Part], region: str | None) -> list[_Part]:
+def region_names(path: Path) -> list[str]:
+    """The names of a mask's regions, from its header. A plain label map has none."""
+    if format_of(path):
+        return [part.name for part in segments_of(file_header(path))]
+    with decoding(NOT_AN_IMAGE):
+        found = (file for file in dicom_files(path) if file.get("Modality") in SEGMENTATIONS)
+        return [name for file in found for name in dicom_region_names(file)]
+
+
+def dicom_region_names(file: Dataset) -> list[str]:
+    if file.Modality == "SEG":
+        return [part.name for part in _segments(file)]
+    return [part.name for part in _structures(file)[0]]
+
+
+def _chosen(parts: Sequence[Segment], choice: Choice) -> list[Segment]:
     if not parts:
         raise empty_mask()
+    region = choice.region
+    if not region and len(parts) > 1:
+        region = choice.default
     # A name cannot be checked against a plain black and white mask.
     is_plain = len(parts) == 1 and not parts[0].name
     if not region or (is_plain and (region == "1" or not region.isdecimal())):
@@ -87,13 +108,20 @@ def _chosen(parts: Sequence[_Part], region: str | None) -> list[_Part]:
     return chosen
 
 
-def _matches(parts: Sequence[_Part], word: str) -> list[_Part]:
-    word = word.strip().casefold()
-    named = [part for part in parts if part.name.strip().casefold() == word]
-    return named or [part for part in parts if str(part.number) == word]
+def _matches(parts: Sequence[Segment], word: str) -> list[Segment]:
+    """Those with the first spelling that any has."""
+    for spelling in map(str.strip, word.casefold().split(ALTERNATIVES)):
+        found = (
+            [part for part in parts if part.name.strip().casefold() == spelling]
+            or [part for part in parts if str(part.number) == spelling]
+            or [part for part in parts if part.name and name_key(part.name) == name_key(spelling)]
+        )
+        if found:
+            return found
+    return []
 
 
-def _labelled(labels: Image, segments: list[_Part], region: str | None) -> Image:
+def _labelled(labels: Image, segments: list[Segment], region: Choice) -> Image:
     """Only the box that holds labels is compared, as a mask is mostly empty."""
     values = labels.values
     if values.ndim > 3 and not segments:
@@ -113,7 +141,7 @@ def _labelled(labels: Image, segments: list[_Part], region: str | None) -> Image
     return replace(labels, values=marked)
 
 
-def _labels_present(values: np.ndarray, marked: np.ndarray) -> list[_Part]:
+def _labels_present(values: np.ndarray, marked: np.ndarray) -> list[Segment]:
     present = values.max(keepdims=True).ravel()
     if np.count_nonzero(values == present[0]) != np.count_nonzero(marked):
         present = np.unique(values[marked])
@@ -122,61 +150,116 @@ def _labels_present(values: np.ndarray, marked: np.ndarray) -> list[_Part]:
             f"It has {len(present):,} different values, so it is an image or a map of "
             "probabilities. Give a mask of whole-numbered labels."
         )
-    return [_Part(round(label)) for label in present.tolist()]
+    return [Segment(round(label)) for label in present.tolist()]
 
 
-def _slicer_segments(header: dict[str, str]) -> list[_Part]:
-    """Old files state neither label nor layer: each segment then has a layer of its own."""
-    segments: list[_Part] = []
-    while f"{(key := f'Segment{len(segments)}')}_Name" in header:
-        label = header.get(f"{key}_LabelValue", 1)
-        layer = header.get(f"{key}_Layer", len(segments))
-        segments.append(_Part(int(label), header[f"{key}_Name"], int(layer)))
-    return segments
-
-
-def _segment(file: Dataset, region: str | None) -> Image:
-    import highdicom
-
-    check_voxels((file.Columns, file.Rows, int(file.get("NumberOfFrames") or 1)))
+def _segments(file: Dataset) -> list[Segment]:
     background = (0, file.get("PixelPaddingValue"))
-    parts = [
-        _Part(int(each.SegmentNumber), str(each.get("SegmentLabel") or ""))
+    return [
+        Segment(int(each.SegmentNumber), str(each.get("SegmentLabel") or ""))
         for each in file.SegmentSequence
         if each.SegmentNumber not in background
     ]
-    numbers = [part.number for part in _chosen(parts, region)]
-    volume = highdicom.seg.segread(file.filename).get_volume(segment_numbers=numbers)
-    marked = volume.array.max(axis=3) >= 0.5  # A fractional segment holds probabilities.
-    affine = volume.affine[:3]
-    return Image.placed(marked, affine[:, 3], affine[:, :3].T, file.get("FrameOfReferenceUID"))
 
 
-def _structure(file: Dataset, region: str | None) -> Outlines:
-    outlines = {
-        int(each.ReferencedROINumber): [
-            contour
-            for contour in each.get("ContourSequence") or []
-            if contour.get("ContourGeometricType") in _CLOSED
-        ]
-        for each in file.get("ROIContourSequence") or []
-    }
-    about = {int(each.ROINumber): each for each in file.get("StructureSetROISequence") or []}
-    parts = [
-        _Part(number, str(each.get("ROIName") or ""))
-        for number, each in about.items()
-        if outlines.get(number)  # Not a point, such as the isocentre.
+class _Segments(NamedTuple):
+    file: Dataset
+    numbers: list[int]
+
+    def on(self, image: Image) -> Image:
+        import highdicom
+
+        with decoding(NOT_AN_IMAGE):
+            file = pydicom.dcmread(self.file.filename)
+            slice_ids = source_slices(file)
+            shared = file.SharedFunctionalGroupsSequence[0]
+            notes: tuple[str, ...] = ()
+            for measures in shared.get("PixelMeasuresSequence") or []:
+                if not measures.get("SpacingBetweenSlices"):
+                    distance, notes = slice_distance(*_frame_places(file), slice_ids, image)
+                    measures.SpacingBetweenSlices = round(distance, 6)
+            segments = highdicom.seg.Segmentation.from_dataset(file, copy=False)
+            volume = segments.get_volume(segment_numbers=self.numbers)
+        marked = volume.array.max(axis=3) >= 0.5  # A fractional segment holds probabilities.
+        affine = volume.affine[:3]
+        mask = Image.placed(marked, affine[:, 3], affine[:, :3].T, file.get("FrameOfReferenceUID"))
+        return replace(mask, slice_ids=slice_ids, notes=notes)
+
+
+def _frame_places(file: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """Each frame's corner, and their normal."""
+    frames = file.PerFrameFunctionalGroupsSequence
+    corners = [numbers(each.PlanePositionSequence[0], "ImagePositionPatient") for each in frames]
+    planes = (
+        each.get("PlaneOrientationSequence")
+        for each in (file.SharedFunctionalGroupsSequence[0], frames[0])
+    )
+    cosines = numbers(next(filter(None, planes))[0], "ImageOrientationPatient")
+    return np.array(corners), np.cross(cosines[:3], cosines[3:])
+
+
+def source_slices(file: Dataset) -> frozenset[str]:
+    """The UIDs of the slices that a DICOM SEG or RTSTRUCT says it was drawn on."""
+    images = [
+        image
+        for series in file.get("ReferencedSeriesSequence") or []
+        for image in series.get("ReferencedInstanceSequence") or []
     ]
-    chosen = _chosen(parts, region)
-    structures = [list(map(_points, outlines[part.number])) for part in chosen]
-    return Outlines(structures, about[chosen[0].number].get("ReferencedFrameOfReferenceUID"))
+    for frame in file.get("PerFrameFunctionalGroupsSequence") or []:
+        for derivation in frame.get("DerivationImageSequence") or []:
+            images += derivation.get("SourceImageSequence") or []
+    for structure in file.get("ROIContourSequence") or []:
+        for contour in structure.get("ContourSequence") or []:
+            images += contour.get("ContourImageSequence") or []
+    return _uids(images)
+
+
+def _uids(images: Iterable[Dataset]) -> frozenset[str]:
+    return frozenset(filter(None, (image.get("ReferencedSOPInstanceUID") for image in images)))
+
+
+def _segment(file: Dataset, region: Choice) -> _Segments:
+    check_voxels((file.Columns, file.Rows, int(file.get("NumberOfFrames") or 1)))
+    return _Segments(file, [part.number for part in _chosen(_segments(file), region)])
+
+
+def _structures(file: Dataset) -> tuple[list[Segment], dict[int, Dataset]]:
+    """Those with outlines, unlike a point such as the isocentre, and each one's contours."""
+    drawn = {
+        int(each.ReferencedROINumber): each
+        for each in file.get("ROIContourSequence") or []
+        if any(map(_is_closed, each.get("ContourSequence") or []))
+    }
+    parts = [
+        Segment(int(each.ROINumber), str(each.get("ROIName") or ""))
+        for each in file.get("StructureSetROISequence") or []
+        if each.ROINumber in drawn
+    ]
+    return parts, drawn
+
+
+def _is_closed(contour: Dataset) -> bool:
+    return contour.get("ContourGeometricType") in ("CLOSED_PLANAR", _EXCLUSIVE)
+
+
+def _structure(file: Dataset, region: Choice) -> Outlines:
+    parts, drawn = _structures(file)
+    chosen = [part.number for part in _chosen(parts, region)]
+    contours = [list(filter(_is_closed, drawn[number].ContourSequence)) for number in chosen]
+    about = next(each for each in file.StructureSetROISequence if each.ROINumber == chosen[0])
+    return Outlines(
+        [
+            [Outline(_points(c), c.ContourGeometricType == _EXCLUSIVE) for c in each]
+            for each in contours
+        ],
+        about.get("ReferencedFrameOfReferenceUID"),
+        _uids(image for c in chain(*contours) for image in c.get("ContourImageSequence") or []),
+    )
 
 
 def _points(contour: Dataset) -> np.ndarray:
     # pydicom would make an object of each number, which takes many times as long.
     stored = contour.get_item("ContourData").value
     if isinstance(stored, bytes):
-        numbers = stored.strip(b"\0 ").split(b"\\")
-    else:
-        numbers = stored
-    return np.array(numbers, dtype=float).reshape(-1, 3)
+        stored = stored.strip(b"\0 ").split(b"\\")
+    return np.array(stored, dtype=float).reshape(-1, 3)

@@ -1,191 +1,29 @@
-"""DICOM slices, ordered and placed in a volume, with PET values as standardised uptake (SUV).
-
-The SUV is by body weight, and follows QIBA's rules. Where a header leaves it open, the series is
-refused with the name of the field: a wrong SUV would look like any other number.
-"""
+"""DICOM slices, ordered and placed in a volume."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pydicom
 from pydicom import Dataset
-from pydicom.valuerep import DT
 
 from automed.errors import InputError
-from automed.imaging.io.dicom import frame_header, grey_values, number, numbers, stored_pixels
+from automed.imaging.feature_set import Note
+from automed.imaging.io.attributes import number, numbers
+from automed.imaging.io.dicom import frame_header, grey_values, stored_pixels, value_mapping
+from automed.imaging.io.headers import is_dicom
 from automed.imaging.io.picture import NOT_AN_IMAGE
+from automed.imaging.io.suv import suv_factors, suv_notes
 from automed.imaging.region import Image, check_voxels
 from automed.quiet import decoding
 from automed.tables.names import listing
 
-_PHILIPS_SUV, _PHILIPS_ACTIVITY = 0x70531000, 0x70531009
-_SCAN_START = {"GE": 0x0009100D, "SIEMENS": 0x00711022}
-_DAY = 86400
-_EARLY = 600  # Seconds by which a scan may start before the injection.
-_MOST_HALF_LIVES = 10
-
 SEGMENTATIONS = ("RTSTRUCT", "SEG")
 _MISPLACED = 0.1  # Of the distance between slices. Headers round their positions.
-
-
-def suv_factors(slices: Sequence[Dataset]) -> np.ndarray:
-    """What to multiply each slice's rescaled values by."""
-    corrections = slices[0].get("CorrectedImage")
-    if corrections and "ATTN" not in corrections:
-        raise _refusal("it is not corrected for attenuation (CorrectedImage)")
-    starts = [_time(one, "AcquisitionDate", "AcquisitionTime") for one in slices]
-    earliest = min(filter(None, starts), default=None)
-    return np.array([_factor(one, earliest) for one in slices])
-
-
-def _factor(header: Dataset, earliest: datetime | None) -> float:
-    units = header.get("Units")
-    if units == "GML":
-        kind = header.get("SUVType") or "BW"
-        if kind == "BW":
-            return 1
-        return _weight(header) / _reference_mass(header, kind)
-    if units == "BQML":
-        return _per_becquerel(header, earliest)
-    if units == "CNTS" and _vendor(header) == "PHILIPS":
-        if factor := float(_private(header, _PHILIPS_SUV) or 0):
-            return factor
-        if factor := float(_private(header, _PHILIPS_ACTIVITY) or 0):
-            return factor * _per_becquerel(header, earliest)
-    named = {"CNTS": "counts (CNTS)", "CM2ML": "SUV by body surface (CM2ML)", None: "not stated"}
-    raise _refusal(f"its Units are {named.get(units or None, 'neither BQML nor GML')}")
-
-
-def _reference_mass(header: Dataset, kind: str) -> float:
-    """The lean or ideal mass in kg by which the scanner normalised."""
-    weight = _weight(header)
-    height = _stated(header, "PatientSize")
-    if height < 3:
-        height *= 100
-    squared = (weight / height) ** 2
-    index = weight / (height / 100) ** 2
-    lean_woman = 1.07 * weight - 148 * squared
-    masses = {
-        "LBM": (1.1 * weight - 120 * squared, lean_woman),
-        "LBMJAMES128": (1.1 * weight - 128 * squared, lean_woman),
-        "LBMJANMA": (9270 * weight / (6680 + 216 * index), 9270 * weight / (8780 + 244 * index)),
-        "IBW": (48 + 1.06 * (height - 152), 45.5 + 0.91 * (height - 152)),
-    }
-    if kind not in masses:
-        raise _refusal("its SUVType is not by body weight, lean mass or ideal weight")
-    man, woman = masses[kind]
-    by_sex = {"M": man, "F": woman, "O": (man + woman) / 2}
-    if header.get("PatientSex") not in by_sex:
-        raise _refusal("it lacks PatientSex")
-    return by_sex[header.PatientSex]
-
-
-def _per_becquerel(header: Dataset, earliest: datetime | None) -> float:
-    tracer = (header.get("RadiopharmaceuticalInformationSequence") or [Dataset()])[0]
-    dose = _stated(tracer, "RadionuclideTotalDose")
-    # No dose is this small in Bq, so it is in MBq.
-    if dose < 1e4:
-        dose *= 1e6
-    if header.get("DecayCorrection") != "ADMIN":
-        half_life = _stated(tracer, "RadionuclideHalfLife")
-        moment = _moment_of_values(header, earliest, half_life)
-        dose /= 2 ** (_since_injection(tracer, moment, half_life) / half_life)
-    return 1000 * _weight(header) / dose
-
-
-def _moment_of_values(header: Dataset, earliest: datetime | None, half_life: float) -> datetime:
-    """The time at which the activity was as the slice states it."""
-    correction = header.get("DecayCorrection")
-    vendor = _vendor(header)
-    if correction not in ("START", "NONE"):
-        raise _refusal("it lacks DecayCorrection")
-    if correction == "START":
-        if start := _parsed(_private(header, _SCAN_START.get(vendor))):
-            return start
-        series = _time(header, "SeriesDate", "SeriesTime")
-        # A series that was reconstructed again is dated after its slices.
-        if series and (earliest is None or series <= earliest):
-            return series
-    moment = _time(header, "AcquisitionDate", "AcquisitionTime")
-    if moment is None:
-        raise _refusal("it lacks AcquisitionDate or AcquisitionTime")
-    seconds = 0.0
-    if correction == "NONE" or vendor != "GE":  # To when the activity had its mean in the frame.
-        decay = np.log(2) * _stated(header, "ActualFrameDuration") / 1000 / half_life
-        seconds = half_life * np.log2(decay / -np.expm1(-decay))
-    if correction == "START":
-        seconds -= _stated(header, "FrameReferenceTime", least=-1) / 1000
-    return moment + timedelta(seconds=seconds)
-
-
-def _since_injection(tracer: Dataset, moment: datetime, half_life: float) -> float:
-    injection = _parsed(tracer.get("RadiopharmaceuticalStartDateTime"))
-    is_short_lived = _MOST_HALF_LIVES * half_life < _DAY
-    if is_short_lived and (clock := tracer.get("RadiopharmaceuticalStartTime")):
-        injection = injection or _parsed(f"{moment:%Y%m%d}{clock}")
-    if injection is None:
-        raise _refusal("it lacks RadiopharmaceuticalStartDateTime")
-    seconds = (moment - injection).total_seconds()
-    if is_short_lived:  # The clock is enough, and anonymisers shift some dates but not others.
-        seconds = (seconds + _EARLY) % _DAY - _EARLY
-    if not -_EARLY <= seconds <= _MOST_HALF_LIVES * half_life:
-        raise _refusal("its RadiopharmaceuticalStartTime does not fit the time of the scan")
-    return seconds
-
-
-def _weight(header: Dataset) -> float:
-    weight = _stated(header, "PatientWeight")
-    # Some consoles write grams.
-    if weight >= 1000:
-        return weight / 1000
-    return weight
-
-
-def _stated(header: Dataset, keyword: str, least: float = 0) -> float:
-    if (value := number(header, keyword, least)) <= least:
-        raise _refusal(f"it lacks {keyword}")
-    return value
-
-
-def _vendor(header: Dataset) -> str:
-    name = str(header.get("Manufacturer") or "").upper()
-    return next((each for each in ("GE", "SIEMENS", "PHILIPS") if name.startswith(each)), "")
-
-
-def _private(header: Dataset, tag: int | None) -> str:
-    value = None
-    if tag and tag in header:
-        value = header[tag].value
-    return (value.decode("latin-1") if isinstance(value, bytes) else str(value or "")).strip("\0 ")
-
-
-def _time(header: Dataset, date: str, clock: str) -> datetime | None:
-    day = header.get(date) or header.get("SeriesDate") or "20000101"  # Anonymisers empty dates.
-    if not header.get(clock):
-        return None
-    return _parsed(f"{day}{header.get(clock)}")
-
-
-def _parsed(text: object) -> datetime | None:
-    digits = str(text or "").replace(":", "")
-    try:
-        if digits[:12].isdecimal() and len(digits) >= 12:
-            return DT(digits).replace(tzinfo=None)
-        return None
-    except ValueError:
-        return None
-
-
-def _refusal(cause: str) -> InputError:
-    return InputError(
-        f"This PET series cannot be converted to SUV: {cause}. Export it again with that field, "
-        "or convert it and give it as NIfTI."
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -266,11 +104,18 @@ class Series:
             )
         steps = np.array([step, *self.slices[0].steps])
         frame = self.header.get("FrameOfReferenceUID") or None
-        return Image.placed(self.values(), corners[0], steps, frame)
+        image = Image.placed(self.values(), corners[0], steps, frame)
+        notes = []
+        if self.header.get("Modality") == "PT":
+            notes += [Note.SUV, *suv_notes(self.header)]
+        if value_mapping(self.header):
+            notes.append(Note.MAPPED)
+        ids = frozenset(str(one.file.get("SOPInstanceUID")) for one in self.slices)
+        return replace(image, slice_ids=ids, notes=tuple(notes))
 
 
-def only_series(path: Path) -> Series:
-    found = [series for series in all_series(path) if len(series.slices) > 1]
+def only_series(*paths: Path) -> Series:
+    found = [series for series in all_series(*paths) if len(series.slices) > 1]
     if not found:
         raise InputError(
             "It holds no DICOM series of two slices or more. Give the folder of one series, or a "
@@ -278,15 +123,15 @@ def only_series(path: Path) -> Series:
         )
     if len(found) > 1:
         sizes = listing(f"{len(series.slices)} slices" for series in found)
-        raise InputError(f"It holds {len(found)} series ({sizes}). Give each its own folder.")
+        raise InputError(f"It holds {len(found)} series ({sizes}). Let automed manifest list them.")
     return found[0]
 
 
-def all_series(path: Path) -> list[Series]:
+def all_series(*paths: Path) -> list[Series]:
     """Every image series. Scouts, dose pages, segmentations and other files are skipped."""
     groups: list[list[Slice]] = []
     seen = set()
-    for file in dicom_files(path):
+    for file in chain.from_iterable(map(dicom_files, paths)):
         with decoding(NOT_AN_IMAGE):
             for one in _slices(file):
                 identity = file.get("SOPInstanceUID") or id(file), one.frame, *one.corner
@@ -304,7 +149,7 @@ def dicom_files(path: Path) -> Iterator[Dataset]:
         if file.is_file():
             with file.open("rb") as content:
                 start = content.read(132)
-            if start[128:] == b"DICM" or start.startswith(b"\x08\0"):  # Old files lack the first.
+            if is_dicom(start):
                 with decoding(NOT_AN_IMAGE):
                     dataset = pydicom.dcmread(file, defer_size=256, force=True)
                 yield dataset

@@ -15,6 +15,7 @@ import numpy as np
 
 from automed.errors import InputError
 from automed.imaging.io.picture import Picture, corner_positions
+from automed.imaging.io.region_names import Segment, segments_of
 
 if TYPE_CHECKING:
     from SimpleITK import ImageFileReader
@@ -42,7 +43,8 @@ def stated_pixels(content: bytes) -> int:
         sides = sorted(reader.GetSize())
         if (slices := math.prod(sides[:-2])) > 1:
             raise InputError(f"It holds {slices} slices. Export the one that shows the lesion.")
-        if (layers := reader.GetNumberOfComponents()) not in (1, 3, 4):
+        layers = reader.GetNumberOfComponents()
+        if layers not in (1, 3, 4) and not slicer_segments(content):
             raise InputError(f"It holds {layers} layers. Export the one that shows the lesion.")
         return math.prod(sides)
 
@@ -55,8 +57,11 @@ def decode(content: bytes) -> Picture:
     size, rank = image.GetSize(), image.GetDimension()
     across, down = sorted(np.argsort(np.negative(size), kind="stable")[:2])
     pixels = SimpleITK.GetArrayFromImage(image).reshape(size[down], size[across], -1)
+    layers = None
     if pixels.shape[2] == 1:
         pixels = pixels[..., 0]
+    elif slicer_segments(content):
+        layers, pixels = pixels, pixels.max(axis=2)
     steps = np.zeros((rank + 1, rank))
     origin = np.append(image.GetOrigin(), 0)[:3]
     steps[:rank] = np.reshape(image.GetDirection(), (rank, rank)) * image.GetSpacing()
@@ -67,15 +72,13 @@ def decode(content: bytes) -> Picture:
         spacing = None
     else:
         spacing = sides
-    return Picture(pixels, spacing, sides[0] / sides[1], corners=corners)
+    return Picture(pixels, spacing, sides[0] / sides[1], corners=corners, layers=layers)
 
 
-def segment_labels(content: bytes) -> dict[str, int]:
-    """The label of each named segment in a 3D Slicer ``.seg.nrrd`` file."""
+def slicer_segments(content: bytes) -> list[Segment]:
+    """The segments of a 3D Slicer ``.seg.nrrd`` file. Any other file has none."""
     header = _nrrd_header(content).decode("utf-8", "replace")
-    names = re.findall(r"^(Segment\d+)_Name:=(.*?)\r?$", header, re.MULTILINE)
-    labels = dict(re.findall(r"^(Segment\d+)_LabelValue:=(\d+)", header, re.MULTILINE))
-    return {name: int(labels[key]) for key, name in names if key in labels}
+    return segments_of(dict(re.findall(r"(?m)^(Segment\w+):=(.*?)\r?$", header)))
 
 
 def _nrrd_header(content: bytes) -> bytes:

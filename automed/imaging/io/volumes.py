@@ -7,13 +7,13 @@ import math
 import os
 import re
 import shutil
+import struct
 import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 
 
 _PIECE = 2**20
-_NIFTI_HEADER = 348
+_NIFTI_HEADER, _VOXEL_OFFSET = 348, 108
+_ORDERS: tuple[Literal["little", "big"], ...] = ("little", "big")
 _COMPRESSED = re.compile(rb"(?im)^(encoding: *gz|CompressedData *= *True)")
 _END_OF_HEADER = re.compile(rb"\n\r?\n|ElementDataFile *= *LOCAL\r?\n")
 
@@ -138,13 +139,17 @@ class VolumeFile(NamedTuple):
 def format_of(path: Path) -> str | None:
     """The usual suffix for a file with this content; None for DICOM and all else."""
     start = _start(path)
+    if _pair(path):
+        return ".nii"
     if re.match(rb"(.*\n){0,9}NDims *=", start[:1024]):
         return ".mha"
     return volume_suffix(start)
 
 
 def data_file(path: Path) -> Path | None:
-    """The file that holds the voxels of a ``.mhd`` or ``.nhdr`` header."""
+    """The file that holds the voxels of a ``.mhd``, ``.nhdr`` or ``.hdr`` header."""
+    if pair := _pair(path):  # Either names the other.
+        return pair[path == pair[0]]
     if format_of(path) not in (".mha", ".nrrd"):
         return None
     header = re.split(rb"\n\r?\n|= LOCAL", _start(path), maxsplit=1)[0]
@@ -156,14 +161,61 @@ def data_file(path: Path) -> Path | None:
     return data
 
 
+def _pair(path: Path) -> tuple[Path, Path] | None:
+    """The header and the voxels of a NIfTI file in two parts, given either."""
+    if path.suffix.lower() not in (".hdr", ".img"):
+        return None
+    header, voxels = (
+        path.with_suffix(end if path.suffix.islower() else end.upper()) for end in (".hdr", ".img")
+    )
+    if not (
+        header.is_file()
+        and _NIFTI_HEADER in (int.from_bytes(_start(header)[:4], order) for order in _ORDERS)
+    ):
+        return None
+    if not voxels.is_file():
+        raise InputError(f"It is a header, and {voxels.name} is missing. Keep the two together.")
+    if _start(header)[344:348] != b"ni1\0":
+        raise InputError(
+            "It is an Analyze .hdr and .img pair, which does not say which side is left. Save it "
+            "as NIfTI."
+        )
+    return header, voxels
+
+
+@contextmanager
+def _as_one_file(path: Path) -> Iterator[Path]:
+    """A pair is read from a joined copy, so that it gets the checks of any NIfTI file."""
+    if not (pair := _pair(path)):
+        yield path
+        return
+    header = bytearray(_start(pair[0])[:_NIFTI_HEADER])
+    order = "<" if int.from_bytes(header[:4], "little") == _NIFTI_HEADER else ">"
+    (skipped,) = struct.unpack_from(f"{order}f", header, _VOXEL_OFFSET)
+    struct.pack_into(f"{order}f", header, _VOXEL_OFFSET, _NIFTI_HEADER + 4)
+    header[344:] = b"n+1\0\0\0\0\0"
+    with tempfile.TemporaryDirectory() as folder:
+        joined = Path(folder, "scan.nii")
+        with joined.open("wb") as whole, pair[1].open("rb") as voxels:
+            whole.write(header)
+            voxels.seek(int(skipped))
+            shutil.copyfileobj(voxels, whole)
+        yield joined
+
+
 def holds_slices(path: Path) -> bool:
     with _opened(path) as reader:
         return sum(side > 1 for side in reader.GetSize()) > 2 or format_of(path) == ".mha"
 
 
+def file_header(path: Path) -> dict[str, str]:
+    with _opened(path) as reader:
+        return {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+
+
 def read_volume_file(path: Path, is_scan: bool = True) -> VolumeFile:
     """Its voxels and its header. In a mask, a voxel that is no number may be read as 0."""
-    with _opened(path) as reader:
+    with _as_one_file(path) as path, _opened(path) as reader:
         size, rank = reader.GetSize(), reader.GetDimension()
         if rank < 3 or math.prod(size[3:]) > 1:
             shown = " x ".join(map(str, size))
@@ -190,6 +242,20 @@ def read_volume_file(path: Path, is_scan: bool = True) -> VolumeFile:
             origin = rows[:, 3]
     values = values.reshape(*size[2::-1], *values.shape[rank:])
     return VolumeFile(Image.placed(values, origin, steps.T[::-1]), header)
+
+
+def first_slice(path: Path) -> Image | None:
+    """A volume file's first slice, repeated as a view over its grid. None if it is not 3D."""
+    with _opened(path) as reader:
+        size, rank = reader.GetSize(), reader.GetDimension()
+        if rank < 3 or min(size[:3]) < 2 or math.prod(size[3:]) > 1:
+            return None
+        check_voxels(size, reader.GetNumberOfComponents())
+        steps = (np.reshape(reader.GetDirection(), (rank, rank)) * reader.GetSpacing())[:3, :3]
+        origin = np.array(reader.GetOrigin()[:3])
+        reader.SetExtractSize([*size[:2], *[1] * (rank - 2)])
+        plane = np.array(_Owned(reader.Execute())).reshape(size[1], size[0], -1)[..., 0]
+    return Image.placed(np.broadcast_to(plane, size[2::-1]), origin, steps.T[::-1])
 
 
 class _Owned:
@@ -251,7 +317,7 @@ def _opened(path: Path) -> Iterator[SimpleITK.ImageFileReader]:
     assert suffix is not None
     reader = SimpleITK.ImageFileReader()
     reader.SetImageIO(_READERS[suffix])
-    with _safely_named(path, suffix) as name:
+    with _as_one_file(path) as path, _safely_named(path, suffix) as name:
         reader.SetFileName(str(name))
         try:
             reader.ReadImageInformation()
@@ -299,31 +365,31 @@ def _is_dicom(path: Path) -> bool:
         return file.read(132)[128:] == b"DICM"
 
 
-def read_volume(path: Path) -> Image:
+def read_volume(path: Path, series: str | None = None) -> Image:
     """Read a scan, with its axes in one order however the file stores them.
 
     Parameters
     ----------
     path : Path
-        A NIfTI, NRRD, MetaImage or enhanced DICOM file, or the folder of one DICOM series.
+        A NIfTI, NRRD, MetaImage or enhanced DICOM file, or a folder of DICOM slices.
+    series : str, optional
+        The UID of the series, if the folder holds several.
 
     Returns
     -------
     Image
         CT in Hounsfield units, and DICOM PET in SUV by body weight.
     """
-    is_suv = False
     if format_of(path):
         image = read_volume_file(path).image
         if image.values.ndim > 3:
             raise InputError("It has colours or several values a voxel. Export one grey volume.")
     else:
+        from automed.imaging.io.headers import series_files
         from automed.imaging.io.series import only_series
 
-        series = only_series(path)
-        is_suv = series.header.get("Modality") == "PT"
-        image = series.image()
-    return replace(_untilted(image).turned_to(PATIENT_AXES), is_suv=is_suv)
+        image = only_series(*series_files(path, series)).image()
+    return _untilted(image).turned_to(PATIENT_AXES)
 
 
 def _untilted(image: Image) -> Image:
@@ -339,4 +405,4 @@ def _untilted(image: Image) -> Image:
         ndimage.shift(plane, (number - middle) * slide, values[number], order=1, mode="nearest")
     steps[0] -= slide @ steps[1:]
     origin = image.origin + middle * slide @ steps[1:]
-    return Image.placed(values, origin, steps, image.frame)
+    return image.moved(values, origin, steps)

@@ -1,15 +1,17 @@
 """The crop of an image that a network is given, in the form that its backbone expects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from automed.errors import InputError
 from automed.files import read_json
 from automed.imaging.networks.hub import CONFIG, PREPROCESSING
+from automed.imaging.region import Image as Scan
 from automed.imaging.region import Region, bounding_box
 
 SIDE = 224
@@ -37,8 +39,9 @@ def crop(region: Region, side: int = SIDE) -> np.ndarray:
     inside = pixels[max(top, 0) : bottom, max(left, 0) : right]
     if (inside == inside[0, 0]).all():
         raise InputError("The crop for the network is blank. Check the image and its mask.")
-    if not (pixels.dtype == np.uint8 or (pixels.min() >= 0 and 1 < pixels.max() <= 255)):
-        low, high = np.percentile(inside, _WINDOW)
+    is_8_bit = pixels.dtype == np.uint8 or (pixels.min() >= 0 and 1 < pixels.max() <= 255)
+    if region.window_values or not is_8_bit:
+        low, high = region.window_values or np.percentile(inside, _WINDOW)
         inside = (inside - low) * (255 / max(high - low, 1e-12))
     if inside.dtype != np.uint8:
         inside = inside.clip(0, 255).round().astype(np.uint8)
@@ -57,6 +60,30 @@ def outlined_crop(region: Region, side: int = SIDE) -> np.ndarray:
     return np.dstack(
         [crop(region, side), np.asarray(mask.resize((side, side), Image.Resampling.BILINEAR))]
     )
+
+
+def outlined_crops(region: Region, side: int = SIDE) -> np.ndarray:
+    """One for a 2D image. For a volume, its largest slice in each of three planes."""
+    if not region.is_volume:
+        return outlined_crop(region, side)[None]
+    planes = [_in_square_pixels(plane) for plane in region.largest_slices(_MARGIN)]
+    shown = np.concatenate([plane.values.ravel() for plane in planes])
+    low, high = region.window_values or np.percentile(shown, _WINDOW)
+    return np.stack(
+        [outlined_crop(replace(each, window_values=(low, high)), side) for each in planes]
+    )
+
+
+def _in_square_pixels(plane: Region) -> Region:
+    zoom = np.array(plane.sides) / min(plane.sides)
+    values, shares = (
+        ndimage.zoom(each.astype(np.float32), zoom, order=1, mode="nearest", grid_mode=True)
+        for each in (plane.values, plane.inside)
+    )
+    mask = None
+    if plane.mask is not None:
+        mask = shares >= min(0.5, shares.max())
+    return Region(Scan(values), mask)
 
 
 def _square(mask: np.ndarray) -> tuple[int, int, int, int]:

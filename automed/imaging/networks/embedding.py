@@ -19,7 +19,7 @@ from automed.imaging.networks.crops import (
     Preprocessing,
     crop,
     needs_more_than_mean_and_std,
-    outlined_crop,
+    outlined_crops,
 )
 from automed.imaging.networks.hub import (
     Embedder,
@@ -50,11 +50,13 @@ def embedding_set(name: str, source: str, revision: str = "") -> FeatureSet[Regi
     side, version = _prepared(folder, weights_number(folder))
 
     def embed(crops: list[np.ndarray]) -> list[dict[str, float]]:
-        vectors = network.embed(crops, with_middle=True).tolist()
+        by_plane = network.embed([plane for own in crops for plane in own], with_middle=True)
+        ends = np.cumsum([len(own) for own in crops])[:-1]
+        vectors = [own.mean(axis=0).tolist() for own in np.split(by_plane, ends)]
         return [{str(at): value for at, value in enumerate(vector)} for vector in vectors]
 
     network = frozen(folder)
-    batches = Batches(partial(outlined_crop, side=side), embed)
+    batches = Batches(partial(outlined_crops, side=side), embed)
     return replace(network_set(name, version, batches), revision=revision_of(source, folder))
 
 

@@ -174,15 +174,17 @@ def radiomics_features(region: Region, settings: RadiomicsSettings = DEFAULTS) -
     dict
         By IBSI tag. Those of a filtered image start with its name, as in ``wavelet_LLH_stat_mean``.
     """
+    _check_region(region, settings)
     values, texture = _grids(region, settings)
-    features = values.intensity() | texture.histogram_and_texture() | values.shape()
-    if region.mask is not None:
+    features = values.intensity() | texture.histogram_and_texture()
+    if region.mask is not None and not region.is_ring:
+        features |= values.shape()
         if not region.is_volume and settings.wants("outline"):
             points = trace(region.window(1).inside, region.spacing)
             features |= prefixed("outline", outline_features(points) | pose_features(points))
         if settings.wants("margin", "ring", "posterior"):
             features |= surroundings_features(region)
-    if settings.features:
+    if settings.features and not region.is_ring:
         _check_names(features, settings.features)
     features = _asked_for(features, settings, keeps_redundant=region.is_volume)
     names: list[str] | None = None
@@ -195,6 +197,18 @@ def radiomics_features(region: Region, settings: RadiomicsSettings = DEFAULTS) -
 
 def filtered_features(region: Region, settings: RadiomicsSettings = DEFAULTS) -> Features:
     return radiomics_features(region, settings.with_filters())
+
+
+def _check_region(region: Region, settings: RadiomicsSettings) -> None:
+    if settings.only_2d and region.is_volume:
+        raise InputError(
+            "It is a volume, which automed measures only in 3D. Remove force2D from --settings."
+        )
+    if region.count <= settings.more_voxels_than:
+        raise InputError(
+            f"Its region has {region.count:,} voxels, and --settings asks for more than "
+            f"{settings.more_voxels_than:,}."
+        )
 
 
 def _grids(region: Region, settings: RadiomicsSettings) -> tuple[Families, Families]:

@@ -28,26 +28,42 @@ Tally = tuple[np.ndarray, np.ndarray]  # Counts by level and size, and the sizes
 
 @njit(cache=True)
 def count_predecessors(
-    flat: np.ndarray, spans: np.ndarray, steps: np.ndarray, codes: np.ndarray, counts: np.ndarray
+    flat: np.ndarray,
+    spans: np.ndarray,
+    steps: np.ndarray,
+    codes: np.ndarray,
+    cells: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
     """Count pairs and runs at once, by direction, level and what comes before a voxel.
 
     With n levels, a code up to n is the level of a different predecessor, and n + k says that k
-    equal voxels come before.
+    equal voxels come before. A span's ``cells`` are found first, many at a time, and then counted.
     """
     top = uint16(counts.shape[1] - 1)
+    width = uint32(counts.shape[2])
     for direction in range(len(steps)):
         step = index(steps[direction])
-        table = counts[direction]
+        table = counts[direction].ravel()
         for span in range(len(spans)):
-            for at in range(index(spans[span, 0]), index(spans[span, 1])):
-                level = flat[at]
-                before = flat[at - step]
-                same = uint16(-(level == before))
-                longer = uint16(max(codes[at - step], top) + 1)
-                code = uint16(before ^ ((before ^ longer) & same))
-                codes[at] = code
-                table[level, code] += 1
+            start = index(spans[span, 0])
+            length = index(spans[span, 1]) - start
+            if step == 1:  # Along the span, each code needs the last one.
+                code = uint16(0)
+                for at in range(start, start + length):
+                    level, before = flat[at], flat[at - step]
+                    same = uint16(-(level == before))
+                    code = uint16(before ^ ((before ^ uint16(max(code, top) + 1)) & same))
+                    table[uint32(uint32(level) * width + code)] += 1
+                continue
+            for at in range(length):
+                level, before = flat[start + at], flat[start + at - step]
+                longer = uint16(max(codes[start + at - step], top) + 1)
+                code = longer if level == before else before
+                codes[start + at] = code
+                cells[at] = uint32(uint32(level) * width + code)
+            for at in range(length):
+                table[cells[at]] += 1
 
 
 @njit(cache=True)
@@ -299,8 +315,8 @@ class Levels:
         lattice = self.lattice
         codes = self.count + max(lattice.padded.shape)
         counts = np.zeros((len(lattice.steps), self.count + 1, codes), dtype=np.uint32)
-        scratch = np.empty_like(self.flat)
-        count_predecessors(self.flat, lattice.spans, lattice.steps, scratch, counts)
+        scratch = np.empty_like(self.flat), np.empty(lattice.padded.shape[-1], dtype=np.uint32)
+        count_predecessors(self.flat, lattice.spans, lattice.steps, *scratch, counts)
         return counts[:, 1:]
 
     @cached_property

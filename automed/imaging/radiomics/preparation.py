@@ -234,7 +234,10 @@ def asked_spacing(region: Region, settings: RadiomicsSettings) -> tuple[float, .
         asked = settings.spacing * 3
     else:
         asked = (*settings.spacing, 0)
-    sides = zip(region.spacing, asked[: len(region.spacing)][::-1], strict=True)
+    asked = asked[: len(region.spacing)][::-1]
+    if region.is_volume and settings.spacing_axes == "file":
+        asked = tuple(asked[axis] for axis in region.image.stored_axes)
+    sides = zip(region.spacing, asked, strict=True)
     return tuple(new or old for old, new in sides)
 
 

@@ -1,4 +1,4 @@
-"""TRIPOD+AI and CLEAR: which items this report answers, and what is left for the author."""
+"""TRIPOD+AI, CLEAR and METRICS: what this report answers, and what is left for the author."""
 
 import re
 from collections.abc import Iterator

@@ -15,6 +15,7 @@ from automed.facts.estimates import (
 )
 from automed.facts.methods import STEP_TITLES
 from automed.facts.search import TrialFacts
+from automed.options.groups import PERTURB
 from automed.outcomes.base import Outcome
 from automed.outcomes.metric import Pooling
 from automed.outcomes.threshold import ThresholdRule
@@ -115,6 +116,12 @@ def _data(record: Record) -> Iterator[str]:
 
 def _preparation(record: Record) -> Iterator[str]:
     if preparation := record.details.preparation:
+        if record.header.settings.retest == PERTURB:
+            yield (
+                "In place of a second reader, each image was perturbed three times (Zwanenburg et "
+                "al., 2019): Gaussian noise was added at its own level, and any mask was moved by "
+                "up to one voxel and given 85%, 100% and 115% of its size."
+            )
         yield from preparation.methods
         if preparation.harmonisation and (new := preparation.harmonisation.unadjusted_sites):
             yield f"For lack of training rows, patients of {listing(new, 10)} were not harmonised."

@@ -30,6 +30,7 @@ def scan(seed=0, radius=8.0):
 
 
 def write(path, values, spacing=SPACING, origin=ORIGIN, axes="LPS", compressed=False):
+    path.parent.mkdir(parents=True, exist_ok=True)
     image = sitk.GetImageFromArray(values.astype(np.uint8) if values.dtype == bool else values)
     image.SetSpacing(spacing[::-1])
     image.SetOrigin(origin)
@@ -45,7 +46,7 @@ def dataset(**tags):
 
 def write_series(folder, values, levels=None, slide=0.0, **tags):
     """With names that say nothing of the order. ``slide`` moves each slice towards the back."""
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     header = dataset(
         SOPClassUID=CTImageStorage,
         Modality="CT",
@@ -69,12 +70,15 @@ def write_series(folder, values, levels=None, slide=0.0, **tags):
     return folder
 
 
-def write_structures(path, structures, frame=FRAME):
+def write_structures(path, structures, frame=FRAME, series=None, slice_id=None):
     """``structures`` has, by name, outlines as rows of x, y and z."""
 
     def contour(points):
         kind = "CLOSED_PLANAR" if len(points) > 1 else "POINT"
-        return dataset(ContourGeometricType=kind, ContourData=np.ravel(points).round(4).tolist())
+        made = dataset(ContourGeometricType=kind, ContourData=np.ravel(points).round(4).tolist())
+        if slice_id:
+            made.ContourImageSequence = [dataset(ReferencedSOPInstanceUID=slice_id)]
+        return made
 
     numbered = list(enumerate(structures.items(), 1))
     file = dataset(
@@ -90,11 +94,20 @@ def write_structures(path, structures, frame=FRAME):
             for number, (_, outlines) in numbered[::-1]
         ],
     )
+    if series:
+        study = dataset(RTReferencedSeriesSequence=[dataset(SeriesInstanceUID=series)])
+        file.ReferencedFrameOfReferenceSequence = [dataset(RTReferencedStudySequence=[study])]
     file.save_as(path, implicit_vr=True, enforce_file_format=True)
     return path
+
+
+def square(level, left=5, top=5, side=10):
+    """An outline around side x side voxels of one slice."""
+    corners = np.add([[0, 0], [side, 0], [side, side], [0, side]], [left - 0.5, top - 0.5])
+    return ORIGIN + np.column_stack([corners, [level] * 4]) * SPACING[::-1]
 
 
 @pytest.fixture(scope="session")
 def made():
     names = "SHAPE SPACING ORIGIN places ball scan write dataset write_series write_structures"
-    return SimpleNamespace(**{name: globals()[name] for name in names.split()})
+    return SimpleNamespace(square=square, **{name: globals()[name] for name in names.split()})

@@ -12,9 +12,16 @@ from scipy.spatial.distance import cdist, pdist
 from skimage.measure import marching_cubes, mesh_surface_area
 
 from automed.errors import InputError
+from automed.imaging.feature_set import ImageInput
+from automed.imaging.loading import load_region
 from automed.imaging.radiomics.general import filtered_features, radiomics_features
 from automed.imaging.radiomics.matrices import Levels
-from automed.imaging.radiomics.preparation import applied, interpolation, laplacian_of_gaussian
+from automed.imaging.radiomics.preparation import (
+    applied,
+    asked_spacing,
+    interpolation,
+    laplacian_of_gaussian,
+)
 from automed.imaging.region import Region
 from automed.imaging.settings import RadiomicsSettings, feature_tags, read_settings
 
@@ -184,7 +191,7 @@ def test_a_pyradiomics_file_gives_pyradiomics_values(lesion, tmp_path, setting):
     theirs["stat_kurt"] -= 3
     for axis in ("maj", "min", "least"):  # IBSI takes the sample covariance.
         theirs[f"morph_pca_{axis}_axis"] /= np.sqrt(1 - 1 / lesion.count)
-    assert label == "1" and len(theirs) == 102
+    assert label == {"label": "1"} and len(theirs) == 102
     assert {tag: ours[tag] for tag in theirs} == pytest.approx(theirs, rel=2e-3)
 
 
@@ -205,7 +212,7 @@ def test_a_pyradiomics_file_gives_pyradiomics_values(lesion, tmp_path, setting):
             "setting: {resampledPixelSpacing: [1, 1, 0], padDistance: 10, weightingNorm: }",
             {"log_sigmas": (1, 3), "wavelet": "coif1", "features": "cm_contrast", "bin_width": 25}
             | {"spacing": (1, 1, 0), "interpolation": "cubic", "mask_interpolation": "nearest"}
-            | {"bin_start": "multiple"},
+            | {"bin_start": "multiple", "spacing_axes": "file"},
         ),
     ],
 )
@@ -231,8 +238,8 @@ def test_settings_files(tmp_path, text, expected):
         ("setting: [1]", "not laid out as a PyRadiomics"),
         (
             "imageType: {Original: {}, Square: {}}\nfeatureClass: {glcm: [MCC]}\n"
-            "setting: {force2D: true, distances: [1, 2]}",
-            r"imageType Square, force2D: True, distances: \[1, 2\], glcm MCC",
+            "setting: {distances: [1, 2]}",
+            r"imageType Square, distances: \[1, 2\], glcm MCC",
         ),
     ],
 )
@@ -247,3 +254,19 @@ def test_a_large_box_is_resampled_slice_by_slice_to_the_same_values(made, monkey
     whole = applied(made.scan(), matrices)
     monkeypatch.setattr("automed.imaging.radiomics.preparation._MOST_AT_ONCE", 100)
     np.testing.assert_allclose(applied(made.scan(), matrices), whole, atol=1e-3)
+
+
+def test_a_pyradiomics_file_follows_the_files_axes_and_takes_label_1(made, tmp_path):
+    labels = made.ball(*made.places(), 5) + made.ball(*made.places(), 8).astype("uint8")
+    image = made.write(tmp_path / "a.nrrd", made.scan(), axes="PSL")
+    mask = made.write(tmp_path / "m.nrrd", labels)
+    path = tmp_path / "params.yaml"
+    path.write_text("setting: {resampledPixelSpacing: [1, 2, 0], minimumROISize: 9000}", "utf-8")
+    settings, label = read_settings(path)
+    region = load_region(ImageInput(image, mask, **label))
+    assert region.count == np.sum(labels == 1)
+    assert asked_spacing(region, settings) == (2, 1, 0.8)
+    with pytest.raises(InputError, match="asks for more than 9,000"):
+        radiomics_features(region, settings)
+    with pytest.raises(InputError, match="Remove force2D"):
+        radiomics_features(region, RadiomicsSettings(only_2d=True))

@@ -272,6 +272,14 @@ def test_an_enhanced_file_and_a_seg(made, files, tmp_path):
     )
     found = load(tmp_path / "enhanced", tmp_path / "seg", "core")
     assert np.array_equal(found.values, made.scan()) and np.array_equal(found.mask, core)
+    foci = core & (np.arange(12) == 5)[:, None, None]
+    foci[8] = foci[5]
+    sparse = highdicom.seg.Segmentation(slices, foci, "BINARY", described[:1], **ids, **maker)
+    sparse.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0].pop(
+        "SpacingBetweenSlices", None
+    )
+    sparse.save_as(tmp_path / "sparse")
+    assert np.array_equal(load(tmp_path / "enhanced", tmp_path / "sparse").mask, foci)
     with pytest.raises(InputError, match="image is one slice, and its mask is 3D"):
         load(Path(slices[0].filename), tmp_path / "seg")
 
@@ -319,8 +327,22 @@ def pet(made, folder, tracer=(), **tags):
         ({"RadiopharmaceuticalStartDateTime": "19990707233000"}, {}, 2),
         ({}, {"DecayCorrection": "ADMIN"}, 1),
         ({}, {"Units": "GML"}, 5000),
+        ({"RadiopharmaceuticalStartDateTime": "20240101000000"}, {}, 2),
+        (
+            {"RadiopharmaceuticalStartDateTime": "20240101223000+0000"},
+            {"TimezoneOffsetFromUTC": "+0100"},
+            2,
+        ),
     ],
-    ids=["over midnight", "MBq and grams", "shifted date", "corrected to injection", "already SUV"],
+    ids=[
+        "over midnight",
+        "MBq and grams",
+        "shifted date",
+        "corrected to injection",
+        "already SUV",
+        "no clock",
+        "time zones",
+    ],
 )
 def test_pet_becomes_suv(made, tmp_path, tracer, tags, suv):
     assert pet(made, tmp_path, tracer, **tags) == pytest.approx(suv)
@@ -333,6 +355,7 @@ def test_pet_becomes_suv(made, tmp_path, tracer, tags, suv):
         ({"RadionuclideTotalDose": 0}, {}, "RadionuclideTotalDose"),
         ({"RadiopharmaceuticalStartTime": "020000"}, {}, "RadiopharmaceuticalStartTime"),
         ({"RadionuclideHalfLife": 282276}, {}, "RadiopharmaceuticalStartDateTime"),
+        ({"RadiopharmaceuticalStartDateTime": "20240101220000"}, {}, "StartTime disagree"),
         ({}, {"Units": "CNTS"}, "CNTS"),
         ({}, {"CorrectedImage": ["DECY"]}, "attenuation"),
     ],
@@ -340,3 +363,22 @@ def test_pet_becomes_suv(made, tmp_path, tracer, tags, suv):
 def test_pet_that_cannot_become_suv(made, tmp_path, tracer, tags, named):
     with pytest.raises(InputError, match=f"cannot be converted to SUV: .*{named}"):
         pet(made, tmp_path, tracer, **tags)
+
+
+def test_one_pet_slice_and_a_makers_moved_field_give_the_same_suv(made, tmp_path):
+    pet(made, tmp_path)
+    path = next(tmp_path.iterdir())
+    assert load(path, None).values == pytest.approx(2)
+    file = pydicom.dcmread(path)
+    file.update({"Units": "CNTS", "Manufacturer": "Philips"})
+    file.private_block(0x7053, "Another", create=True).add_new(0, "DS", 7)
+    file.private_block(0x7053, "Philips PET Private Group", create=True).add_new(0, "DS", 0.0004)
+    file.save_as(path)
+    assert load(path, None).values == pytest.approx(2)
+
+
+def test_a_map_is_scaled_by_its_real_world_values(made, tmp_path):
+    scale = [made.dataset(RealWorldValueSlope=1e-6, RealWorldValueIntercept=0.0)]
+    tags = {"Modality": "MR", "RescaleIntercept": 0, "RealWorldValueMappingSequence": scale}
+    made.write_series(tmp_path, np.full((2, 4, 4), -24), **tags)
+    assert read_volume(tmp_path).values == pytest.approx(0.001)
