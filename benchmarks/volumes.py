@@ -5,22 +5,28 @@ python -m benchmarks.volumes pyradiomics VOLUMES_FOLDER
 python -m benchmarks.volumes nodules VOLUMES_FOLDER
 python -m benchmarks.volumes compile VOLUMES_FOLDER
 python -m benchmarks.volumes memory [DIAMETER_IN_MM]
+python -m benchmarks.volumes filtered VOLUMES_FOLDER
+python -m benchmarks.volumes headers VOLUMES_FOLDER [SLICES]
 """
 
+import io
 import json
 import logging
 import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
+import pydicom
 import SimpleITK as sitk
 from threadpoolctl import threadpool_limits
 
@@ -203,6 +209,43 @@ def memory(diameter: str = "100") -> dict[str, Any]:
     return results
 
 
+def filtered(folder: str) -> dict[str, Any]:
+    """The default filtered set from arrays, on its cubes of 1 mm."""
+    results = {}
+    for name, case in scans(folder).items():
+        region = load_region(case)
+        runs = [timed(filtered_features, Region(region.image, region.mask))[0] for _ in range(8)]
+        results[name] = np.median(runs[1:])
+    return results
+
+
+def headers(folder: str, slices: str = "100000") -> dict[str, Any]:
+    """``automed manifest`` on copies of a real CT header, beside pydicom's plain reading of it."""
+    with tarfile.open(Path(folder, "ibsi/ct-phantom/dicom.tar.xz")) as archive:
+        members = (each for each in archive if each.isfile())
+        files = (pydicom.dcmread(archive.extractfile(each)) for each in members)
+        file = next(each for each in files if each.Modality == "CT")
+    file.PixelData = bytes(64)  # No pixel is read, and they would fill the disk.
+    file.PatientID, file.SeriesInstanceUID = "P00000", "1.2.3.100000"
+    file.SOPInstanceUID, file.ImagePositionPatient = "1.2.4.100000.1000", ["0", "0", "1000.5"]
+    file.save_as(content := io.BytesIO())
+    with tempfile.TemporaryDirectory() as scratch:
+        for patient, level in product(range(int(slices) // 200), range(1000, 1200)):
+            path = Path(scratch, "export", str(patient), f"{level}.dcm")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            own = content.getvalue().replace(b"P00000", b"P%05d" % patient)
+            own = own.replace(b"100000.1000", b"1%05d.%d" % (patient, level))
+            own = own.replace(b"3.100000", b"3.1%05d" % patient)
+            path.write_bytes(own.replace(b"1000.5", b"%d.5" % level))
+        started = time.perf_counter()
+        words = [sys.executable, "-m", "automed", "manifest", "export"]
+        subprocess.run(words, cwd=scratch, check=True, stdout=sys.stderr)
+        ours, started = time.perf_counter() - started, time.perf_counter()
+        for path in Path(scratch).rglob("*.dcm"):
+            pydicom.dcmread(path, stop_before_pixels=True)
+        return {"wall s": ours, "pydicom, one core": time.perf_counter() - started}
+
+
 if __name__ == "__main__":
     parts = {
         "pictologics": against_pictologics,
@@ -210,6 +253,8 @@ if __name__ == "__main__":
         "nodules": nodules,
         "compile": compilation,
         "memory": memory,
+        "filtered": filtered,
+        "headers": headers,
     }
     with threadpool_limits(1):
         print(json.dumps(parts[sys.argv[1]](*sys.argv[2:]), indent=1))

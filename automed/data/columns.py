@@ -29,10 +29,6 @@ PATIENT_ID = "the patient id"
 _DROPPED = "named by --drop"
 _CARRIED = "not an image feature; --keep adds it"
 _UNLISTED = "not chosen as a predictor"
-_DECIMAL_STYLES: dict[str | None, numbers.Style] = {
-    "point": "thousands comma",
-    "comma": "thousands point",
-}
 _COLUMNS_SHOWN = 8
 
 
@@ -129,7 +125,9 @@ class _Chooser:
         return None
 
     def _accept(self, name: str, parsed: numbers.Parsed, style: numbers.Style | None) -> np.ndarray:
-        if parsed.undecided.any() and (style := _DECIMAL_STYLES.get(self.stated.decimal, style)):
+        if parsed.undecided.any() and (
+            style := numbers.DECIMAL_STYLES.get(self.stated.decimal, style)
+        ):
             parsed = numbers.parse(self.table[name], style)
         self.parsed[name] = parsed
         if style or parsed.undecided.any():

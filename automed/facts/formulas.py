@@ -203,7 +203,7 @@ class GradeFormula(BaseModel):
 class LinearFormula(BaseModel):
     """A prediction, and the half-width of its 90% interval, which may grow with it.
 
-    No interval reaches below ``lowest``, if there is one.
+    Neither reaches below ``lowest``, if there is one.
     """
 
     intercept: float
@@ -219,10 +219,11 @@ class LinearFormula(BaseModel):
             growing = f"{half_width} {_signed(self.widening)} * prediction"
             half_width = f"max({self.least_half_width:.7g}, {growing})"
         interval = f"90% prediction interval = prediction +/- {half_width}"
+        lines = [f"prediction = {self.intercept:.7g}", *(term.line(0) for term in self.terms)]
         if self.lowest is not None:
+            lines.append(f"A prediction below {self.lowest:g} is raised to {self.lowest:g}.")
             interval += f", but not below {self.lowest:g}"
-        terms = (term.line(0) for term in self.terms)
-        return [f"prediction = {self.intercept:.7g}", *terms, interval, *_notes(self.terms)]
+        return [*lines, interval, *_notes(self.terms)]
 
     def table(self) -> pd.DataFrame:
         """At full precision."""

@@ -344,7 +344,8 @@ class Outcome(Wording, ABC):
         """The metric of this name, if trials can be ranked by it."""
         allowed = [key for key, metric in self.metrics.items() if metric.ranks_trials]
         if name not in allowed:
-            raise InputError(f"Unknown metric '{name}'. Use {', '.join(allowed)}.")
+            cause = "Trials cannot be ranked by" if name in self.metrics else "Unknown metric"
+            raise InputError(f"{cause} '{name}'. Use {', '.join(allowed)}.")
         return self.metrics[name]
 
     def events(self, predictions: Predictions) -> dict[str, Events]:

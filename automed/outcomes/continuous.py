@@ -1,6 +1,6 @@
 """A measurement, as an outcome of the engine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -32,11 +32,12 @@ from automed.statistics.regression import FLAT, LogRatios, linear_coefficients
 from automed.tables import numbers
 from automed.tables.cells import tally
 from automed.tables.codes import code_questions
-from automed.tables.names import joined, match_names
+from automed.tables.names import joined, listing, match_names
 
 _FEW_VALUES = 10  # With no more, numbers are classes or grades.
 _MANY_VALUES = 20  # With more, they are measurements even if each has enough rows for a class.
 _MOST_WORDS = 5  # Different ones, among measurements.
+_FAR, _MOST_SLIPS = 12, 3  # In median deviations, on a scale that is logarithmic far from 0.
 _LOW_COVERAGE = 0.85
 _LARGE_BIAS = 0.25  # As a share of the RMSE.
 
@@ -49,6 +50,7 @@ class Continuous(ContinuousWording, Outcome):
     """
 
     middle: float = 0.0
+    decimal: str | None = None
 
     kind = "continuous"
     effects = COEFFICIENTS
@@ -73,7 +75,7 @@ class Continuous(ContinuousWording, Outcome):
                 f"Column '{target}' of {source} is a measurement, so it has no --positive class. "
                 "Leave that out, or use --outcome classes."
             )
-        self = cls([])
+        self = cls([], decimal=options.decimal)
         is_known = ~next(iter(self.unusable_rows(table, target, source, options.keep).values()))
         values = self.parse(table[is_known], target, source)
         if len(np.unique(values)) < 2:
@@ -81,7 +83,7 @@ class Continuous(ContinuousWording, Outcome):
         middle = float(significant(np.median(values)))
         if not values.min() < middle <= values.max():
             middle = float(values[_upper_half(values)].min())
-        return cls([f"< {middle:.10g}", f">= {middle:.10g}"], middle)
+        return replace(self, names=[f"< {middle:.10g}", f">= {middle:.10g}"], middle=middle)
 
     def unusable_rows(
         self, table: pd.DataFrame, target: str, source: str, keep: Sequence[str]
@@ -89,13 +91,18 @@ class Continuous(ContinuousWording, Outcome):
         values = self.parse(table, target, source)
         if not match_names([target], keep):
             ask(code_questions(pd.DataFrame({target: values}), source))
+            ask(_far_values(pd.Series(values, table.index, name=target).dropna(), source))
         return {"No outcome": np.isnan(values)}
 
     def parse(self, table: pd.DataFrame, target: str, source: str) -> np.ndarray:
         parsed = numbers.parse(table[target])
         where = f"Column '{target}' of {source}"
-        for name, example in numbers.undecided_cells({target: parsed}, table.index).items():
-            raise InputError(f"{numbers.separator_doubt(name, example, source)} Write it plainly.")
+        if parsed.undecided.any() and self.decimal:
+            parsed = numbers.parse(table[target], numbers.DECIMAL_STYLES[self.decimal])
+        elif example := numbers.undecided_cells({target: parsed}, table.index).get(target):
+            doubt = numbers.separator_doubt(target, example, source)
+            otherwise = "If the file's decimal mark is a comma, use --decimal comma."
+            raise OpenQuestions(Question(doubt, {"decimal": "point"}, otherwise))
         if not parsed.odd.any():
             return parsed.values
         finding = f"{where} holds {parsed.example(parsed.odd, table.index)}, which is no number."
@@ -112,7 +119,7 @@ class Continuous(ContinuousWording, Outcome):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"kind": self.kind, "middle": self.middle}
+        return {"kind": self.kind, "middle": self.middle, "decimal": self.decimal}
 
     def amounts(self, labels: np.ndarray) -> np.ndarray:
         return labels
@@ -176,7 +183,7 @@ class Continuous(ContinuousWording, Outcome):
 
     @property
     def key_metrics(self) -> tuple[str, ...]:
-        return "r2", "rmse", "mae", "calibration_slope", "bias"
+        return "r2", "rmse", "mae", "calibration_slope", "bias", "coverage"
 
     @property
     def board_metrics(self) -> tuple[str, ...]:
@@ -192,7 +199,9 @@ class Continuous(ContinuousWording, Outcome):
 
     def facts(self, models: Mapping[str, HeldOut]) -> OutcomeFacts:
         winner = models[WINNER]
-        facts = OutcomeFacts(agreement=agreement(winner))
+        low, middle, high = map(significant, np.quantile(winner.labels, [0.25, 0.5, 0.75]))
+        spread = f"The outcome's median was {middle}, with quartiles {low} and {high}."
+        facts = OutcomeFacts(introduction=spread, agreement=agreement(winner))
         names = ["bias", "rmse", "calibration_slope", "coverage"]
         bias, rmse, slope, covered = estimate(winner, names=names).values()
         faults = []
@@ -263,6 +272,24 @@ class Continuous(ContinuousWording, Outcome):
         self, terms: np.ndarray, coefficients: np.ndarray, labels: np.ndarray, groups: np.ndarray
     ) -> list[Regression]:
         return [Regression("outcome", coefficients[0], linear_coefficients(terms, labels, groups))]
+
+
+def _far_values(values: pd.Series, source: str) -> Iterator[Question]:
+    """One slip, such as 1300 for 130, would decide every figure. A long tail is no slip."""
+    scaled = np.arcsinh(values / (values.abs().median() or 1))
+    gaps = (scaled - scaled.median()).abs()
+    far = values[gaps > _FAR * gaps.median()]
+    if not (0 < len(far) <= _MOST_SLIPS and gaps.median()):
+        return
+    rest = values.drop(far.index)
+    if rest.var() < values.var() / 2:
+        cells = listing(f"{value:g} in row {row}" for row, value in far.items())
+        yield Question(
+            f"Column '{values.name}' of {source} holds {cells}, far from the others, which run "
+            f"from {significant(rest.min())} to {significant(rest.max())}.",
+            {"missing": [f"{values.name}={'|'.join(f'{each:.10g}' for each in far.unique())}"]},
+            f'If you can, correct the file instead. If that is real, use --keep "{values.name}".',
+        )
 
 
 def _upper_half(values: np.ndarray) -> np.ndarray:

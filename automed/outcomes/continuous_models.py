@@ -131,7 +131,7 @@ class PredictionIntervals:
 
     The prediction is ``intercept + slope * raw``. The half-width is ``half_width + widening *
     prediction``, and at least ``least_half_width``. It is conformal: 90% of the held-out patients
-    lay within it. No interval reaches below ``lowest``.
+    lay within it. Where no outcome was negative, ``lowest`` is 0, and nothing lies below it.
     """
 
     intercept: float
@@ -157,6 +157,10 @@ class PredictionIntervals:
         slope = max(1 + (slope - 1) * prior_sd**2 / (prior_sd**2 + error**2), _LEAST_SLOPE)
         intercept = float(np.mean(values - slope * raw))
         predicted = intercept + slope * raw
+        lowest = None
+        if values.min() >= 0:
+            lowest = 0.0
+            predicted = predicted.clip(lowest)
         sizes = np.abs(values - predicted)
         widening, error = _line(predicted, sizes, groups)
         if abs(widening) < _WIDENING_ERRORS * error:
@@ -165,19 +169,13 @@ class PredictionIntervals:
         start = usual - widening * predicted.mean()
         shape = np.maximum(start + widening * predicted, _NARROWEST * usual)
         factor = conformal_quantile(sizes / shape, groups, COVERAGE)
-        lowest = None
-        if values.min() >= 0:
-            lowest = 0.0
         least = factor * _NARROWEST * usual
         return cls(intercept, slope, factor * start, factor * widening, least, lowest)
 
     def apply(self, raw: np.ndarray) -> np.ndarray:
-        predicted = self.intercept + self.slope * raw[:, :1].astype(float)
+        predicted = (self.intercept + self.slope * raw[:, :1].astype(float)).clip(self.lowest)
         half_width = np.maximum(self.half_width + self.widening * predicted, self.least_half_width)
-        ends = predicted + [-1, 1] * half_width
-        if self.lowest is not None:
-            ends = ends.clip(self.lowest)
-        return np.hstack([predicted, ends])
+        return (predicted + [0, -1, 1] * half_width).clip(self.lowest)
 
     def moved(self, threshold: float) -> float:
         return threshold

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from automed.errors import InputError
-from automed.facts.estimates import WINNER, Label
+from automed.facts.estimates import FEWEST_TO_COMPARE, WINNER, Label
 from automed.facts.formulas import GradeFormula, Term
 from automed.facts.performance import Curve, OutcomeFacts
 from automed.facts.signature import COMMON_ODDS_RATIOS
@@ -80,7 +80,10 @@ class Ordinal(OrdinalWording, Outcome):
         return cls(names)
 
     def parse(self, table: pd.DataFrame, target: str, source: str) -> np.ndarray:
-        return Classes(self.names).parse(table, target, source)
+        try:
+            return Classes(self.names).parse(table, target, source)
+        except InputError as error:
+            raise InputError(f"{error} If it is a further grade, add it to --order.") from None
 
     def amounts(self, labels: np.ndarray) -> np.ndarray:
         return labels
@@ -164,6 +167,7 @@ class Ordinal(OrdinalWording, Outcome):
         return {
             str(self.names[cut]): Events(predictions.labels >= cut, risks[:, cut - 1], every)
             for cut in self._cuts
+            if np.bincount(predictions.labels >= cut, minlength=2).min() >= FEWEST_TO_COMPARE
         }
 
     def facts(self, models: Mapping[str, HeldOut]) -> OutcomeFacts:

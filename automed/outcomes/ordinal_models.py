@@ -81,4 +81,6 @@ class GradeRisks:
         return threshold
 
     def __str__(self) -> str:
+        if np.isclose(self.slope, 1):
+            return "new cuts between the grades"
         return f"new cuts between the grades, and the score times {self.slope:.4f}"

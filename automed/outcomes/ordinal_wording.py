@@ -18,7 +18,7 @@ class OrdinalWording(Wording):
     )
     strata_title = "grade"
     site_weights = "by its pairs with different grades over its number of rows"
-    scarce = "patients on one side of every cut"
+    scarce = "patients on the smaller side of the most even cut"
     comparable = "patients on each side of a cut"
     intervals_method = f"{WILSON_INTERVALS} That of kappa is a normal one."
     known_when = "before the grade"

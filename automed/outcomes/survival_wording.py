@@ -83,6 +83,15 @@ class SurvivalWording(Wording):
     def risks_title(self, event: str, titles: list[str]) -> str:
         return f"risks at {self.time_title(event)}"
 
+    @property
+    def effects_note(self) -> str:
+        if not self.by_incidence:
+            return ""
+        return (
+            " They are subdistribution hazard ratios (Fine and Gray, 1999): a predictor that "
+            "hastens the competing event has one below 1, without being protective."
+        )
+
     def time_title(self, time: str) -> str:
         return f"{time} {self.time_unit}".strip()
 

@@ -153,6 +153,11 @@ class Wording:
         """Words for the risks of one of the outcome's events."""
         return "risks"
 
+    @property
+    def effects_note(self) -> str:
+        """What a reader must know about the ratios of single predictors."""
+        return ""
+
     def event_titles(self, titles: list[str]) -> dict[str, str]:
         """A title for each of the outcome's events that share a plot, by its name."""
         return dict(zip(map(str, self.names), titles, strict=True))

@@ -169,8 +169,13 @@ def _trouble_in(
     elif is_at_chance and stands_alone:
         brief = f"The model is not shown to beat chance in {where}."
         yield _Trouble(4, brief, f"{figures} More external patients are needed.")
-    elif check := next(filter(_is_far_off, cohort.calibration.values()), None):
-        risks = f"The mean risk was {check.mean_risk:.0%}, against {check.observed:.0%} observed."
+    elif off := [name for name, check in cohort.calibration.items() if _is_far_off(check)]:
+        check = cohort.calibration[off[0]]
+        risk = "risk"
+        if len(cohort.calibration) > 1:
+            titles = [str(name) for name in outcome.names]
+            risk = outcome.risks_title(off[0], titles).replace("risks", "risk", 1)
+        risks = f"The mean {risk} was {check.mean_risk:.0%}, against {check.observed:.0%} observed."
         values = {name: each.value for name, each in cohort.estimate.items() if each}
         if "sensitivity" in values and summary.threshold is not None:
             risks += f" {outcome.in_practice(values)}"

@@ -14,6 +14,11 @@ from automed.tables.cells import UNKNOWN, arrow_text, as_text, matches
 # How a column is read where its cells alone do not say. "loose" takes the number out of "<0.01"
 # or "12 mm", and other text as missing. An "amount" has "none" for 0.
 Style = Literal["decimal comma", "thousands comma", "thousands point", "loose", "amount", "date"]
+# How a cell like 1,234 is read, by the file's decimal mark.
+DECIMAL_STYLES: dict[str | None, Style] = {
+    "point": "thousands comma",
+    "comma": "thousands point",
+}
 
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$"
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}(\{0}\d{{3}})+(\{1}\d*)?$"

@@ -41,7 +41,8 @@ def _contrast(folders: tuple[ResultsFolder, ResultsFolder], test: bool) -> Contr
         return None
     if list(map(str, ours.classes)) != list(map(str, theirs.classes)):
         raise InputError(
-            "The two searches differ in their positive class. Give both one --positive."
+            "The two searches differ in their positive class or their grades. Give both one "
+            "--positive or --order."
         )
     our_row = _keys(ours).get_indexer(_keys(theirs))
     has_ids = all(folder.header.audit.id_column for folder in folders)

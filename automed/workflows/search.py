@@ -101,6 +101,7 @@ def search_dataset(
     options = with_region_views(options, cohort)
     cohort = with_step_inputs(cohort, options, space, observer)
     check_enough_patients(cohort.train)
+    outcome.check_threshold(ThresholdRule.parse(options.threshold))
     check_are_features(options.force, cohort, "--force")
     forced_columns(options.force, cohort.train)
     if options.dry_run:
@@ -120,7 +121,6 @@ def search_cohort(
     """Start the search, resume it, or show it if it has finished."""
     data = cohort.train
     threshold = ThresholdRule.parse(options.threshold)
-    data.outcome.check_threshold(threshold)
     compared = ComparedModels.of(cohort, options)
     request = Request(cohort, options.search_settings, space)
     assert request.adapted_space is not None

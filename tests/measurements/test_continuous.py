@@ -93,6 +93,24 @@ def test_a_limit_among_the_measurements_is_asked_about(search, measured):
         search(table)
 
 
+def test_a_slip_in_the_target_is_asked_about_and_a_long_tail_is_not(search, measured):
+    table = measured()
+    skewed = table.assign(egfr=np.exp(table["egfr"] / 12))
+    assert search(skewed, dry_run=True).rows == len(table)
+    table.loc[7, "egfr"] = 700
+    with pytest.raises(automed.OpenQuestions) as stop:
+        search(table, dry_run=True)
+    assert search(table, dry_run=True, **stop.value.answers).rows == len(table) - 1
+
+
+def test_an_amount_that_is_never_negative_is_never_predicted_so(search, measured):
+    table = search(measured().eval("egfr = (egfr - 70).clip(0)")).predictions
+    assert table["prediction"].min() == table["low"].min() == 0
+    assert (table["low"] <= table["prediction"]).all() and (
+        table["prediction"] < table["high"]
+    ).all()
+
+
 def test_the_42_telemonitored_patients_are_kept_apart(search, shared_data):
     table = pd.read_csv(shared_data / "continuous" / "parkinsons_telemonitoring.csv.gz")
     result = search(table, target="total_UPDRS", trials=1, folds=2)

@@ -40,7 +40,7 @@ def test_the_report_has_each_cut(result):
     page = result.folder.report_path.read_text("utf-8")
     for words in ("AUC for moderate or higher", "Calibration by cut", "proportional-odds"):
         assert words in page
-    assert list(result.summary.calibration) == ORDER[1:]
+    assert list(result.summary.calibration) == ORDER[1:3]  # Two patients show no calibration.
 
 
 def test_numbers_need_only_to_be_declared_and_otherwise_get_a_line(search, graded, caplog):

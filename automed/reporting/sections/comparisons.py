@@ -52,7 +52,9 @@ def _models(
     title = partial(title_of, outcome=outcome, model_name=record.names.model)
     rows = {title(WINNER): scores.estimate}
     rows |= {title(each.key): each.estimate for each in scores.comparisons}
-    caption = "With 95% intervals. Any threshold comes from training rows."
+    caption = "With 95% intervals."
+    if record.summary.threshold is not None:
+        caption += " Any threshold comes from training rows."
     cells = estimates_table("Model", rows, outcome)
     yield Table(prefix + "comparisons", caption, cells, heading=f"The models {where}")
 

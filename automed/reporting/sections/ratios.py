@@ -40,7 +40,7 @@ def clinical_ratios(record: Record) -> Iterator[Block]:
         )
     elif len({ratio.column for ratio in facts.ratios}) > 1:
         caption += "There are too few complete rows or events for a multivariable regression. "
-    caption += "A dash marks one that cannot be estimated."
+    caption += "A dash marks one that cannot be estimated." + record.outcome.effects_note
     heading = f"{effects.title} of the clinical predictors"
     yield Table("clinical-ratios", caption, pd.DataFrame(rows), heading=heading)
     if facts.left_out:

@@ -91,7 +91,12 @@ def _ratios(record: Record, facts: SignatureFacts, prefix: str, of: str) -> Tabl
             f"{noun} is too far from {null}. Its interval is widened to allow for a choice among "
             f"{facts.candidates:,} candidates (Bonferroni)."
         )
-    return Table(prefix + effects.name, caption, cells, heading=effects.title + of)
+    return Table(
+        prefix + effects.name,
+        caption + record.outcome.effects_note,
+        cells,
+        heading=effects.title + of,
+    )
 
 
 class Axis(NamedTuple):

@@ -77,7 +77,7 @@ function drivers(model, reading) {
     hint(
       `These are SHAP values. Added to ${figure(model, reading.base)}, the mean for the training cohort, ` +
         `they give this patient's ${reading.shown.explained}. They show what the model uses, not ` +
-        "causes. Bars cover the middle 50% and 90% of each class; the line is this patient.",
+        "causes. Bars cover the middle 50% and 90% of each group of training rows; the line is this patient.",
     ),
   ];
 }
