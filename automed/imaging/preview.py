@@ -41,7 +41,7 @@ def draw_region(region: Region, axes: Axes) -> None:
         _draw_plane(region.values, region.mask, axes)
         return
     planes = region.largest_slices(_MARGIN)
-    window = np.percentile(np.concatenate([plane.values.ravel() for plane in planes]), _WINDOW)
+    window = _window(planes)
     for plane, (name, (left, bottom)) in zip(planes, _PLANES.items(), strict=True):
         inset = axes.inset_axes((left + 0.005, bottom + 0.005, 0.49, 0.49))
         _draw_plane(plane.values, plane.mask, inset, plane.sides[0] / plane.sides[1], window)
@@ -55,6 +55,15 @@ def draw_region(region: Region, axes: Axes) -> None:
     ]
     facts.append("window {:.4g} to {:.4g}".format(*window))
     axes.text(0.52, 0.48, "\n".join(facts), size=7, va="top", transform=axes.transAxes)
+
+
+def _window(planes: list[Region]) -> tuple[float, float]:
+    """Around the region's own values, so that some air nearby does not turn it white."""
+    shown = np.concatenate([plane.values.ravel() for plane in planes])
+    own = np.concatenate([plane.values[plane.inside] for plane in planes])
+    (darkest, brightest), (low, high) = (np.percentile(each, _WINDOW) for each in (shown, own))
+    reach = max(1.5 * (high - low), (brightest - darkest) / 10)
+    return max(darkest, low - reach), min(brightest, high + reach)
 
 
 def _draw_plane(

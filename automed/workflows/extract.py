@@ -43,7 +43,8 @@ def extract_table(
 
         first = out.with_suffix(".preview.png")
         jobs = process_count(options.n_jobs)
-        sheets = write_preview(manifest, extraction.extractor, first, extraction.doubts, jobs)
+        doubts = {failure.row: () for failure in extraction.failures} | extraction.doubts
+        sheets = write_preview(manifest, extraction.extractor, first, doubts, jobs)
         for done, (_, count) in enumerate(sheets, 1):
             observer.advance("Drawing", done, count)
         more = ""

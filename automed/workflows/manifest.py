@@ -13,7 +13,7 @@ from automed.imaging.manifest import CHOICES, SERIES_MARK, Finding, Manifest, op
 from automed.observer import Observer
 from automed.options import ImageOptions
 from automed.processes import process_count
-from automed.tables.names import counted
+from automed.tables.names import counted, listing
 
 
 def finding_for(
@@ -39,12 +39,26 @@ def check_is_clear(manifest: Manifest) -> None:
         questions += [
             manifest.question,
             "To choose for each patient, run automed manifest on the folder, and fill the empty "
-            "cells.",
+            "cells. A second lesion needs a copy of its row.",
         ]
     if manifest.needs_region:
         questions.append("Most masks hold several regions. Choose from those above with --region.")
     if questions:
         raise InputError(" ".join(questions))
+
+
+def check_join(manifest: Manifest, options: ImageOptions) -> None:
+    """Where hospitals have their own numbers, one row of a table must not go to two people."""
+    table = manifest.table
+    if not options.join or options.on or not {"patient", "folder"} <= set(table):
+        return
+    folders = table.groupby("patient")["folder"].nunique()
+    if len(shared := folders.index[folders > 1]):
+        raise InputError(
+            f"The patients {listing(shared)} are in several folders. If they are different people, "
+            'name both columns of the joined file: --on "patient,folder=ID,HOSPITAL". If they are '
+            'the same, use --on "patient=ID".'
+        )
 
 
 def write_manifest(folder: Path, out: Path, options: ImageOptions, observer: Observer) -> list[str]:

@@ -20,7 +20,7 @@ from automed.serving.history import current_folder, root_of
 from automed.serving.served_model import ServedModel
 from automed.tables.cells import as_text, matches
 from automed.tables.joining import join_files
-from automed.tables.names import find_column, listing, match_names, words
+from automed.tables.names import counted, find_column, listing, match_names, words
 from automed.tables.numbers import plain_numbers
 from automed.tables.reading import read_table, read_upload
 from automed.workflows.claiming import check_not_a_result
@@ -54,7 +54,7 @@ def predict(
     listed, table, causes = read_new_rows(model, source, options, observer)
     predictions = _every_row(served or model, listed, table, causes, options.id, source.name)
     write_csv(out, predictions)
-    observer.say(f"Wrote {len(listed) - len(causes):,} predictions to {out}.")
+    observer.say(f"Wrote {counted(len(listed) - len(causes), 'prediction')} to {out}.")
     for line in _blanked_lines(model, table, source.name):
         observer.warn(line)
     if flagged := predictions["warning"].ne("").sum():

@@ -39,7 +39,7 @@ from automed.tables.names import counted, listing, match_names
 from automed.tables.reading import as_table, reader
 from automed.tuning.space import Space
 from automed.workflows.extract import FEATURE_CACHE, extractor_for, measure
-from automed.workflows.manifest import finding_for
+from automed.workflows.manifest import check_join, finding_for
 
 Source: TypeAlias = str | Path | pd.DataFrame
 
@@ -111,6 +111,7 @@ def open_images(source: Source, options: CohortOptions, observer: Observer) -> C
     has_usual_target = options.target in (None, manifest.target)
     options = _with_columns_of(manifest, options, has_usual_target)
     # A wrong target or join shows before the images are read.
+    check_join(manifest, options)
     joined = join_files(
         manifest.table, options.join, options.on, manifest.name, reader(options.frames)
     )

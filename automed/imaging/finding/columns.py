@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
@@ -18,7 +18,7 @@ Candidates = dict[str, list[list[Found]]]  # By column and case. One is right, a
 _NAMES_SHOWN = 15
 
 
-def name_columns(cases: list[Case]) -> pd.DataFrame:
+def name_columns(cases: list[Case], root_name: str) -> pd.DataFrame:
     """Each case's ``patient``, their folder if it has another name, and the ``folder`` above."""
     places = [case.place for case in cases]
     level = patient_level(places)
@@ -26,7 +26,7 @@ def name_columns(cases: list[Case]) -> pd.DataFrame:
     stated = [case.stated_patient for case in cases]
     # An anonymiser may give everyone one id.
     is_stated = all(stated) and 2 * len(set(stated)) > len(set(own))
-    table = numbered([{"patient": name or "patient"} for name in (stated if is_stated else own)])
+    table = numbered([{"patient": name or root_name} for name in (stated if is_stated else own)])
     if is_stated and own != stated and len(set(own)) >= len(set(stated)) > 1:
         table["patient_folder"] = own
     elif is_stated and own != stated:
@@ -35,6 +35,9 @@ def name_columns(cases: list[Case]) -> pd.DataFrame:
     if len(set(above)) > 1:
         shared = len(_common_start(places))
         table["folder"] = ["".join(place[shared : shared + 1]) for place in places]
+    visits = ["/".join(place[level + 1 :]) for place in places]
+    if table["patient"].duplicated().any() and len(set(visits)) > 1:
+        table["visit"] = visits
     return table
 
 
@@ -153,6 +156,23 @@ def counts_text(names_by_case: Iterable[Iterable[str]]) -> str:
     """
     counts = Counter(name for names in names_by_case for name in dict.fromkeys(names) if name)
     return listing((f"{name} ({count:,})" for name, count in counts.most_common()), _NAMES_SHOWN)
+
+
+def irregular(candidates: Candidates, patients: Sequence[str]) -> Iterator[str]:
+    """Who lacks a column's file, and whose has another name than most."""
+    for column, by_case in candidates.items():
+        named = list(zip(patients, by_case, strict=True))
+        if lacking := [patient for patient, own in named if not own]:
+            yield f"No {column} was found for {listing(lacking)}."
+        chosen = [
+            (patient, own[0]) for patient, own in named if len(own) == 1 and not own[0].regions
+        ]
+        for usual in _usual_names([[each] for _, each in chosen]):
+            odd = [
+                f"{p} ({each.name})" for p, each in chosen if name_key(each.name) != name_key(usual)
+            ]
+            if odd:
+                yield f"Check the {column} of {listing(odd)}: most are called {usual}."
 
 
 def doubts(candidates: Candidates, patients: Sequence[str]) -> list[str]:

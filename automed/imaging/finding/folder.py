@@ -1,9 +1,12 @@
 """What a folder holds, as a manifest. Of its DICOM files, only the headers are read."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path, PurePosixPath
+
+import pandas as pd
 
 from automed.errors import InputError
 from automed.imaging.cohorts import class_folders, has_named_masks, visible_files
@@ -12,12 +15,13 @@ from automed.imaging.finding.columns import (
     Candidates,
     counts_text,
     doubts,
+    irregular,
     mask_candidates,
     name_columns,
     scan_candidates,
 )
 from automed.imaging.finding.dicom_export import DicomExport
-from automed.imaging.finding.volume_files import paired, volume_file
+from automed.imaging.finding.volume_files import VOLUME_SUFFIX, paired, volume_file
 from automed.imaging.io.headers import Header, read_header
 from automed.imaging.io.volumes import format_of
 from automed.imaging.manifest import CHOICES, Finding, Manifest, left_out
@@ -26,6 +30,7 @@ from automed.processes import results_in_order, worker_processes
 from automed.tables.names import counted, listing
 
 _MOST_FILES_A_TASK = 500
+_MOST_FILES_A_PATIENT = 12
 _FEWEST_TASKS = 20
 _FILES_FOR_WORKERS = 3000  # Fewer are read before a process has started.
 _COMPANIONS = (".img", ".raw", ".zraw")  # They hold the voxels of a header beside them.
@@ -37,7 +42,8 @@ Content = Header | tuple[Found, bool] | str | None
 def folder_manifest(root: Path, finding: Finding) -> Manifest:
     """Volumes get a row for each examination. 2D images get their class from their folder."""
     files = [PurePosixPath(path.as_posix()) for path in visible_files(root)]
-    if finding.may_be_classes and has_named_masks(files):
+    may_be_classes = finding.may_be_classes and not _has_patient_folders(files)
+    if may_be_classes and has_named_masks(files):
         return class_folders(root)
     headers, unreadable = {}, []
     scans: list[Found] = []
@@ -50,7 +56,7 @@ def folder_manifest(root: Path, finding: Finding) -> Manifest:
         elif content:
             (masks if content[1] else scans).append(content[0])
     export = DicomExport(root, headers)
-    if not (export.holds_volumes or masks or (scans and not finding.may_be_classes)):
+    if not (export.holds_volumes or masks or (scans and not may_be_classes)):
         return class_folders(root)
 
     cases, orphans = list(export.cases), list(export.orphans)
@@ -73,6 +79,17 @@ def folder_manifest(root: Path, finding: Finding) -> Manifest:
     return _manifest(
         root, sorted(cases, key=lambda case: (case.place, case.stated_patient)), finding, notes
     )
+
+
+def _has_patient_folders(files: list[PurePosixPath]) -> bool:
+    """Whether the top folders each hold a few volumes, where a class would hold many."""
+    names = defaultdict(set)
+    for file in files:
+        if len(file.parts) == 2 and VOLUME_SUFFIX.search(file.name) and file.suffix != ".dcm":
+            names[file.parts[0]].add(file.name)
+    if len(names) < 2 or (most := max(map(len, names.values()))) > _MOST_FILES_A_PATIENT:
+        return False
+    return len(names) >= max(3, most / 2) or len(set(map(frozenset, names.values()))) == 1
 
 
 def _contents(root: Path, files: list[PurePosixPath], finding: Finding) -> Iterator[Content]:
@@ -106,7 +123,7 @@ def _read(root: Path, files: list[PurePosixPath]) -> list[Content]:
 
 
 def _manifest(root: Path, cases: list[Case], finding: Finding, notes: tuple[str, ...]) -> Manifest:
-    table = name_columns(cases)
+    table = name_columns(cases, root.resolve().name)
     scans = scan_candidates(cases, finding.series)
     masks = mask_candidates(cases, scans, finding.region)
     candidates = scans | masks
@@ -124,29 +141,33 @@ def _manifest(root: Path, cases: list[Case], finding: Finding, notes: tuple[str,
         root.resolve().name,
         table,
         root,
-        group="patient" if patients < len(table) else None,
         id="patient" if patients == len(table) else None,
-        notes=(*_found(cases, candidates, "folder" in table), *notes),
+        notes=(
+            *_found(cases, candidates, table),
+            *irregular(candidates, table["patient"].tolist()),
+            *notes,
+        ),
         question=" ".join(questions),
         needs_region=not finding.region and 2 * sum(count > 1 for count in counts) > len(counts),
     )
 
 
-def _found(cases: list[Case], candidates: Candidates, has_folders: bool) -> Iterator[str]:
+def _found(cases: list[Case], candidates: Candidates, table: pd.DataFrame) -> Iterator[str]:
     masked = sum(bool(case.masks) for case in cases)
     yield (
-        f"Found {counted(len(cases), 'examination')}, {masked:,} with a mask. Columns: "
+        f"Found {counted(len(cases), 'examination')} of "
+        f"{counted(table['patient'].nunique(), 'patient')}, {masked:,} with a mask. Columns: "
         f"{listing(candidates, 12)}."
     )
-    if regions := counts_text(
-        (n for m in case.masks for n in m.regions or [m.name]) for case in cases
-    ):
+    if regions := counts_text((n for m in case.masks for n in m.regions) for case in cases):
         yield f"Regions, with their examinations: {regions}."
+    if names := counts_text((m.name for m in case.masks if not m.regions) for case in cases):
+        yield f"Mask files, by name: {names}."
     used = {each for by_case in candidates.values() for own in by_case for each in own}
     unused = ([s.name for s in (*case.scans, *case.others) if s not in used] for case in cases)
     if others := counts_text(unused):
         yield f"Other series, which --series can choose: {others}."
-    if has_folders:
+    if "folder" in table:
         yield (
             "The column 'folder' has the folders above the patients. If they are hospitals, search "
             "with --site folder; if they are classes, with --target folder."

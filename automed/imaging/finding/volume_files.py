@@ -13,14 +13,16 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from automed.errors import InputError
 from automed.imaging.finding.cases import Case, Found
 from automed.imaging.io.segmentations import region_names
 from automed.imaging.io.volumes import first_slice, read_volume_file
 from automed.imaging.region import Image, whole_labels
 
-_SUFFIX = re.compile(r"(\.seg)?\.(nii(\.gz)?|nrrd|nhdr|mh[ad]|hdr|dcm)$", re.IGNORECASE)
+VOLUME_SUFFIX = re.compile(r"(\.seg)?\.(nii(\.gz)?|nrrd|nhdr|mh[ad]|hdr|dcm)$", re.IGNORECASE)
 _WORD = re.compile(r"[^\W_]+")
 _CHANNEL = re.compile(r"(?<=_)\d{4}$")  # In nnU-Net's folders of images.
+_MORE_THAN_ONE_PATIENT, _MOST_SEQUENCES = 3, 6
 _RAREST = 3  # So many of a mask's words find the scans to compare it with.
 
 Words = frozenset[str]
@@ -53,7 +55,8 @@ def _has_labels(values: np.ndarray) -> bool:
 
 
 def _names(path: PurePosixPath) -> list[str]:
-    return [*path.parts[:-1], _SUFFIX.sub("", path.name)]
+    folders = [name.replace("imagesTs", "imagesTr") for name in path.parts[:-1]]
+    return [*folders, VOLUME_SUFFIX.sub("", path.name)]
 
 
 def _words(path: PurePosixPath) -> Words:
@@ -79,7 +82,15 @@ class _Group:
 def paired(scans: list[Found], masks: list[Found]) -> tuple[list[Case], list[PurePosixPath]]:
     """Every scan in a case, and the masks that belong to none."""
     words = {each: _words(each.path) for each in (*scans, *masks)}
-    groups = _around_masks(scans, masks, words)
+    groups = _without_strangers(_around_masks(scans, masks, words), words)
+    if len(groups) < 2 and min(len(scans), len(masks)) >= _MORE_THAN_ONE_PATIENT:
+        return _by_whole_names(scans, masks) or _one_case_each(groups, scans, masks, words)
+    return _one_case_each(groups, scans, masks, words)
+
+
+def _one_case_each(
+    groups: list[_Group], scans: list[Found], masks: list[Found], words: dict[Found, Words]
+) -> tuple[list[Case], list[PurePosixPath]]:
     used = {each for group in groups for each in (*group.scans, *group.masks)}
     roles = {word for group in groups for scan in group.scans for word in words[scan] - group.words}
     unmasked = defaultdict(list)
@@ -128,6 +139,50 @@ def _around_masks(
     return list(groups.values())
 
 
+def _without_strangers(groups: list[_Group], words: dict[Found, Words]) -> list[_Group]:
+    """A lone mask of B/2 is not that of a lone scan of A/2: both have words that name others."""
+    naming = {word for group in groups for word in group.words}
+    own = {
+        group: [
+            Words.intersection(*(words[each] for each in files)) - group.words
+            for files in (group.scans, group.masks)
+        ]
+        for group in groups
+    }
+    counts = Counter(word for sides in own.values() for side in sides for word in side)
+    naming -= {word for word, count in counts.items() if 2 * count > len(groups)}
+    return [group for group in groups if not all(side & naming for side in own[group])]
+
+
+def _by_whole_names(
+    scans: list[Found], masks: list[Found]
+) -> tuple[list[Case], list[PurePosixPath]] | None:
+    """For names without separators, such as P1mask: without their common ending, or by number."""
+    names = _without_ending(scans) | _without_ending(masks)
+    numbers = {each: tuple(map(int, re.findall(r"\d+", name))) for each, name in names.items()}
+    for key in (names, numbers):
+        by_key = {key[scan]: scan for scan in scans}
+        lone = [mask.path for mask in masks if key[mask] not in by_key]
+        if len(by_key) == len(scans) and 2 * len(lone) < len(masks):
+            cases = {scan: Case((*scan.path.parts[:-1], names[scan]), [scan], []) for scan in scans}
+            for mask in (mask for mask in masks if key[mask] in by_key):
+                cases[by_key[key[mask]]].masks.append(mask)
+            return list(cases.values()), lone
+    if len(scans) > _MOST_SEQUENCES:
+        raise InputError(
+            f"The names of the masks, such as {masks[0].path}, do not show which scan each belongs "
+            "to. Put each patient's files in a folder of their own, or write a manifest."
+        )
+    return None
+
+
+def _without_ending(files: list[Found]) -> dict[Found, str]:
+    names = [_names(each.path)[-1] for each in files]
+    endings = (names[0][at:] for at in range(len(names[0])) if not names[0][at].isdigit())
+    ending = next((each for each in endings if all(name.endswith(each) for name in names)), "")
+    return {each: name.removesuffix(ending) for each, name in zip(files, names, strict=True)}
+
+
 def _joined_by_folder(groups: list[_Group]) -> list[_Group]:
     """Where each patient has a folder with the same names in it, those names are sequences."""
     by_folder = defaultdict(list)
@@ -168,8 +223,7 @@ def _case(group: _Group, everywhere: Words) -> Case:
             if w.casefold() not in group.words
         ]
         if each.path.parent.name.startswith("imagesT"):
-            own = _CHANNEL.findall(_names(each.path)[-1])
-            each.name = "".join(own)
+            each.name = "".join(_CHANNEL.findall(_names(each.path)[-1]))
         each.name = each.name or "_".join([w for w in own if w.casefold() not in everywhere] or own)
     scans = _fitting(group.scans, group.masks)
     spans = (_span(name, group.words) for name in _names(scans[0].path))

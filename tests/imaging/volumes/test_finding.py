@@ -1,5 +1,7 @@
 """From a folder, as hospitals and challenges lay it out, to a manifest."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,7 @@ from automed.imaging.extraction import Extractor, extract
 from automed.imaging.manifest import Finding, open_manifest
 from automed.observer import Observer
 from automed.options import ManifestOptions
-from automed.workflows.manifest import check_is_clear, write_manifest
+from automed.workflows.manifest import check_is_clear, check_join, write_manifest
 
 
 def found(folder, **wanted):
@@ -34,6 +36,11 @@ LAYOUTS = {
         ["imagesTr/{}_0000.nii.gz", "imagesTr/{}_0001.nii.gz"],
         ["labelsTr/{}.nii.gz"],
         ["image_0000", "image_0001", "mask"],
+    ),
+    "HECKTOR": (
+        ["imagesTr/{}__CT.nii.gz", "imagesTr/{}__PT.nii.gz"],
+        ["labelsTr/{}.nii.gz"],
+        ["image_CT", "image_PT", "mask"],
     ),
     "BraTS": (
         ["{0}/{0}_t1.nii.gz", "{0}/{0}_t2.nii.gz"],
@@ -69,6 +76,41 @@ def test_hospitals_are_no_classes_and_a_lone_mask_goes_to_no_other_patient(made,
     assert (table["folder"] + table["patient"]).tolist() == ["A1", "A2", "A3", "B1", "B7"]
     assert table["mask"].str[:3].tolist() == ["A/1", "A/2", "", "B/1", "B/7"]
     assert "A/4/GTV.nii" in manifest.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("scan", "mask"), [("{}/{}/CT.nii", "{}/{}/GTV.nii"), ("{}/images/{}.nii", "{}/masks/{}.nii")]
+)
+def test_a_lone_mask_does_not_go_to_the_same_number_at_another_hospital(made, tmp_path, scan, mask):
+    for case in product("AB", "123"):
+        lay_out(
+            made,
+            tmp_path,
+            [""],
+            [scan.format(*case)] * (case != ("B", "2")),
+            [mask.format(*case)] * (case != ("A", "2")),
+        )
+    manifest = found(tmp_path)
+    assert manifest.table["patient"].tolist() == list("12313")
+    assert manifest.table["mask"].isna().tolist() == [False, True, False, False, False]
+    with pytest.raises(InputError, match="1, 3 are in several folders"):
+        check_join(manifest, ManifestOptions(join="clinical.csv"))
+
+
+@pytest.mark.parametrize("names", [["P1", "P2", "P10"], ["张三", "李四", "王五"]])
+def test_names_without_separators_are_paired(made, tmp_path, names):
+    lay_out(made, tmp_path, names, ["{}原图.nii"], ["{}roi.nii"])
+    table = found(tmp_path).table
+    assert sorted(table["patient"]) == sorted(names)
+    assert (table["mask"] == table["patient"] + "roi.nii").all()
+
+
+def test_patients_with_named_masks_are_no_classes_and_an_odd_sequence_is_named(made, tmp_path):
+    lay_out(made, tmp_path, "ABC", ["{}/T2.nii"], ["{}/T2_mask.nii"])
+    lay_out(made, tmp_path, "D", ["{}/T1.nii"], ["{}/T1_mask.nii"])
+    manifest = open_manifest(str(tmp_path))
+    assert manifest.table["patient"].tolist() == list("ABCD")
+    assert "Check the image of D (T1): most are called T2." in manifest.notes
 
 
 def test_of_several_mask_files_the_region_chooses(made, tmp_path):
