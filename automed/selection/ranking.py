@@ -1,9 +1,9 @@
 """Selectors that rank columns by a statistic: ANOVA, mRMR and ReliefF."""
 
 import numpy as np
-from numba import njit
 from scipy.spatial.distance import cdist
 
+from automed.compiled import compiled
 from automed.selection.base import Selector, as_classes
 from automed.statistics.columns import best_first, f_statistic, standardised
 from automed.statistics.neighbours import city_block_distances, smallest
@@ -186,7 +186,7 @@ def _neighbours(
     return neighbours, misses * class_share * (n_classes - 1) / n_misses - hits / n_hits
 
 
-@njit(cache=True)
+@compiled()
 def _weighted_gaps(
     unit: np.ndarray,
     rows: np.ndarray,

@@ -16,9 +16,9 @@ subset costs one pass over the pairs of rows.
 from functools import reduce
 
 import numpy as np
-from numba import njit
 from scipy.special import ndtri
 
+from automed.compiled import compiled
 from automed.statistics.columns import best_first, indicators, standardised
 
 PENALTY_PER_ROW = 0.02
@@ -68,7 +68,7 @@ class RidgeScorer:
         _enter(self._features[feature], pivot, self._penalty, self._bounds, self._current)
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _enter(
     feature: np.ndarray, pivot: np.ndarray, penalty: float, bounds: np.ndarray, state: np.ndarray
 ) -> None:
@@ -104,7 +104,7 @@ def _enter(
                 state[column, 1, row] += pivot[1, row] * overlap / room
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _error_of(
     features: np.ndarray, start: np.ndarray, subset: np.ndarray, penalty: float, bounds: np.ndarray
 ) -> float:
@@ -119,7 +119,7 @@ def _error_of(
     return _held_out_error(state[len(subset) :])
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _held_out_error(targets: np.ndarray) -> float:
     error = 0.0
     for target in range(len(targets)):
@@ -128,7 +128,7 @@ def _held_out_error(targets: np.ndarray) -> float:
     return error
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _errors_with(
     features: np.ndarray,
     state: np.ndarray,
@@ -213,7 +213,7 @@ def _shortlist(Z: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return pairs, np.r_[singles[:_SINGLES], np.setdiff1d(pairs, singles[:_SINGLES])]
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _fill_exponents(values: np.ndarray, exponents: np.ndarray) -> None:
     for row in range(len(values)):
         for other in range(len(values)):
@@ -222,7 +222,7 @@ def _fill_exponents(values: np.ndarray, exponents: np.ndarray) -> None:
             exponents[row, other] = max(np.float32(-1.5) * square, np.float32(-8))
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _error(
     start: np.ndarray, weights: np.ndarray, subset: np.ndarray, targets: np.ndarray
 ) -> float:

@@ -1,8 +1,8 @@
 """Concordance: how often scores put two patients in the order of their events."""
 
 import numpy as np
-from numba import njit
 
+from automed.compiled import compiled
 from automed.statistics.intervals import ratio
 from automed.statistics.survival import follow_up, rows_by_site, still_followed
 
@@ -109,7 +109,7 @@ def grade_concordance(
     return harrell_c(follow_up(True, -grades), scores, weights, sites)
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _pairs(
     time: np.ndarray,
     event: np.ndarray,

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from numba import njit
+
+from automed.compiled import compiled
 
 _MOST_STEPS = 50
 
@@ -54,7 +55,7 @@ def falling_shares(last: float) -> np.ndarray:
     return np.geomspace(1, last, 2 + round(-2 * np.log(last)))[1:]
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _descend(
     columns: np.ndarray,
     active: np.ndarray,

@@ -1,7 +1,8 @@
 """Distances between rows, and each row's nearest ones."""
 
 import numpy as np
-from numba import njit
+
+from automed.compiled import compiled
 
 
 def squared_distances(some: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -18,7 +19,7 @@ def city_block_distances(some: np.ndarray, others: np.ndarray) -> np.ndarray:
     return _city_block(np.ascontiguousarray(some), columns, some is others)
 
 
-@njit(cache=True)
+@compiled()
 def _city_block(some: np.ndarray, columns: np.ndarray, symmetric: bool) -> np.ndarray:
     distances = np.zeros((len(some), columns.shape[1]), some.dtype)
     for first in range(0, len(some), 8):  # Eight rows share each pass over the columns.
@@ -60,7 +61,7 @@ def nearest_others(X: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
     return np.vstack(nearest)
 
 
-@njit(cache=True)
+@compiled()
 def smallest(distances: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
     """For each row, the ``count`` columns ``among`` these with the least distance, in order.
 

@@ -5,10 +5,10 @@ from functools import lru_cache
 from typing import Self
 
 import numpy as np
-from numba import njit
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from sklearn.base import BaseEstimator
 
+from automed.compiled import compiled
 from automed.outcomes.class_models import from_scores
 from automed.statistics.columns import indicators, standardised
 from automed.statistics.neighbours import batches, city_block_distances, squared_distances
@@ -279,7 +279,7 @@ def _normal_draws(n_columns: int, n_rows: int) -> np.ndarray:
     return np.random.default_rng(0).standard_normal((n_rows, n_columns))
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _weighted_gaps(
     knots: np.ndarray, columns: np.ndarray, coefficients: np.ndarray, is_squared: bool
 ) -> np.ndarray:
@@ -296,7 +296,7 @@ def _weighted_gaps(
     return sums
 
 
-@njit(cache=True)
+@compiled()
 def _sum_of_curves(columns: np.ndarray, knots: np.ndarray, heights: np.ndarray) -> np.ndarray:
     """By row and target. Each curve is straight between its knots."""
     totals = np.zeros((heights.shape[2], columns.shape[1]))

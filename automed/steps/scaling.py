@@ -3,10 +3,10 @@
 from typing import Self
 
 import numpy as np
-from numba import njit
 from scipy.special import ndtri
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 
+from automed.compiled import compiled
 from automed.statistics.columns import quantiles
 
 _QUARTILES = np.array([0.25, 0.5, 0.75])
@@ -85,7 +85,7 @@ class QuantileScaler(OneToOneFeatureMixin, BaseEstimator):
         return _interpolate(np.array(X.T, order="C"), self.knots_, heights).T
 
 
-@njit(cache=True)
+@compiled()
 def _interpolate(columns: np.ndarray, knots: np.ndarray, by_column: np.ndarray) -> np.ndarray:
     """Overwrite each column with its height between the knots; ties take their middle."""
     last = knots.shape[1] - 1

@@ -7,7 +7,8 @@ data. On a few hundred patients that is thirty times the cost of growing the tre
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
+
+from automed.compiled import compiled
 
 N_BINS = 64
 
@@ -66,7 +67,7 @@ class Grower:
 _ONE_ROOT = np.zeros(1, dtype=np.int64)
 
 
-@njit(cache=True)
+@compiled()
 def _bin(columns: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each cell's bin, and each bin's lowest and highest value. Few values get a bin each."""
     n_columns, n_rows = columns.shape
@@ -90,7 +91,7 @@ def _bin(columns: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return codes, lowest, highest
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _grow(
     codes: np.ndarray,
     lowest: np.ndarray,
@@ -223,7 +224,7 @@ def _grow(
     )
 
 
-@njit(cache=True)
+@compiled()
 def _total(
     X: np.ndarray,
     roots: np.ndarray,

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numba import njit
 from scipy.special import entr
+
+from automed.compiled import compiled
 
 Features = dict[str, Any]  # A number each, or an array with a number for each direction.
 
@@ -162,7 +163,7 @@ def _of_sorted(values: np.ndarray) -> Features:
     }
 
 
-@njit(cache=True, fastmath={"reassoc"})
+@compiled(fastmath={"reassoc"})
 def _central_means(values: np.ndarray, centre: float) -> tuple[float, float, float, float]:
     """The mean distance from a centre, and the second to fourth moments about it."""
     first = second = third = fourth = 0.0

@@ -14,8 +14,8 @@ from itertools import product
 from typing import Any, Self
 
 import numpy as np
-from numba import njit
 
+from automed.compiled import compiled
 from automed.imaging.radiomics.intensity import discretised
 
 index: Any = np.uint64
@@ -26,7 +26,7 @@ _CHUNK = 2048  # Positions whose working arrays stay in the fastest cache.
 Tally = tuple[np.ndarray, np.ndarray]  # Counts by level and size, and the sizes that occur.
 
 
-@njit(cache=True)
+@compiled()
 def count_predecessors(
     flat: np.ndarray,
     spans: np.ndarray,
@@ -66,7 +66,7 @@ def count_predecessors(
                 table[cells[at]] += 1
 
 
-@njit(cache=True)
+@compiled()
 def compare_neighbours(
     flat: np.ndarray,
     places: np.ndarray,
@@ -115,7 +115,7 @@ def neighbour_scratch() -> np.ndarray:
     return np.empty(4 * _CHUNK, dtype=np.uint16)
 
 
-@njit(cache=True)
+@compiled()
 def join_zones(
     places: np.ndarray, links: np.ndarray, ways: np.ndarray, parents: np.ndarray, forks: np.ndarray
 ) -> None:
@@ -144,7 +144,7 @@ def join_zones(
             group += 1
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _root(parents: np.ndarray, at: int) -> int:
     root = parents[parents[parents[at]]]
     while parents[root] != root:
@@ -154,7 +154,7 @@ def _root(parents: np.ndarray, at: int) -> int:
     return root
 
 
-@njit(cache=True)
+@compiled()
 def measure_zones(
     flat: np.ndarray, places: np.ndarray, depths: np.ndarray, parents: np.ndarray, zones: np.ndarray
 ) -> int:
@@ -175,7 +175,7 @@ def measure_zones(
     return found
 
 
-@njit(cache=True)
+@compiled()
 def edge_depths(spans: np.ndarray, step: int, depths: np.ndarray) -> None:
     """Lower each depth to one more than that of the voxel a step before it."""
     for span in range(len(spans)):
@@ -185,7 +185,7 @@ def edge_depths(spans: np.ndarray, step: int, depths: np.ndarray) -> None:
             depths[start + at] = min(depths[start + at], uint16(depths[before + at] + 1))
 
 
-@njit(cache=True)
+@compiled()
 def row_depths(spans: np.ndarray, depths: np.ndarray) -> None:
     """The steps to the nearer end of each span."""
     for span in range(len(spans)):

@@ -8,13 +8,14 @@ import math
 from functools import cache
 
 import numpy as np
-from numba import int32, njit
+from numba import int32
 from scipy import fft
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist
 from scipy.special import elliprg
 from skimage.measure import marching_cubes
 
+from automed.compiled import compiled
 from automed.imaging.radiomics.intensity import Features, ratio
 from automed.imaging.radiomics.matrices import index
 
@@ -106,7 +107,7 @@ def _outermost_points(padded: np.ndarray) -> np.ndarray:
     return np.hstack(points).T
 
 
-@njit(cache=True)
+@compiled()
 def _line_ends(padded: np.ndarray, by_z: np.ndarray, by_y: np.ndarray, by_x: np.ndarray) -> None:
     """On each line along each axis, the last voxel's index and the length less the first's."""
     slices, rows, columns = padded.shape
@@ -128,7 +129,7 @@ def _line_ends(padded: np.ndarray, by_z: np.ndarray, by_y: np.ndarray, by_x: np.
                 by_y[1, z, x] = max(by_y[1, z, x], int32((rows - y) * row[x]))
 
 
-@njit(cache=True)
+@compiled()
 def _convex_corners(heights: np.ndarray) -> np.ndarray:
     """In each row, the corners of the upper hull of the heights above 0.
 
@@ -184,7 +185,7 @@ def peak_features(values: np.ndarray, mask: np.ndarray, spacing: tuple[float, ..
     return {"peak_loc": highest[2], "peak_glob": highest.max()}
 
 
-@njit(cache=True)
+@compiled()
 def _ball_means(
     running: np.ndarray,
     seen: np.ndarray,
