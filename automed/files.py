@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +26,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path that takes the place of ``path`` when the block succeeds."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    check_writable(path.parent)
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".part-{uuid.uuid4().hex[:8]}-{path.name}")
     try:
@@ -53,12 +55,33 @@ def csv_text(table: pd.DataFrame) -> str:
     return _for_spreadsheets(table).to_csv(index=False, lineterminator="\n")
 
 
-def check_csv_output(path: Path, *inputs: Path | None) -> None:
-    """Refuse, before any work is done, to write over an input or under a misleading name."""
+def check_csv_output(path: Path, own_column: str, *inputs: Path | None) -> None:
+    """Refuse, before any work is done, a misleading name or the loss of another table.
+
+    Only an earlier result of the same command, which has its ``own_column``, is replaced.
+    """
     if path.suffix.lower() != ".csv":
         raise InputError(f"{path} will be a CSV file. Give --out a name that ends in .csv.")
     if path.exists() and any(each and each.exists() and path.samefile(each) for each in inputs):
         raise InputError(f"{path} is also an input, and would be lost. Give --out another name.")
+    check_writable(path.parent)
+    if path.is_file():
+        with path.open("rb") as file:
+            header = file.readline()
+        if header and own_column.encode() not in re.split(rb'[,;\t"\r\n]', header):
+            raise InputError(
+                f"{path} holds another table, which would be lost. Give --out another name."
+            )
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse a folder in which nothing can be made. It need not exist yet."""
+    folder = folder.absolute()
+    existing = next((each for each in (folder, *folder.parents) if each.exists()), None)
+    if existing and existing.is_dir() and not os.access(existing, os.W_OK):
+        raise InputError(
+            f"The folder {existing} is read-only. Work in another, or give --out another place."
+        )
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:

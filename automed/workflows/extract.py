@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from automed.data.extracted import Failure, doubted_rows
+from automed.data.extracted import EXTRACTION, Failure, doubted_rows
 from automed.files import WORKING, check_csv_output, write_csv
 from automed.imaging.extraction import Extraction, extract
 from automed.imaging.extractor import Extractor
@@ -28,7 +28,7 @@ _FAILURES_SHOWN = 10
 def extract_table(
     source: str, out: Path, preview: bool, options: ImageOptions, observer: Observer
 ) -> None:
-    check_csv_output(out, Path(source))
+    check_csv_output(out, EXTRACTION, Path(source))
     manifest = open_manifest(
         source, options.data, options.sheet, finding=finding_for(options, observer)
     )

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from automed.errors import InputError
-from automed.files import check_csv_output, csv_text, write_csv
+from automed.files import check_csv_output, write_csv
 from automed.imaging.extractor import Extractor
 from automed.imaging.manifest import CHOICES, SERIES_MARK, Finding, Manifest, open_manifest
 from automed.observer import Observer
@@ -65,7 +65,11 @@ def write_manifest(folder: Path, out: Path, options: ImageOptions, observer: Obs
     """Write the folder's manifest. Returns the flags that measuring it will need."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the one that holds the scans.")
-    check_csv_output(out)
+    if out.exists():
+        raise InputError(
+            f"{out} exists, and may hold your edits. Delete it, or give another --out."
+        )
+    check_csv_output(out, "image")
     finding = replace(finding_for(options, observer), may_be_classes=False)
     manifest = open_manifest(str(folder), finding=finding)
     for note in manifest.notes:
@@ -73,10 +77,6 @@ def write_manifest(folder: Path, out: Path, options: ImageOptions, observer: Obs
     table = manifest.table
     for column in table.filter(regex="^(image|mask)"):
         table[column] = table[column].map(partial(_from, out.parent, folder), na_action="ignore")
-    if out.exists() and out.read_text("utf-8-sig", "replace").split() != csv_text(table).split():
-        raise InputError(
-            f"{out} exists, and may hold your edits. Delete it, or give another --out."
-        )
     write_csv(out, table)
     observer.say(f"Wrote {counted(len(table), 'row')} to {out}. Check them.")
     if manifest.question:

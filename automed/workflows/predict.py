@@ -40,8 +40,8 @@ def predict(
 
     For a results folder, the current generation is used, as on the reading page.
     """
-    check_csv_output(out, model_path, source, *options.join)
     check_not_a_result(out)
+    check_csv_output(out, "warning", model_path, source, *options.join)
     served = None
     if model_path.is_dir():
         served = ServedModel(*current_folder(model_path))

@@ -6,6 +6,7 @@ The two main functions follow the diagram in docs/architecture.md.
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from automed.assessment.nested import (
@@ -19,6 +20,7 @@ from automed.data.audit.record import Audit
 from automed.data.loading import Cohort
 from automed.errors import InputError
 from automed.facts.estimates import WINNER
+from automed.files import check_writable
 from automed.observer import Observer, PythonObserver
 from automed.options import SearchOptions
 from automed.options.keywords import with_keywords
@@ -90,6 +92,8 @@ def search_dataset(
 ) -> SearchResult | Audit:
     """From a table or images to a data set, and on to its search."""
     _check(options)
+    if not options.dry_run:
+        check_writable(options.out or Path())
     space_for(options, outcome_asked_for(options).kind)  # A mistake shows before any slow reading.
     if is_study_file(options):
         return write_study(source, options, observer)
