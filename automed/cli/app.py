@@ -80,7 +80,10 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
     import automed.options
 
     options = get_type_hints(command, localns=vars(automed.options))["options"]
-    flags = [_flag(n, title, options) for title, names in options.groups().items() for n in names]
+    titles = dict.fromkeys(options.first_flags, "To begin with")
+    for title, names in options.groups().items():
+        titles |= {name: title for name in names if name not in titles}
+    flags = [_flag(name, title, options) for name, title in titles.items()]
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:

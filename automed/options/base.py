@@ -119,6 +119,7 @@ class Options(BaseModel):
     )
     title: ClassVar[str] = ""
     command: ClassVar[str] = ""
+    first_flags: ClassVar[tuple[str, ...]] = ()  # A long --help shows these before its groups.
 
     @classmethod
     def offered(cls) -> set[str]:

@@ -155,6 +155,18 @@ class CohortOptions(DataSource, TableOptions, ImageOptions, Presentation):
 
 class SearchOptions(CohortOptions, Settings):
     command = "search"
+    first_flags = (
+        "dataset",
+        "target",
+        "dry_run",
+        "out",
+        "test",
+        "group",
+        "site",
+        "drop",
+        "duration",
+        "features",
+    )
 
     _estimators: dict[str, Any] = PrivateAttr(default_factory=dict)
 

@@ -38,14 +38,18 @@ class Files(Options):
 class ColumnOptions(Options):
     title = "Columns and patients"
 
-    target: str | None = option(None, "The column with the diagnosis, or the event.", "COLUMN")
+    target: str | None = option(
+        None, "The column to predict: a diagnosis, grade, measurement or event.", "COLUMN"
+    )
     positive: Text | None = option(
         None, "The positive class, or the value that marks the event.", "CLASS"
     )
     outcome: Literal["classes", "continuous", "ordinal"] | None = option(
         None, "What the target holds. Without it, a column of many numbers is continuous."
     )
-    order: CommaList[str] = option((), "The target's grades, lowest first: mild,severe.", "GRADES")
+    order: CommaList[str] = option(
+        (), "The target's grades, lowest first: mild,moderate,severe.", "GRADES"
+    )
     id: str | None = option(None, "The column that names each row.", "COLUMN")
     group: str | None = option(None, "The column that names each row's patient.", "COLUMN")
     no_group: bool = option(False, "Treat each row as a different patient.")
