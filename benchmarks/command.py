@@ -1,13 +1,10 @@
 """The whole ``automed search`` command, its bookkeeping, and the model that it exports."""
 
 import pickle
-import shutil
-import subprocess
 import sys
 import tempfile
 import time
 from contextlib import chdir
-from functools import partial
 from pathlib import Path
 from timeit import repeat
 from typing import Any
@@ -24,8 +21,6 @@ from benchmarks.ledger import Ledger
 from benchmarks.usage import usage
 
 _AUTOMED = [sys.executable, "-m", "automed"]
-_PROJECT = Path(__file__).parents[1]
-_RELEASE = "5e8e320"
 _TUNE = tables.DATA / "tables" / "tune"
 _DATASETS = {
     "wdbc": ["wdbc"],
@@ -82,28 +77,6 @@ def _exported_model(folder: ResultsFolder) -> dict[str, float]:
         times = repeat(lambda rows=rows: model.predict_proba(rows), number=1, repeat=3)
         measured[f"predict_{count}_seconds"] = min(times)
     return measured
-
-
-def _with_release(table: str, run: int, release: str) -> dict[str, float]:
-    """Each in a new working folder. The release's source comes first on its command's path."""
-    start = "import sys; sys.path.insert(0, {!r}); from automed.cli import main; main()"
-    measured = {}
-    for name, source in {"peer_seconds": release, "seconds": str(_PROJECT)}.items():
-        command = [sys.executable, "-c", start.format(source), "search", "--dataset", table]
-        with tempfile.TemporaryDirectory() as working:
-            measured[name] = usage(command, working, cores=2)["seconds"]
-    return measured
-
-
-def beside_release() -> None:
-    """The wdbc command in turn with release 0.2.0, from this clone's history."""
-    with tempfile.TemporaryDirectory() as release:
-        archive = Path(release, "source.zip")
-        subprocess.run(["git", "archive", "-o", archive, _RELEASE], cwd=_PROJECT, check=True)
-        shutil.unpack_archive(archive, release)
-        _with_release("wdbc", 0, release)  # Both compile their kernels.
-        for run in range(5):
-            Ledger("release").once(partial(_with_release, release=release), table="wdbc", run=run)
 
 
 def _permutations(count: int) -> dict[str, float]:

@@ -99,7 +99,7 @@ def with_ratio(runs: pd.DataFrame) -> pd.DataFrame:
 
 def main() -> None:
     summaries = {"accuracy": accuracy, "samplers": samplers, "bias": bias, "coverage": coverage}
-    summaries |= {"selectors": with_ratio, "methods": methods.summary, "release": with_ratio}
+    summaries |= {"selectors": with_ratio, "methods": methods.summary}
     summaries |= dict.fromkeys(["ddti", "growth", "large", "command", "permutations"], pd.DataFrame)
     for name, summarise in summaries.items():
         if len(runs := Ledger(name).table()):
