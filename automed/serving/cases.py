@@ -225,7 +225,7 @@ class CaseStore:
                 "digest": digest,
                 "signature": signature,
             }
-            | prediction.model_dump(exclude={"risk_score"})
+            | prediction.model_dump(include={"called", "generation", "warning"})
             | {"probabilities": json.dumps(prediction.probabilities)}
             | {"features": json.dumps(row.tolist())}
             for key, patient, digest, signature, prediction, row in zip(
