@@ -8,6 +8,7 @@ from scipy.special import bdtr
 
 from automed.data.audit.copies import FEWEST_DISTINCT, Copies
 from automed.data.audit.rows import Ranks, connected, first_of_each
+from automed.quiet import ignoring
 
 _CLUSTER_CHANCE = 0.001
 _LABELS_ALIKE = 3  # Labels must differ this many times less often inside clusters than outside.
@@ -26,11 +27,12 @@ _WIDEST_RADIUS = 1.1  # Times the largest distance to a nearest row, to reach a 
 
 # Where clusters overlap, a row's nearest neighbour still has its label oftener than the next few.
 _NEXT_FEW = slice(3, 8)
-_LEAST_ADVANTAGE = 0.08  # A real signal is about as strong among the next few.
+_LEAST_ADVANTAGE = 0.08  # A moderate real signal is about as strong among the next few.
 _SETTLED_ADVANTAGE = 0.03
 _ADVANTAGE_ERRORS = 3
 _BLOCK_SIZES = (4, 8, 16, 32)  # In rows, tried from the smallest.
 _FEWEST_BLOCKS = 15
+_FOLDS = 5
 _LINKS = 4  # The neighbours that a row may be joined to.
 
 
@@ -118,7 +120,7 @@ def in_blocks(copies: Copies, labels: np.ndarray, known: np.ndarray, are_known: 
     needed = max(_LEAST_ADVANTAGE, _ADVANTAGE_ERRORS * error)
     if are_known:
         needed /= 2
-    if advantage < needed:
+    if advantage < needed or _is_plain_signal(copies, labels, known):
         return known
     for size in (size for size in _BLOCK_SIZES if size * _FEWEST_BLOCKS <= 2 * len(known)):
         if advantage < max(_SETTLED_ADVANTAGE, error):
@@ -145,6 +147,34 @@ def _advantage(copies: Copies, labels: np.ndarray, groups: np.ndarray) -> tuple[
     nearest = (agrees & (place == 0)).sum(axis=1)[has_both]
     leads = nearest - (agrees & is_next).sum(axis=1)[has_both] / is_next.sum(axis=1)[has_both]
     return float(leads.mean()), float(leads.std() / np.sqrt(len(leads) / 2))
+
+
+def _is_plain_signal(copies: Copies, labels: np.ndarray, known: np.ndarray) -> bool:
+    """Whether a linear model, tested on whole blocks, does as well as each row's nearest.
+
+    A strong signal also favours the nearest row. But then remembering that row gains nothing.
+    """
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis  # Seldom needed.
+
+    rows = copies.distinct
+    points, own = copies.ranks.points[rows], labels[rows]
+    folds = _joined_up_to(_BLOCK_SIZES[1], copies, known)[rows] % _FOLDS
+    predicted = np.empty_like(own)
+    for fold in np.unique(folds):
+        is_held_out = folds == fold
+        classes = np.unique(own[~is_held_out])
+        if len(classes) < 2:
+            return False
+        evenly = np.full(len(classes), 1 / len(classes))
+        model = LinearDiscriminantAnalysis("lsqr", shrinkage="auto", priors=evenly)
+        with ignoring(UserWarning):  # Of a class with one row.
+            model.fit(points[~is_held_out], own[~is_held_out])
+        predicted[is_held_out] = model.predict(points[is_held_out])
+    others = rows[copies.neighbours[0]]
+    first_outside = (known[others] != known[rows, None]).argmax(axis=1)
+    nearest = labels[others[np.arange(len(rows)), first_outside]]
+    lead = (predicted == own).astype(int) - (nearest == own)
+    return bool(pd.Series(lead).groupby(own).mean().mean() >= 0)  # Each class counts alike.
 
 
 def _joined_up_to(size: int, copies: Copies, groups: np.ndarray) -> np.ndarray:

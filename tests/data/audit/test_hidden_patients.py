@@ -14,6 +14,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from automed.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 HIDING = {
     "counted": lambda p, visit, r: p + 1,
     "shuffled numbers": lambda p, visit, r: r.permutation(p.max() + 1)[p] + 1,
@@ -135,6 +137,13 @@ def test_a_strong_smooth_signal_makes_no_look_alikes(visits, load):
     table, _ = visits(patients=400, rows=1, columns=3)
     noise = np.random.default_rng(1).normal(0, 0.3, 400)
     assert load(table.assign(diagnosis=table["x0"] * table["x1"] > noise)).audit.patients == 400
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_signal_that_fades_with_distance_makes_no_blocks(load, seed):
+    table = pd.DataFrame(np.random.default_rng(seed).normal(size=(300, 3))).add_prefix("x")
+    classes = np.digitize(table["x0"], [-1, -0.4, 0, 0.4, 1])
+    assert load(table.assign(diagnosis=classes), keep="x0").audit.patients == 300
 
 
 def test_scans_of_one_patient_are_joined_above_their_lesions(visits, load, same_groups):
