@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
+from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import erfcx
 
 from automed.statistics.elastic_net import penalised_path
@@ -25,6 +26,7 @@ from automed.statistics.survival import (
 )
 
 _MOST_STEPS = 50
+_MOST_COLUMNS_TO_SOLVE = 250
 _LOWEST_SCORE = -200.0  # Below the highest; keeps every risk set's sum above zero.
 
 _STEEPEST, _STEP = 6.0, 0.01  # In log hazard for each deviation of a score.
@@ -59,6 +61,18 @@ class PartialLikelihood:
         means = self._sets.columns_at_risk(X * hazards[:, None], times) * factors[:, None]
         weighted = X * np.sqrt(self.expected(scores))[:, None]
         return weighted.T @ weighted - means.T @ means
+
+    def times_information(self, scores: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """A function that multiplies by minus the second derivatives with respect to the scores."""
+        hazards = np.exp(_shifted(scores))
+        expected = self.expected(scores)
+        factors = self._events / self._sets.at_risk(hazards) / self._sets.at_risk(hazards)
+
+        def product(changes: np.ndarray) -> np.ndarray:
+            shared = self._sets.accumulated(factors * self._sets.at_risk(hazards * changes))
+            return expected * changes - hazards * shared
+
+        return product
 
     def hazard(self, scores: np.ndarray) -> StepFunction:
         """Breslow's cumulative hazard for a score of zero."""
@@ -124,7 +138,6 @@ def ridge_cox(
         return X.T @ kernel_cox(X @ X.T, labels, alpha, tol, early)
     likelihood = PartialLikelihood(labels, early)
     coefficients = np.zeros(X.shape[1])
-    ridge = (alpha + 1e-9 * len(X)) * np.eye(X.shape[1])  # Solvable with collinear columns, too.
 
     def objective(values: np.ndarray) -> float:
         return likelihood.value(X @ values) - alpha / 2 * values @ values
@@ -133,7 +146,7 @@ def ridge_cox(
     for _ in range(_MOST_STEPS):
         scores = X @ coefficients
         gradient = X.T @ (likelihood.event - likelihood.expected(scores)) - alpha * coefficients
-        step = np.linalg.solve(likelihood.information(X, scores) + ridge, gradient)
+        step = _newton_step(likelihood, X, scores, alpha, gradient)
         if step @ gradient < tol:
             return coefficients + step
         while (value := objective(coefficients + step)) < best and np.abs(step).max() > 1e-12:
@@ -141,6 +154,25 @@ def ridge_cox(
         coefficients = coefficients + step
         best = value
     return coefficients
+
+
+def _newton_step(
+    likelihood: PartialLikelihood,
+    X: np.ndarray,
+    scores: np.ndarray,
+    alpha: float,
+    gradient: np.ndarray,
+) -> np.ndarray:
+    """With many columns and a penalty, conjugate gradients need no matrix of all their pairs."""
+    n_columns = X.shape[1]
+    if n_columns <= _MOST_COLUMNS_TO_SOLVE or not alpha:
+        ridge = (alpha + 1e-9 * len(X)) * np.eye(n_columns)  # Solvable with collinear columns, too.
+        return np.linalg.solve(likelihood.information(X, scores) + ridge, gradient)
+    product = likelihood.times_information(scores)
+    information = LinearOperator(
+        (n_columns, n_columns), lambda step: product(X @ step) @ X + alpha * step, dtype=float
+    )
+    return cg(information, gradient, rtol=1e-3)[0]
 
 
 def kernel_cox(

@@ -28,7 +28,17 @@ def _city_block(some: np.ndarray, columns: np.ndarray, symmetric: bool) -> np.nd
             width = last
         else:
             width = columns.shape[1]
-        for column in range(len(columns)):
+        in_fours = len(columns) // 4 * 4  # Four columns share each reading and writing of a total.
+        for column in range(0, in_fours, 4):
+            a, b = columns[column], columns[column + 1]
+            c, d = columns[column + 2], columns[column + 3]
+            for row in range(first, last):
+                own, totals = some[row], distances[row]
+                w, x, y, z = own[column], own[column + 1], own[column + 2], own[column + 3]
+                for other in range(width):
+                    total = totals[other] + abs(w - a[other]) + abs(x - b[other])
+                    totals[other] = total + abs(y - c[other]) + abs(z - d[other])
+        for column in range(in_fours, len(columns)):
             others = columns[column]
             for row in range(first, last):
                 value = some[row, column]

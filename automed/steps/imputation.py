@@ -85,6 +85,8 @@ class Imputation(BuiltInStep):
         missing = np.isnan(terms)
         first_level = len(self.sources_) - len(self.levels_)
         terms[:, first_level:] = terms[:, first_level:] == self.levels_
+        if not missing.any():
+            return terms
         if samples.completions is None:
             return np.where(missing, self.fills_, terms)
         return np.where(missing, self.completions_[samples.completions], terms)

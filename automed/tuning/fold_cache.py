@@ -28,6 +28,7 @@ from automed.steps.resampling import balance
 from automed.tuning.problem import Problem
 
 _CACHE_BYTES = 250_000_000
+_MOST_PREPARATIONS = 48
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ class FoldCache:
         self._offered = {"keeps_rows": True} if problem.is_former else {}
         self._stages: LRUCache = LRUCache(_CACHE_BYTES, getsizeof=_bytes)
         self._rankings: LRUCache = LRUCache(10_000)
+        # A large table's stages do not all fit, but its fitted preparations do.
+        self._preparations: LRUCache = LRUCache(_MOST_PREPARATIONS)
         self._lock = threading.Lock()  # A Dask worker runs trials in several threads.
 
     def fit(
@@ -95,9 +98,8 @@ class FoldCache:
         def after(choices: list[Choice]) -> Stage:
             key = (split, feature_set, imputer, *(choice.key for choice in choices))
             if not choices:
-                return self._cached(
-                    self._stages, key, lambda: self._prepare(train, held_out, feature_set, imputer)
-                )
+                prepare = partial(self._prepare, split, train, held_out, feature_set, imputer)
+                return self._cached(self._stages, key, prepare)
             return self._cached(
                 self._stages, key, lambda: self._apply(choices[-1], after(choices[:-1]), key[:-1])
             )
@@ -105,7 +107,12 @@ class FoldCache:
         return after([choice for choice in choices if choice.name != "none"])
 
     def _prepare(
-        self, train: np.ndarray, held_out: np.ndarray, feature_set: str, imputer: str
+        self,
+        split: Hashable,
+        train: np.ndarray,
+        held_out: np.ndarray,
+        feature_set: str,
+        imputer: str,
     ) -> Stage:
         problem = self.problem
         rows = replace(problem.samples.take(train), candidates=problem.columns_of(feature_set))
@@ -114,7 +121,9 @@ class FoldCache:
             if choice.name == "imputation" and imputer == REGRESSION:
                 choice = preparation_step(REGRESSION)
             step = choice.make(problem.seed, outcome=problem.outcome)
-            stage = stage.through(step.fit(stage.train))
+            key = (split, feature_set, imputer, choice.name)
+            fit = partial(step.fit, stage.train)
+            stage = stage.through(self._cached(self._preparations, key, fit))
         return stage
 
     def _apply(self, choice: Choice, stage: Stage, key: tuple) -> Stage:

@@ -57,6 +57,16 @@ def test_cox_coefficients_equal_the_reference(data, alpha, rows, noise):
     assert learner.coef_ == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize(("competing", "early"), [(0, 0), (0.03, 1)])
+def test_conjugate_gradients_equal_the_exact_steps(simulated, monkeypatch, competing, early):
+    X, labels, _ = arrays(simulated(200, competing=competing))
+    X = np.hstack([X, np.random.default_rng(1).normal(size=(len(X), 60))])
+    exact = cox.ridge_cox(X, labels, 5, early=early)
+    monkeypatch.setattr(cox, "_MOST_COLUMNS_TO_SOLVE", 0)
+    monkeypatch.setattr(cox, "_MOST_STEPS", 7)  # Wrong second derivatives would need more.
+    assert cox.ridge_cox(X, labels, 5, early=early) == pytest.approx(exact, abs=1e-7)
+
+
 @pytest.mark.parametrize("l1_ratio", [1.0, 0.3])
 def test_the_elastic_net_path_equals_the_reference(data, l1_ratio):
     X, _, y = data
