@@ -4,7 +4,6 @@ Everything that automed runs in another process runs in a :class:`WorkerProcess`
 measurements, the MLflow writer, uploads, retraining, and networks on a Mac.
 """
 
-import atexit
 import gc
 import math
 import os
@@ -24,6 +23,8 @@ from typing import Any, Generic, Self, TypeVar
 import loky
 import psutil
 
+from automed.garbage import collect_garbage_rarely
+
 Result = TypeVar("Result")
 Purpose = TypeVar("Purpose")
 Task = Callable[..., Any]
@@ -41,7 +42,6 @@ _ENVIRONMENT = {
 }
 _MOST_EARLY = 2  # They hold memory while images are measured, and are wasted on bad input.
 _ATTEMPTS = 2  # A worker may die for a reason that is not its task.
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _PAUSE = 0.2  # Seconds. Windows notices Ctrl-C only between waits.
 
 _early_pools: list[Any] = []
@@ -249,12 +249,6 @@ def started_early(count: int, module: str) -> Iterator[None]:
     finally:
         while _early_pools:
             _early_pools.pop().shutdown(kill_workers=True)
-
-
-def collect_garbage_rarely() -> None:
-    """For a process of automed's own: at the default rate, that is a tenth of its start-up."""
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)  # Or Python would walk all imported libraries as it exits.
 
 
 def _pool_of_one() -> Executor:

@@ -18,6 +18,7 @@ from automed import __version__
 from automed.cli import commands
 from automed.cli.shell import command_line
 from automed.errors import InputError
+from automed.garbage import collect_garbage_rarely
 from automed.questions import OpenQuestions, changed_by
 
 if TYPE_CHECKING:
@@ -219,4 +220,5 @@ def main() -> None:
     # On Windows, redirected output would otherwise fail on text such as Chinese.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    collect_garbage_rarely()
     app()

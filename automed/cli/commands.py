@@ -39,9 +39,8 @@ _PAPERS = "sfs-svm, smote-lasso-rf, bpso-svm, skull-stacking or resnet-autoaugme
 def search(options: "SearchOptions") -> None:
     """Search for a model, estimate how it will do on new patients, and export it."""
     started = now()
-    from automed.processes import collect_garbage_rarely, started_early
+    from automed.processes import started_early
 
-    collect_garbage_rarely()
     if options.dry_run or options.scheduler:
         n_workers = 0
     else:

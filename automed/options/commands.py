@@ -1,7 +1,7 @@
 """The options of each command, and those that affect only how a command runs."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import PrivateAttr
 
@@ -155,7 +155,7 @@ class CohortOptions(DataSource, TableOptions, ImageOptions, Presentation):
 
 class SearchOptions(CohortOptions, Settings):
     command = "search"
-    first_flags = (
+    first_flags: ClassVar[tuple[str, ...]] = (
         "dataset",
         "target",
         "dry_run",
@@ -218,6 +218,7 @@ class PaperOptions(Options):
 
 class ReproduceOptions(PaperOptions, SearchOptions, Training):
     command = "reproduce PAPER"
+    first_flags = ()
 
     sampler: Sampler = Training.model_fields["sampler"]  # type: ignore[assignment]
 

@@ -1,7 +1,7 @@
 """From held-out predictions to estimates and paired differences, with 95% intervals.
 
 The intervals count patients, allow for cross-validation, and never shrink to a point.
-docs/validation.md gives the formula and its measured coverage.
+docs/methods/validation.md gives the formula.
 """
 
 from collections.abc import Callable

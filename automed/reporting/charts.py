@@ -10,7 +10,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,10 @@ _MOST_LINES = 4  # Of a name.
 _ROW_NAME = 58  # Letters on a line, beside a row of a full-width chart.
 _MISSING_GLYPH = "Glyph .* missing from"
 
+_SAVING: dict[str, dict[str, Any]] = {
+    "svg": {"metadata": dict.fromkeys(["Date", "Creator", "Format", "Type"])},
+    "png": {"pil_kwargs": {"compress_level": 3}},  # The default is slower, and gains little.
+}
 _LINE_STYLES = ("-", "--", "-.")
 _STYLE: dict[str, Any] = {
     "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans"],
@@ -53,34 +57,31 @@ class Chart:
     draw: Callable[[Any], None]
     width: float = HALF
     height: float = 3.2
+    _figures: dict = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
     def svg(self) -> str:
         """Text stays text, so the reader's own fonts show any script."""
         text = self._draft
         if self._fonts:  # The layout needs their widths.
-            text = self.render("svg", missing_glyphs="ignore").decode("utf-8")
+            text = self._rendered("svg", self._fonts).decode("utf-8")
         return re.sub(r"[\x00-\x08\x0b-\x1f]", "", text[text.index("<svg") :])
 
     @cached_property
     def png(self) -> tuple[bytes, bool]:
         """The picture, and whether some installed font had each of its characters."""
         try:
-            return self.render("png"), True
+            return self._rendered("png", self._fonts, raising(UserWarning, _MISSING_GLYPH)), True
         except UserWarning:
-            return self.render("png", missing_glyphs="ignore"), False
+            return self._rendered("png", self._fonts), False
 
     @cached_property
     def _draft(self) -> str:
-        return self._rendered("svg", "ignore", ()).decode("utf-8")
+        return self._rendered("svg", ()).decode("utf-8")
 
     @cached_property
     def _fonts(self) -> tuple[str, ...]:
         return _fonts_for(frozenset(char for char in self._draft if not char.isascii()))
-
-    def render(self, format: str, missing_glyphs: str = "error") -> bytes:
-        """The chart as a file. By default, raise ``UserWarning`` if no font has a character."""
-        return self._rendered(format, missing_glyphs, self._fonts)
 
     def figure(self) -> Any:
         """A new Matplotlib figure, which a notebook shows as a picture."""
@@ -96,22 +97,24 @@ class Chart:
         self.draw(figure.add_subplot())
         return figure
 
-    def _rendered(self, format: str, missing_glyphs: str, fonts: tuple[str, ...]) -> bytes:
-        metadata = {}
-        if format == "svg":
-            metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
-        is_strict = missing_glyphs == "error"
-        if is_strict:
-            glyphs = raising(UserWarning, _MISSING_GLYPH)
-        else:
-            glyphs = ignoring(UserWarning)
-        with _styled(fonts), glyphs:
-            figure = self._drawn()
-            file = io.BytesIO()
-            # Saving with a layout engine would draw everything twice.
-            figure.get_layout_engine().execute(figure)
-            figure.set_layout_engine(None)
-            figure.savefig(file, format=format, dpi=300, metadata=metadata)
+    def _laid_out(self, fonts: tuple[str, ...]) -> Any:
+        """One figure serves both formats."""
+        if fonts not in self._figures:
+            with _styled(fonts), ignoring(UserWarning):
+                figure = self._figures[fonts] = self._drawn()
+                # Saving with a layout engine would draw everything twice.
+                figure.get_layout_engine().execute(figure)
+                figure.set_layout_engine(None)
+        return self._figures[fonts]
+
+    def _rendered(
+        self, format: str, fonts: tuple[str, ...], glyphs: AbstractContextManager | None = None
+    ) -> bytes:
+        """``glyphs`` handles the warning that no font has a character."""
+        figure = self._laid_out(fonts)
+        file = io.BytesIO()
+        with _styled(fonts), glyphs or ignoring(UserWarning):
+            figure.savefig(file, format=format, dpi=300, **_SAVING[format])
         return file.getvalue()
 
 

@@ -1,4 +1,4 @@
-"""The results folder, which holds the record of a search. docs/results.md lists its files."""
+"""The results folder, which holds a search's record. docs/reference/results.md lists its files."""
 
 import logging
 import re
@@ -50,6 +50,11 @@ if TYPE_CHECKING:  # They load scikit-learn, which MLflow's writer and the leade
     from automed.tuning.space import Space
 
 Stored = TypeVar("Stored")
+OUTPUTS = (
+    *("summary.json", "model.pkl", "report.html", "trials.csv", "predictions.csv"),
+    *("test_predictions.csv", "failures.csv", "signature.csv", "split.csv"),
+    *("odds_ratios.csv", "hazard_ratios.csv", "harmonisation.csv", "comparison.csv"),
+)
 PREDICTION_FILES = {False: "predictions.csv", True: "test_predictions.csv"}  # By ``test``.
 _ABOUT = "evaluation.json"  # Written last: without it, the folder does not count.
 
@@ -344,3 +349,9 @@ class EvaluationFolder:
                 f"{error.paths[0]} is missing or damaged. Delete {self.path}, and run automed "
                 "evaluate on that cohort again."
             ) from None
+
+
+def check_not_a_result(path: Path) -> None:
+    """Another command's output must not replace a file of a search."""
+    if path.name.lower() in OUTPUTS and ResultsFolder(path.parent).is_started:
+        raise InputError(f"{path} belongs to the search in that folder. Give --out another name.")

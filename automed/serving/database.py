@@ -1,4 +1,4 @@
-"""``cases.sqlite``, beside a search's results. docs/reading-page.md describes its tables."""
+"""``cases.sqlite``, beside a search's results. docs/reference/results.md describes its tables."""
 
 import json
 import sqlite3

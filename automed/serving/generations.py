@@ -1,6 +1,6 @@
 """A study's generations, and which of them is current.
 
-A new one takes over after a paired non-inferiority test on new patients. docs/reading-page.md gives
+A new one takes over after a paired non-inferiority test on new patients. docs/benchmarks.md gives
 the rule's error rates.
 """
 

@@ -1,6 +1,6 @@
 """The pipelines that are written down and not sampled: a study's first ones, and the comparison's.
 
-docs/search-spaces.md gives the rules for users.
+docs/reference/search-spaces.md gives the rules for users.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Search spaces: what a study may try. docs/search-spaces.md has the format."""
+"""Search spaces: what a study may try. docs/reference/search-spaces.md has the format."""
 
 import logging
 import math
@@ -270,7 +270,7 @@ class Space(Strict):
                 _check_any_learns(step, choices, outcome)
                 raise InputError(
                     f"No {step} of this search space ({', '.join(choices)}) can run here on "
-                    f"{n_rows:,} rows. Add another; docs/search-spaces.md lists their limits."
+                    f"{n_rows:,} rows. Add another; the manual lists their limits."
                 )
         return self.model_copy(update=kept)._without_lost_components(n_columns, outcome)
 

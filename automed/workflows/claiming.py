@@ -12,18 +12,12 @@ from pathlib import Path
 from automed.errors import InputError
 from automed.facts.estimates import BEST_SINGLE, WINNER
 from automed.files import write_csv
-from automed.results.folder import PREDICTION_FILES, ResultsFolder, locked
+from automed.results.folder import OUTPUTS, PREDICTION_FILES, ResultsFolder, locked
 from automed.results.identity import ENGINE, Request, can_resume, why_not_resumed
 from automed.results.storage import DamagedFile, prediction_table, write_model
 from automed.results.working_folder import note_folder
 from automed.tables.names import listing
 from automed.workflows.refit import read_network, refit
-
-_OUTPUTS = (
-    *("summary.json", "model.pkl", "report.html", "trials.csv", "predictions.csv"),
-    *("test_predictions.csv", "failures.csv", "signature.csv", "split.csv"),
-    *("odds_ratios.csv", "hazard_ratios.csv", "harmonisation.csv", "comparison.csv"),
-)
 
 
 @contextmanager
@@ -43,17 +37,11 @@ def claim(folder: ResultsFolder, request: Request) -> Iterator[None]:
         yield
 
 
-def check_not_a_result(path: Path) -> None:
-    """Another command's output must not replace a file of a search."""
-    if path.name.lower() in _OUTPUTS and ResultsFolder(path.parent).is_started:
-        raise InputError(f"{path} belongs to the search in that folder. Give --out another name.")
-
-
 def _check_free(folder: ResultsFolder, request: Request) -> None:
     if folder.path.is_file():
         raise InputError(f"{folder.path} is a file. Give --out a folder.")
     if not (folder.is_started or folder.inputs.exist):
-        for name in (name for name in _OUTPUTS if (folder.path / name).exists()):
+        for name in (name for name in OUTPUTS if (folder.path / name).exists()):
             raise InputError(f"{folder.path} already holds a {name}. Choose another --out.")
     elif not request.is_in(folder):
         raise InputError(

@@ -13,10 +13,9 @@ from automed.model.predictor import Predictor
 from automed.observer import Observer
 from automed.reporting.calculator import calculator_page
 from automed.reporting.findings import rows_text
-from automed.results.folder import ResultsFolder
+from automed.results.folder import ResultsFolder, check_not_a_result
 from automed.serving.history import current_folder
 from automed.steps.models import Signature
-from automed.workflows.claiming import check_not_a_result
 from automed.workflows.refit import refit, refit_view
 
 _NOT_MODELS = (".csv", ".json", ".jsonl", ".parquet", ".xlsx", ".yaml")

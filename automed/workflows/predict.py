@@ -15,7 +15,7 @@ from automed.imaging.manifest import open_manifest
 from automed.model.predictor import Predictor, load_model
 from automed.observer import Observer
 from automed.options import PredictOptions
-from automed.results.folder import ResultsFolder
+from automed.results.folder import ResultsFolder, check_not_a_result
 from automed.serving.history import current_folder, root_of
 from automed.serving.served_model import ServedModel
 from automed.tables.cells import as_text, matches
@@ -23,7 +23,6 @@ from automed.tables.joining import join_files
 from automed.tables.names import counted, find_column, listing, match_names, words
 from automed.tables.numbers import plain_numbers
 from automed.tables.reading import read_table, read_upload
-from automed.workflows.claiming import check_not_a_result
 from automed.workflows.extract import READING_OPTIONS, measure
 from automed.workflows.manifest import finding_for
 

@@ -17,11 +17,11 @@ from automed.outcomes.base import HeldOut, Update
 from automed.outcomes.estimation import estimate
 from automed.outcomes.metric import Pooling
 from automed.reporting.findings import rows_text
+from automed.results.folder import check_not_a_result
 from automed.serving.history import current_folder
 from automed.statistics.splits import assign_folds, count_patients, splits_of
 from automed.steps.models import Recalibrated
 from automed.tables.names import counted, listing
-from automed.workflows.claiming import check_not_a_result
 from automed.workflows.evaluate import read_cohort
 from automed.workflows.export import check_model_output
 

@@ -1,4 +1,4 @@
-"""Which rows belong to one patient. docs/validation.md gives the rules."""
+"""Which rows belong to one patient. docs/methods/audit.md gives the rules."""
 
 from dataclasses import dataclass, field
 
