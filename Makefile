@@ -4,17 +4,31 @@ LOWEST ?= .venv-lowest
 LOWEST_TESTS = tests/data tests/imaging/test_masks.py tests/imaging/test_reading_images.py \
 	tests/imaging/volumes tests/tracking/test_store.py
 
-.PHONY: demo test lowest
+.PHONY: demo quick test docs package windows lowest
 
 demo: .venv/installed
 	$(BIN)/automed search --dataset wdbc
 
-test: .venv/installed-dev
+quick: .venv/installed-dev
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow" tests
+
+test: .venv/installed-dev docs
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+
+docs: .venv/installed-dev
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+
+# The wheel and the source archive, each installed afresh and run outside this folder.
+package: .venv/installed-dev
+	.ci/package
+
+# The tests with Windows' Python and wheels, under Wine.
+windows: .venv/installed-dev
+	.ci/windows -q -n 2 --dist loadfile
 
 # A search, and the readers' tests, at the lowest versions that pyproject.toml allows.
 lowest: | $(BIN)/python

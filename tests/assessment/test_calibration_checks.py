@@ -18,6 +18,8 @@ from automed.reporting.findings import calibration_faults
 from automed.statistics.calibration import Events, calibration_curve, net_benefit
 from automed.statistics.survival import follow_up
 
+pytestmark = pytest.mark.slow
+
 
 def simulated(size, stretch=1.0, shift=0.0, seed=0):
     random, rows = np.random.default_rng(seed), np.arange(size)

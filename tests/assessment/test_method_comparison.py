@@ -30,6 +30,8 @@ from automed.tuning.workers import inline_worker
 from automed.workflows.export import export
 from benchmarks.methods import RIGHT, compared
 
+pytestmark = pytest.mark.slow
+
 SMALL = {
     "selector": {"none": {}, "anova": {"k": 3}, "mrmr": {"k": 3}},
     "resampler": ["none", "smote"],

@@ -23,6 +23,8 @@ from automed.tuning.coordinator import Budget
 from automed.tuning.space_files import load_space
 from automed.tuning.workers import inline_worker
 
+pytestmark = pytest.mark.slow
+
 
 def dataset(X, labels):
     rows = np.arange(len(labels))

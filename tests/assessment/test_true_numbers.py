@@ -23,6 +23,8 @@ from automed.statistics.regression import FLAT, cox_ratios
 from automed.statistics.survival import censoring_weights, follow_up, incidence_band
 from automed.workflows.compare import compare
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"target": "y", "space": "quick", "trials": 2, "folds": 3}
 
 

@@ -14,7 +14,10 @@ import pandas as pd
 import psutil
 import pytest
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals"),
+]
 SEARCH = ["search", "--dataset", "cohort.csv", "--target", "diagnosis"]
 SEARCH += ["--space", "quick", "--trials", "120", "--folds", "3"]
 

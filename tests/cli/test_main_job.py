@@ -16,6 +16,8 @@ import pytest
 from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import accuracy_score, roc_auc_score
 
+pytestmark = pytest.mark.slow
+
 WDBC = load_breast_cancer(as_frame=True)
 
 
@@ -66,7 +68,8 @@ def test_the_estimate_follows_from_the_held_out_predictions(working, summary):
 def test_the_screen(working, words):
     screen = (working / "screen.txt").read_text(encoding="utf-8")
     assert words in screen
-    assert len(screen.splitlines()) <= 45
+    lines = [line for line in screen.splitlines() if not line.endswith("%.")]  # Not the progress.
+    assert len(lines) <= 45
     assert screen.strip().endswith("(specificity).")
 
 

@@ -5,6 +5,8 @@ import pytest
 from automed.data.audit.record import Audit
 from automed.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("labels", "positive", "classes", "guessed"),

@@ -11,8 +11,10 @@ from typer.testing import CliRunner
 
 from automed.cli.app import app
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted(ROOT.glob("*.md"))  # MkDocs checks the links of the manual itself.
 
 
 @pytest.fixture
@@ -21,11 +23,14 @@ def working_folder(tmp_path, in_process):
         yield
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "tutorial-images.md"])
+@pytest.mark.parametrize("page", ["spreadsheet.md", "images.md", "notebook.md"])
 @pytest.mark.usefixtures("working_folder")
 def test_a_tutorial_runs(page):
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    text = (ROOT / "docs" / "start" / page).read_text(encoding="utf-8")
+    notebook = {}
     for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            exec(block, notebook)
         if language == "yaml":
             Path("study.yaml").write_text(block, encoding="utf-8")
         for line in block.splitlines() if language == "sh" else []:

@@ -21,6 +21,8 @@ from automed.imaging.measuring import FeatureCache, sample_features
 from automed.imaging.preview import write_preview
 from automed.imaging.region import Region
 
+pytestmark = pytest.mark.slow
+
 DISC = np.hypot(*np.ogrid[-20:20, -25:25]) < 10
 RADIOMICS = Extractor.create("radiomics")
 

@@ -23,6 +23,8 @@ from automed.imaging.networks.backbone import best_device
 from automed.imaging.networks.crops import SIDE, crop, outlined_crop
 from automed.imaging.region import Region
 
+pytestmark = pytest.mark.slow
+
 BOX = "[[12, 10], [40, 10], [40, 30], [12, 30]]"
 
 

@@ -17,6 +17,8 @@ from automed.web.messages import PatientInput
 from automed.web.service import Service
 from automed.workflows.report import report
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def result(search, measured):

@@ -7,6 +7,8 @@ import automed
 from automed.observer import Observer
 from automed.workflows.report import report
 
+pytestmark = pytest.mark.slow
+
 ORDER = ["none", "mild", "moderate", "severe"]
 
 

@@ -20,6 +20,8 @@ from automed.model import stored
 from automed.steps.pipeline import transformed
 from automed.workflows.export import export
 
+pytestmark = pytest.mark.slow
+
 ROWS = 61  # A prime, so that no array has this length by chance.
 OUTCOMES = {
     "two classes": {"target": "ill", "drop": "kind,months"},

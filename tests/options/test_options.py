@@ -11,6 +11,8 @@ from automed.errors import InputError
 from automed.options import FinetuneOptions, SearchOptions
 from automed.options.base import flag
 
+pytestmark = pytest.mark.slow
+
 
 def invoke(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)))
@@ -21,9 +23,17 @@ def invoke(*arguments):
 )
 def test_help_shows_each_option_under_its_title(command):
     shown = invoke(command, "--help").output
-    for title, names in getattr(options, f"{command.title()}Options").groups().items():
-        section = shown.split(f"\n{title}:\n")[1].split("\n\n")[0]
-        assert all(f"  {flag(name)} " in section for name in names)
+    declared = getattr(options, f"{command.title()}Options")
+    for title, names in declared.groups().items():
+        for name in names:
+            heading = "To begin with" if name in declared.first_flags else title
+            assert f"  {flag(name)} " in shown.split(f"\n{heading}:\n")[1].split("\n\n")[0]
+
+
+def test_the_help_of_search_begins_with_ten_flags():
+    first = invoke("search", "--help").output.split("\n\n")[2]
+    assert first.startswith("To begin with:\n  --dataset")
+    assert first.count("\n  --") == 10
 
 
 @pytest.mark.parametrize(

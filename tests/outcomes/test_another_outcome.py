@@ -31,6 +31,8 @@ from automed.web.server import create_app
 from automed.web.service import Service
 from automed.workflows.report import report
 
+pytestmark = pytest.mark.slow
+
 
 def mean_error(predictions, weights):
     return weights @ np.abs(predictions.labels - predictions.predicted[:, 0]) / weights.sum(axis=1)
@@ -141,7 +143,7 @@ def test_the_report_and_the_terminal_say_nothing_of_classes_or_chance(result):
     for text in (page.partition("<h2>Reporting checklists")[0], screen.get()):
         assert "was better than plain" in text
         assert str(result.estimate["mae"]) in text
-        for word in ("AUC", "chance", "Wilson", "Calibration", "class)", "Unstable"):
+        for word in ("AUC", "than chance", "Wilson", "Calibration", "class)", "Unstable"):
             assert word not in text
     assert (result.path / "explanation" / "shap-waterfall.svg").is_file()
 

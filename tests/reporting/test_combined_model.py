@@ -14,6 +14,8 @@ from automed.model.formula import nomogram_of
 from automed.reporting.sections.signature import Axis, _nomogram, _nomogram_chart
 from automed.workflows.export import export
 
+pytestmark = pytest.mark.slow
+
 STUDY = {"space": "signature", "max_features": 3, "force": "age,stage", "drop": "BIRADS"}
 VIEWS = {"clinical": "age,stage", "CT / MR": "size,margin,lab_*"}
 

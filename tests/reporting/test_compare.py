@@ -5,6 +5,8 @@ from automed.cli.app import app
 from automed.errors import InputError
 from automed.workflows.compare import compare
 
+pytestmark = pytest.mark.slow
+
 SITES = {"site": "hospital", "test_site": "north", "id": "lesion", "group": "patient", "trials": 2}
 
 

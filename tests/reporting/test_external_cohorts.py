@@ -15,6 +15,8 @@ from automed.reporting.charts import Chart
 from automed.reporting.terminal import search_screen, verdict_screen
 from automed.workflows.describing import updated_record
 
+pytestmark = pytest.mark.slow
+
 
 def cohort(seed, rows=60, shift=0.0):
     """The marker tells the diagnosis in women only."""

@@ -25,6 +25,8 @@ from automed.workflows.predict import predict
 from automed.workflows.recalibrate import recalibrate
 from automed.workflows.report import report
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(6)
 OUTCOMES = ["two classes", "three classes", "time to event"]
 FEATURES = [f"original_glcm_{name}" for name in ("Contrast", "Idm", "Imc1", "MCC")]

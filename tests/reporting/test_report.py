@@ -23,6 +23,8 @@ from automed.results.folder import ResultsFolder
 from automed.workflows.describing import restore_report, stored_record, update_report
 from automed.workflows.report import _explain, report
 
+pytestmark = pytest.mark.slow
+
 ODD_NAMES = {"size": "<script>alert(1)</script>", "lab_0": "肿瘤直径", "lab_1": "=$a^{b$"}
 
 

@@ -18,6 +18,8 @@ from automed.workflows.describing import update_report
 from automed.workflows.predict import predict
 from automed.workflows.report import report
 
+pytestmark = pytest.mark.slow
+
 IMAGE = ["original_glcm_Contrast", "log-sigma-3-0-mm-3D_glszm_LargeAreaHighGrayLevelEmphasis"]
 
 

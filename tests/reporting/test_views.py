@@ -8,6 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 from automed.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 RIVALS = {
     "view": ["clinical=age,lab_*", "imaging=size,margin"],
     "comparator": "birads",

@@ -18,6 +18,8 @@ from automed.workflows import search as workflow
 from automed.workflows.claiming import check_record
 from automed.workflows.export import export
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = {"target": "diagnosis", "space": "quick", "trials": 3, "folds": 2, "out": "out"}
 
 

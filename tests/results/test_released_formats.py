@@ -29,6 +29,8 @@ from automed.workflows.export import export
 from automed.workflows.refit import refit as fit_again
 from automed.workflows.report import report
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["format-1", "finetune-1"])
 def folder(request, tmp_path, monkeypatch):

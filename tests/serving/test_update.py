@@ -18,7 +18,7 @@ from automed.workflows.export import export
 from automed.workflows.predict import predict
 from automed.workflows.update import rollback, update
 
-pytestmark = pytest.mark.filterwarnings("ignore:This model was made with")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:This model was made with")]
 ARCHIVE = Path(__file__).parents[1] / "results" / "format-1.zip"
 STUDY = Path("study")
 

@@ -19,6 +19,8 @@ from automed.steps.pipeline import SamplesStep
 from automed.steps.registry import COMPONENTS, META_LEARNERS, PREPARATIONS
 from automed.workflows.export import export
 
+pytestmark = pytest.mark.slow
+
 OUTCOMES = {
     "classes": {"target": "diagnosis"},
     "survival": {"target": "died", "duration": "months"},

@@ -11,6 +11,8 @@ from automed.outcomes import stored_outcome
 from automed.outcomes.follow_up import Coding
 from automed.questions import OpenQuestions
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def table(simulated):

@@ -23,6 +23,8 @@ from automed.steps.registry import COMPONENTS
 from automed.workflows.compare import compare
 from automed.workflows.export import export
 
+pytestmark = pytest.mark.slow
+
 LEARNERS = [name for name, each in COMPONENTS["classifier"].items() if each.learns("survival")]
 SELECTORS = [name for name, each in COMPONENTS["selector"].items() if each.learns("survival")]
 SMALL = {"classifier": ["cox"], "folds": 3}

@@ -14,6 +14,8 @@ from automed.tracking.replay import replay
 from automed.tracking.store import TESTED_REVISIONS, Store, revision
 from automed.tracking.ui import running_ui
 
+pytestmark = pytest.mark.slow
+
 SPACE = (
     "classifier: {lda: , svm: {kernel: banana}}\nportfolio: [{classifier: lda}, {classifier: svm}]"
 )

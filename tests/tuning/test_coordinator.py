@@ -19,6 +19,8 @@ from automed.tuning.space_files import load_space
 from automed.tuning.workers import inline_worker, process_workers
 from automed.tuning.workspace import Workspace
 
+pytestmark = pytest.mark.slow
+
 X, y = make_classification(80, 8, random_state=0)
 
 

@@ -9,6 +9,8 @@ from automed import AutoMedClassifier, InputError
 from automed.tuning.space import Space
 from automed.tuning.space_files import load_space
 
+pytestmark = pytest.mark.slow
+
 X, y = make_classification(90, 12, weights=[0.7], random_state=0)
 
 

@@ -4,9 +4,12 @@ from contextlib import suppress
 
 import httpx
 import psutil
+import pytest
 
 from automed.serving.history import ModelHistory
 from benchmarks.reading_page import served
+
+pytestmark = pytest.mark.slow
 
 
 def test_kill_9_loses_no_acknowledged_case_and_the_retraining_goes_on(

@@ -26,6 +26,8 @@ from automed.workflows.update import rollback
 from benchmarks.reading_page import CLASSES, made_up_lesion, served, write_lesions
 from benchmarks.reading_page import findings as image_findings
 
+pytestmark = pytest.mark.slow
+
 PNG, OUTLINE = made_up_lesion(1001)
 NAME = "Hidden^Name"
 

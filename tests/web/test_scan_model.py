@@ -13,6 +13,8 @@ from playwright.sync_api import expect
 import automed
 from benchmarks.reading_page import served
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def working(tmp_path_factory, in_process):

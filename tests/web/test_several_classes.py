@@ -15,6 +15,8 @@ from automed.web.messages import NewCase, PatientInput
 from automed.web.service import Service
 from automed.workflows.update import add_cases
 
+pytestmark = pytest.mark.slow
+
 
 def test_it_is_read_saved_and_grown(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

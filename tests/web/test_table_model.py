@@ -22,7 +22,7 @@ from automed.web.server import serve
 from automed.workflows.predict import predict
 from benchmarks.reading_page import served
 
-pytestmark = pytest.mark.filterwarnings("ignore:This model was made with")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:This model was made with")]
 TOKEN = "a-token-for-these-tests"
 VALUES = {"size": 2.1304, "age": 40, "noise": "-0,4821", "side": "Left "}  # Row 1 of new.csv.
 
@@ -186,7 +186,7 @@ def paste(page, text):
 
 def predicted(page, size=2.1304):
     paste(page, f"{size}\t40\t-0.4821\tleft")
-    expect(page.locator("#filled")).to_contain_text("4 of 4")
+    expect(page.locator("#fields").get_by_label("size")).to_have_value(str(size))
     page.click("#predict")
     expect(page.locator("#save")).to_be_visible()
 

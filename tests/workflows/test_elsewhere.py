@@ -30,6 +30,8 @@ from automed.tracking.store import Store
 from automed.workflows.export import export
 from automed.workflows.recalibrate import recalibrate
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"space": "quick", "trials": 3, "folds": 2}
 SURVIVAL = {"target": "died", "duration": "months", "horizon": [5, 12], "drop": "ill,kind"}
 OUTCOMES = {

@@ -32,6 +32,8 @@ from automed.workflows.predict import predict
 from automed.workflows.report import report
 from automed.workflows.reproduce import reproduce_paper
 
+pytestmark = pytest.mark.slow
+
 
 def untracked(*_):
     """Starting MLflow takes longer than these searches, and another test covers it."""
@@ -166,7 +168,7 @@ def test_report_leaderboard_and_mlflow_show_it(folder):
         ({"dataset": "wdbc"}, "images alone"),
         ({"dataset": "slides/EX.csv"}, r"Class '\w+' has too few patients \(2\)"),
         ({"backbone": "study/record/network"}, "was fine-tuned on 17 of these images"),
-        ({"metric": "sensitivity"}, "Unknown metric"),
+        ({"metric": "sensitivity"}, "cannot be ranked by"),
     ],
 )
 def test_bad_input_is_refused_before_training(folder, tiny_backbone, options, message):

@@ -17,6 +17,8 @@ from automed.workflows.predict import predict
 from automed.workflows.sources import open_cohort
 from benchmarks.cbis_download import write_download
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"target": "diagnosis", "space": "quick", "trials": 4, "jobs": 1}
 
 

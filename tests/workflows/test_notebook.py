@@ -11,6 +11,8 @@ from sklearn.pipeline import make_pipeline
 
 import automed
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"space": "quick", "trials": 2, "folds": 3, "jobs": 1}
 
 

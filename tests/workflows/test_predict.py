@@ -13,6 +13,8 @@ from automed.options import PredictOptions
 from automed.serving.served_model import ServedModel
 from automed.workflows.predict import predict, predict_upload
 
+pytestmark = pytest.mark.slow
+
 HEADER = "size,age,noise,side"
 ROWS = ["0.5,50,0.1,left", "2.5,61,-0.3,right", "1.5,44,0.7,left"]
 

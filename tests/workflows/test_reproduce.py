@@ -14,6 +14,8 @@ from automed.reporting.findings import figure_text
 from automed.tracking.location import Location
 from automed.workflows import reproduce as workflow
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def working_folder(tmp_path, monkeypatch):

@@ -17,6 +17,8 @@ from automed.options import PredictOptions
 from automed.workflows.export import export
 from automed.workflows.predict import predict
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"target": "diagnosis", "space": "quick", "trials": 6, "jobs": 1}
 
 

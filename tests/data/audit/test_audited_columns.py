@@ -9,6 +9,8 @@ from automed.data.audit import roles
 from automed.data.audit.record import families
 from automed.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 ROWS = np.arange(120)
 
 

@@ -15,6 +15,8 @@ from automed.errors import InputError
 from automed.options import SearchOptions
 from automed.questions import OpenQuestions
 
+pytestmark = pytest.mark.slow
+
 N = 300
 ROWS = np.arange(N)
 

@@ -11,6 +11,8 @@ from automed.imaging.extraction import extract
 from automed.imaging.extractor import Extractor
 from automed.imaging.manifest import open_manifest
 
+pytestmark = pytest.mark.slow
+
 LEVELS = np.arange(-90, 91, 3.0)
 
 

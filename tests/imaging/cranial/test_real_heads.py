@@ -12,6 +12,8 @@ from scipy.spatial.transform import Rotation
 
 from automed.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 AXES = ["x", "y", "z", "-x", "-y", "-z"]
 
 

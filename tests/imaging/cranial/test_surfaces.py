@@ -15,6 +15,8 @@ from automed.imaging.cranial.head import fit_vault, load_head
 from automed.imaging.cranial.indices import nine_indices, paper_copy_features
 from automed.imaging.feature_set import ImageInput
 
+pytestmark = pytest.mark.slow
+
 NINE = ["CI", "CVAI", "AMWR", "APWR", "LRHR", "CR", "CPS", "CES", "NCES"]
 
 

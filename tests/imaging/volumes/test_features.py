@@ -25,6 +25,8 @@ from automed.imaging.radiomics.preparation import (
 from automed.imaging.region import Region
 from automed.imaging.settings import RadiomicsSettings, feature_tags, read_settings
 
+pytestmark = pytest.mark.slow
+
 TEXTURE = ("cm_", "rlm_", "szm_", "dzm_", "ngl_", "ngt_", "ih_", "margin_", "ring_")
 
 

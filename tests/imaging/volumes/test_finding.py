@@ -13,6 +13,8 @@ from automed.observer import Observer
 from automed.options import ManifestOptions
 from automed.workflows.manifest import check_is_clear, check_join, write_manifest
 
+pytestmark = pytest.mark.slow
+
 
 def found(folder, **wanted):
     return open_manifest(str(folder), finding=Finding(may_be_classes=False, **wanted))

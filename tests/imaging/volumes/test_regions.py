@@ -13,6 +13,8 @@ from automed.imaging.manifest import open_manifest
 from automed.imaging.networks.crops import outlined_crops
 from automed.imaging.region import Region
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cohort(made, tmp_path_factory):

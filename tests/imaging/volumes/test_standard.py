@@ -14,6 +14,8 @@ from automed.imaging.radiomics.intensity import statistics
 from automed.imaging.radiomics.preparation import laplacian_of_gaussian, wavelet_bands
 from automed.imaging.settings import RadiomicsSettings
 
+pytestmark = pytest.mark.slow
+
 TWO_MM = {"spacing": 2, "round": True}
 CONFIGURATIONS = {
     "digital_phantom": {"spacing": "none", "bin_width": 1, "ivh_bin_width": 1},

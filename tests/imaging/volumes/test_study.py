@@ -23,6 +23,8 @@ from automed.options import PredictOptions
 from automed.workflows.predict import predict
 from benchmarks.reading_page import served
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def working(made, tmp_path_factory):
