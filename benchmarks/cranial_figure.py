@@ -1,4 +1,4 @@
-"""The figure of docs/head-shape.md, drawn from a generated head by the code that measures it."""
+"""The manual's figure of head shape, drawn from a generated head by the code that measures it."""
 
 import numpy as np
 from matplotlib.axes import Axes

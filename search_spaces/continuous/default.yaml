@@ -1,4 +1,4 @@
-# The joint space for a measurement. It was chosen on the tuning tables (docs/measurements.md).
+# The joint space for a measurement. It was chosen on the tuning tables (docs/benchmarks.md).
 trials: 36
 row_free: true
 sampled_share: 0.333

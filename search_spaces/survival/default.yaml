@@ -1,4 +1,4 @@
-# The joint space for a time to event. It was chosen on the tuning tables (docs/survival.md).
+# The joint space for a time to event. It was chosen on the tuning tables (docs/benchmarks.md).
 trials: 33
 row_free: true
 sampled_share: 0.333
