@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 import tempfile
 import zlib
@@ -21,6 +22,18 @@ if TYPE_CHECKING:
     from SimpleITK import ImageFileReader
 
 _NIFTI_HEADER = 352
+
+
+def itk_can_open(path: Path) -> bool:
+    """On Windows, ITK opens only paths that are ASCII."""
+    return os.name != "nt" or str(path.absolute()).isascii()
+
+
+def folder_for_itk() -> tempfile.TemporaryDirectory[str]:
+    """The usual temporary folder has the user's name in it, which may be Chinese."""
+    if itk_can_open(Path(tempfile.gettempdir())):
+        return tempfile.TemporaryDirectory()
+    return tempfile.TemporaryDirectory(dir=Path(os.environ["SYSTEMROOT"], "Temp"))
 
 
 def volume_suffix(content: bytes) -> str | None:
@@ -95,7 +108,7 @@ def _opened(content: bytes) -> Iterator[ImageFileReader]:
         raise InputError("It is a NRRD header without its pixels. Save it as one .nrrd file.")
     SimpleITK.ProcessObject.SetGlobalWarningDisplay(False)
     # SimpleITK reads only from a path, and chooses its reader by the suffix.
-    with tempfile.TemporaryDirectory() as folder:
+    with folder_for_itk() as folder:
         path = Path(folder, f"slice{volume_suffix(content)}")
         path.write_bytes(content)
         reader = SimpleITK.ImageFileReader()

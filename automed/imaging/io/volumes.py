@@ -8,7 +8,6 @@ import os
 import re
 import shutil
 import struct
-import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +18,7 @@ import numpy as np
 from scipy import ndimage
 
 from automed.errors import InputError
-from automed.imaging.io.slices import volume_suffix
+from automed.imaging.io.slices import folder_for_itk, itk_can_open, volume_suffix
 from automed.imaging.region import PATIENT_AXES, Image, check_voxels
 
 if TYPE_CHECKING:
@@ -30,6 +29,7 @@ _PIECE = 2**20
 _NIFTI_HEADER, _VOXEL_OFFSET = 348, 108
 _ORDERS: tuple[Literal["little", "big"], ...] = ("little", "big")
 _COMPRESSED = re.compile(rb"(?im)^(encoding: *gz|CompressedData *= *True)")
+_DATA_FILE = re.compile(rb"(?im)^(ElementDataFile *=|data ?file:) *(\S.*?)[ \t\r]*$")
 _END_OF_HEADER = re.compile(rb"\n\r?\n|ElementDataFile *= *LOCAL\r?\n")
 
 _HEADER = 65536
@@ -153,10 +153,10 @@ def data_file(path: Path) -> Path | None:
     if format_of(path) not in (".mha", ".nrrd"):
         return None
     header = re.split(rb"\n\r?\n|= LOCAL", _start(path), maxsplit=1)[0]
-    found = re.search(rb"(?im)^(?:ElementDataFile *=|data ?file:) *(\S.*?)\s*$", header)
+    found = _DATA_FILE.search(header)
     if not found:
         return None
-    if not (data := path.parent / os.fsdecode(found[1])).is_file():
+    if not (data := path.parent / os.fsdecode(found[2])).is_file():
         raise InputError("It is a header whose file of voxels is missing. Keep the two together.")
     return data
 
@@ -194,7 +194,7 @@ def _as_one_file(path: Path) -> Iterator[Path]:
     (skipped,) = struct.unpack_from(f"{order}f", header, _VOXEL_OFFSET)
     struct.pack_into(f"{order}f", header, _VOXEL_OFFSET, _NIFTI_HEADER + 4)
     header[344:] = b"n+1\0\0\0\0\0"
-    with tempfile.TemporaryDirectory() as folder:
+    with folder_for_itk() as folder:
         joined = Path(folder, "scan.nii")
         with joined.open("wb") as whole, pair[1].open("rb") as voxels:
             whole.write(header)
@@ -333,12 +333,19 @@ def _safely_named(path: Path, suffix: str) -> Iterator[Path]:
     """ITK goes by the suffix, takes the voxels of a.nii.gz from an a.nii beside it, and on Windows
     cannot open every name. Such a file is read from a copy."""
     has_twin = suffix == ".nii.gz" and path.with_suffix("").exists()
-    is_foreign = os.name == "nt" and not str(path).isascii()
-    if (path.name.endswith(suffix) and not has_twin and not is_foreign) or data_file(path):
+    voxels = data_file(path)
+    is_well_named = voxels or (path.name.endswith(suffix) and not has_twin)
+    if is_well_named and itk_can_open(path) and itk_can_open(voxels or path):
         yield path
         return
-    with tempfile.TemporaryDirectory() as folder:
-        yield shutil.copyfile(path, Path(folder, f"scan{suffix}"))
+    with folder_for_itk() as folder:
+        copy = Path(folder, f"scan{suffix}")
+        if voxels:
+            shutil.copyfile(voxels, copy.with_name("voxels.raw"))
+            copy.write_bytes(_DATA_FILE.sub(rb"\1 voxels.raw", path.read_bytes()))
+        else:
+            shutil.copyfile(path, copy)
+        yield copy
 
 
 def is_volume(path: Path) -> bool:

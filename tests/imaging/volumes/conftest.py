@@ -34,7 +34,9 @@ def write(path, values, spacing=SPACING, origin=ORIGIN, axes="LPS", compressed=F
     image = sitk.GetImageFromArray(values.astype(np.uint8) if values.dtype == bool else values)
     image.SetSpacing(spacing[::-1])
     image.SetOrigin(origin)
-    sitk.WriteImage(sitk.DICOMOrient(image, axes), str(path), compressed)
+    written = path if path.name.isascii() else path.with_stem("ascii")  # For ITK on Windows.
+    sitk.WriteImage(sitk.DICOMOrient(image, axes), str(written), compressed)
+    written.replace(path)
     return path
 
 

@@ -382,3 +382,14 @@ def test_a_map_is_scaled_by_its_real_world_values(made, tmp_path):
     tags = {"Modality": "MR", "RescaleIntercept": 0, "RealWorldValueMappingSequence": scale}
     made.write_series(tmp_path, np.full((2, 4, 4), -24), **tags)
     assert read_volume(tmp_path).values == pytest.approx(0.001)
+
+
+@pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd"])
+@pytest.mark.parametrize("always_copied", [False, True])
+def test_a_chinese_folder_and_user_name(made, tmp_path, monkeypatch, suffix, always_copied):
+    made.write(tmp_path / "plain" / f"scan{suffix}", made.scan())
+    folder = (tmp_path / "plain").rename(tmp_path / "张三")
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    if always_copied:  # As on Windows.
+        monkeypatch.setattr("automed.imaging.io.volumes.itk_can_open", lambda path: False)
+    np.testing.assert_array_equal(read_volume(folder / f"scan{suffix}").values, made.scan())
