@@ -61,7 +61,9 @@ def check_csv_output(path: Path, own_column: str, *inputs: Path | None) -> None:
     Only an earlier result of the same command, which has its ``own_column``, is replaced.
     """
     if path.suffix.lower() != ".csv":
-        raise InputError(f"{path} will be a CSV file. Give --out a name that ends in .csv.")
+        raise InputError(
+            f"The output is a CSV file. Give --out a name that ends in .csv, not {path}."
+        )
     if path.exists() and any(each and each.exists() and path.samefile(each) for each in inputs):
         raise InputError(f"{path} is also an input, and would be lost. Give --out another name.")
     check_writable(path.parent)

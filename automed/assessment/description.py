@@ -49,10 +49,20 @@ def check_presentation(given: Presentation, data: Dataset) -> None:
     """Refuse names and columns that the data set does not have, before any slow work."""
     described_columns(given, data)
     Names.of(given, data.classes, "")
-    if given.time_unit and data.outcome.in_unit(given.time_unit) == data.outcome:
-        raise InputError("--time-unit needs a time to event (--duration). Leave it out.")
+    if given.time_unit:
+        _check_time_unit(given.time_unit, data.outcome.in_unit(given.time_unit).time_unit)
     for each in given.subgroup:
         Grouping.parse(each, data)
+
+
+def _check_time_unit(asked: str, possible: str) -> None:
+    if not possible:
+        raise InputError("--time-unit needs a time to event (--duration). Leave it out.")
+    if possible != asked:
+        raise InputError(
+            f"This search counted the time between its dates in {possible}. For {asked}, search "
+            "again with that --time-unit and a new --out."
+        )
 
 
 def described_columns(given: Presentation, data: Dataset) -> list[str]:

@@ -272,7 +272,6 @@ def _calibration_plot(
         highest_risk=highest,
         prevalence=prevalence,
         thresholds=thresholds,
-        treat_all=(prevalence - thresholds) / (1 - thresholds),
         curves=curves,
     )
 

@@ -133,7 +133,7 @@ def _flag(name: str, title: str, options: type["Options"]) -> inspect.Parameter:
     help = field.description or ""
     if several:
         help += " May be repeated."
-    if str(field.default) not in _UNSHOWN:
+    if str(field.default) not in _UNSHOWN and "[default:" not in help:
         help += f"  [default: {field.default}]"
     metavar = options.metavar(name) or "|".join(choices(field.annotation)) or "N"
     is_switch = field.annotation is bool

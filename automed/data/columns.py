@@ -366,6 +366,7 @@ def assign_columns(
     found |= {name: roles.ID for name in (named_id, group) if name}
     codes = {name: found[name] for name in names if found.get(name) in roles.CODES}
     left_out |= features.left_out
+    left_out |= {name: role for name, role in codes.items() if left_out.get(name) == _CARRIED}
     columns = ColumnRoles(
         features=features,
         left_out={name: left_out[name] for name in names if name in left_out},

@@ -64,8 +64,11 @@ class CalibrationPlot(Fact):
     highest_risk: float
     prevalence: float
     thresholds: Array
-    treat_all: Array
     curves: list[CalibrationCurve]
+
+    def treat_all(self, curve: CalibrationCurve) -> np.ndarray:
+        """The net benefit of treating every patient for this curve's event."""
+        return (curve.check.observed - self.thresholds) / (1 - self.thresholds)
 
 
 class RiskGroup(Fact):

@@ -234,7 +234,7 @@ class Scoring(Options):
     title = "Scoring"
 
     metric: str = option(
-        "roc_auc", "What trials are ranked by, if not the outcome's main metric.", "NAME"
+        "roc_auc", "What trials are ranked by.  [default: the AUC, R2 or C-index]", "NAME"
     )
     threshold: str = option(
         "youden", "youden, a risk, sensitivity=0.95 or specificity=0.9.", "RULE"
@@ -340,7 +340,9 @@ class Presentation(Options):
     )
     model_name: str = option("automed", "The model's name in figures and tables.", "NAME")
     outcome_name: str | None = option(None, "The outcome's name, if not its column's.", "NAME")
-    time_unit: str | None = option(None, "The unit of --duration, such as months.", "UNIT")
+    time_unit: str | None = option(
+        None, "The unit of --duration, such as months. With dates, the unit to count in.", "UNIT"
+    )
     class_name: Several[str] = option(
         (), "A class's name in figures: '1=Recurrence'.", "CLASS=NAME", takes="dict"
     )

@@ -40,6 +40,7 @@ def class_lines(
 class ClassWording(Wording):
     guessed: bool
 
+    learner_title = "classifier"
     baseline_title = "logistic regression"
     calibration_title = "Platt calibration"
     headline_meaning = (

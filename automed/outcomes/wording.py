@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from automed.facts.estimates import Label
+from automed.facts.methods import CLASSIFIER, STEP_TITLES
 from automed.outcomes.threshold import ThresholdRule
 
 CALIBRATION_IDEALS = (
@@ -84,7 +85,9 @@ class Wording:
     """
 
     names: list[Label]
+    time_unit = ""
 
+    learner_title: ClassVar[str] = "learner"
     baseline_title: ClassVar[str] = "baseline"
     calibration_title: ClassVar[str] = "calibration"
     headline_meaning: ClassVar[str] = ""
@@ -157,6 +160,12 @@ class Wording:
     def effects_note(self) -> str:
         """What a reader must know about the ratios of single predictors."""
         return ""
+
+    def step_title(self, step: str) -> str:
+        """The name of a step in the comparison of methods."""
+        if step == CLASSIFIER:
+            return self.learner_title.capitalize()
+        return STEP_TITLES[step]
 
     def event_titles(self, titles: list[str]) -> dict[str, str]:
         """A title for each of the outcome's events that share a plot, by its name."""

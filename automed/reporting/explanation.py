@@ -84,10 +84,10 @@ def _summary(features: pd.DataFrame, values: np.ndarray, scale: str, title: str)
         name_rows(ax, names, f"SHAP value ({wrapped(scale, 70)})")
         bar = ax.figure.colorbar(dots, aspect=8 + 2 * len(shown), pad=0.02)
         bar.set_ticks([0, 1], labels=["Low", "High"])
-        grey = ""
         if np.isnan(shades).any():
-            grey = " (grey: missing, or a category)"
-        bar.set_label(f"Feature value{grey}", labelpad=-12)
+            bar.set_label("Feature value\n(grey: missing, or a category)", size="small")
+        else:
+            bar.set_label("Feature value", labelpad=-12)
         bar.outline.set_visible(False)
         ax.figure.suptitle(title, size="medium")
 

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from automed.facts.estimates import Contrast, Estimate, Subgroups, Uses, p_text
-from automed.facts.methods import STEP_TITLES, MethodComparison
+from automed.facts.methods import MethodComparison
 from automed.outcomes.base import Outcome
 from automed.outcomes.class_metrics import TITLES
 from automed.papers.table import Reproduction
@@ -170,7 +170,7 @@ def _search_parts(folder: ResultsFolder) -> Iterator[RenderableType]:
     for where, analyses in subgroup_sets(summary).items():
         yield from ("", _subgroups(summary, where, analyses))
     if summary.methods:
-        yield from ("", _first_choices(summary.methods, folder.metric.title))
+        yield from ("", _first_choices(summary.methods, summary.outcome, folder.metric.title))
 
 
 def _metrics(summary: Summary) -> Table:
@@ -206,7 +206,7 @@ def _subgroups(summary: Summary, where: str, analyses: dict[str, Subgroups]) -> 
     return table
 
 
-def _first_choices(comparison: MethodComparison, metric: str) -> Table:
+def _first_choices(comparison: MethodComparison, outcome: Outcome, metric: str) -> Table:
     table = plain_table("Step", "First", "Mean", "Is it the best?")
     table.caption = f"Mean held-out {metric} at fixed settings; see comparison.csv."
     if comparison.left_out:
@@ -217,7 +217,9 @@ def _first_choices(comparison: MethodComparison, metric: str) -> Table:
     for step, ranking in comparison.rankings.items():
         figure = ranking.first.estimate[comparison.metric]
         mean = figure_text(figure.value if figure else None)
-        table.add_row(STEP_TITLES[step], Text(ranking.first.title), mean, step_finding(ranking))
+        table.add_row(
+            outcome.step_title(step), Text(ranking.first.title), mean, step_finding(ranking)
+        )
     return table
 
 

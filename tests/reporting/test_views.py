@@ -126,3 +126,10 @@ def test_views_and_signatures_are_the_same_on_a_cluster(search, table):
         remote = search(table, scheduler=cluster.scheduler_address, out="remote", **options).summary
     here = search(table, **options).summary
     assert (remote.comparisons, remote.signature) == (here.comparisons, here.signature)
+
+
+def test_methods_counts_the_full_models_pipelines_apart_from_the_views(result):
+    trials = pd.read_csv(result.path / "trials.csv")
+    page = (result.path / "report.html").read_text("utf-8")
+    assert f"In all, {len(trials)} trials ran: 16 pipelines in the full model" in page
+    assert f"{len(trials) - 16} that chose among the pipelines or combined them, or" in page

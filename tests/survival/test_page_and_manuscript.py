@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 import automed
+from automed.assessment.description import check_presentation
 from automed.observer import Observer
+from automed.options import Presentation
 from automed.reporting.explanation import patient_blocks
 from automed.reporting.report import write_blocks
 from automed.reporting.sections.cohort import cohort
@@ -55,3 +57,17 @@ def test_table_1_has_the_follow_up_and_the_sample_size_counts_events(result, sim
     times = by_outcome.cells.set_index("Characteristic").loc["Observed time (months)", "All"]
     assert times.median == table["months"].median()
     assert sizes.cells[["Parameters", "Events"]].to_numpy().tolist() == [[5, table["status"].sum()]]
+
+
+def test_the_time_between_dates_is_counted_in_the_unit_given(simulated, in_process, tmp_path):
+    table = simulated()
+    surgery = pd.Timestamp("2015-01-01") + pd.to_timedelta(table.index * 37 % 900, unit="D")
+    weeks = table.pop("months").round().clip(lower=1)
+    dated = table.assign(surgery=surgery, last=surgery + pd.to_timedelta(7 * weeks.values, "D"))
+    options = {"target": "status", "start": "surgery", "duration": "last", "time_unit": "weeks"}
+    with in_process(tmp_path):
+        result = automed.search(dated, **options, space="quick", trials=2, folds=2, horizon=12)
+        assert result.folder.inputs.data().labels["time"].tolist() == weeks.tolist()
+        assert "at 12 weeks" in (result.path / "report.html").read_text("utf-8")
+        with pytest.raises(automed.InputError, match="counted the time between its dates in weeks"):
+            check_presentation(Presentation(time_unit="days"), result.folder.inputs.data())

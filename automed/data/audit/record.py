@@ -20,7 +20,7 @@ _FEWEST_IN_FAMILY = 4
 _MOST_FAMILIES = 12
 _STRONGEST = 5
 
-_COLUMNS_SHOWN = 4  # For each reason, on the terminal.
+_COLUMNS_SHOWN = 8  # For each reason, on the terminal.
 _USED_SHOWN = 40  # About three lines of a terminal.
 _COHORTS_SHOWN = 20
 _FAMILY_DEPTHS = (3, 2, 1)  # Parts of a name that a family shares, from narrow to wide.

@@ -113,13 +113,13 @@ def _decision_curve(plot: CalibrationPlot, names: list[str], file_name: str) -> 
 
     def draw(ax: Any) -> None:
         handles = []
-        legend = list(names)
         for number, curve in enumerate(plot.curves):
             style = {"color": colour(number), "zorder": 9 - number}
             handles += ax.plot(plot.thresholds, curve.net_benefit, **style)
-        if not plot.by_event:
-            handles += ax.plot(plot.thresholds, plot.treat_all, "--", color=GREY, lw=0.9)
-            legend.append("Treat all")
+            if plot.by_event:
+                ax.plot(plot.thresholds, plot.treat_all(curve), "--", lw=0.9, **style)
+        treat_all = plot.treat_all(plot.curves[0])  # With several events, it only makes the key.
+        handles += ax.plot(plot.thresholds, treat_all, "--", color=GREY, lw=0.9)
         handles.append(ax.axhline(0, ls=":", color=GREY, lw=0.9))
         ax.axhspan(lowest, 0, color="#fbeeee", lw=0, zorder=0)
         ax.text(0.02, 0.02, "Net harm", color="#a33333", transform=ax.transAxes)
@@ -131,11 +131,15 @@ def _decision_curve(plot: CalibrationPlot, names: list[str], file_name: str) -> 
             ax.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
         ax.set(xlim=(0, plot.thresholds[-1]), ylim=(lowest, 1.1 * share), ylabel="Net benefit")
         ax.set_xlabel(f"Threshold risk{plot.when}")
-        ax.figure.legend(handles, [*legend, "Treat none"], loc="outside lower center", ncols=2)
+        legend = [*names, "Treat all", "Treat none"]
+        ax.figure.legend(handles, legend, loc="outside lower center", ncols=2)
 
+    rivals = "the grey lines"
+    if plot.by_event:
+        rivals = "zero and the dashed line of its colour"
     caption = (
         f"Decision curve{plot.when}, at this cohort's prevalence. A model helps where it lies "
-        "above the grey lines. Below zero, acting on it does more harm than good."
+        f"above {rivals}. Below zero, acting on it does more harm than good."
     )
     if is_compressed:
         caption += f" The scale is compressed below {-1.1 * share:.2f}."

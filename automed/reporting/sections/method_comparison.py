@@ -11,7 +11,6 @@ from automed.facts.methods import (
     META,
     RESAMPLER,
     SELECTOR,
-    STEP_TITLES,
     MethodComparison,
     Ranking,
 )
@@ -71,7 +70,7 @@ def _firsts(record: Record, comparison: MethodComparison) -> Table:
     title = f"Mean {record.metric.title}"
     cells = pd.DataFrame(
         {
-            "Step": STEP_TITLES[step],
+            "Step": record.outcome.step_title(step),
             "First": ranking.first.title,
             title: ranking.first.estimate[comparison.metric],
             "Is it the best?": step_finding(ranking),
@@ -100,16 +99,17 @@ def _heat_map(record: Record, comparison: MethodComparison) -> Iterator[Figure]:
         record.metric.higher_is_better,
     )
     caption = (
-        f"Held-out {record.metric.title} of each classifier after each selector, with its 95% "
-        "interval. Darker is better. The intervals allow for the most that cross-validation can "
-        "vary, so they may be wider than that of the same model in another table."
+        f"Held-out {record.metric.title} of each {record.outcome.learner_title} after each "
+        "selector, with its 95% interval. Darker is better. The intervals allow for the most that "
+        "cross-validation can vary, so they may be wider than that of the same model in another "
+        "table."
     )
     yield Figure("methods-heat-map", caption, chart)
 
 
 def _standings(record: Record, step: str, ranking: Ranking) -> Iterator[Table]:
     metrics = record.outcome.metrics
-    title = STEP_TITLES[step]
+    title = record.outcome.step_title(step)
     cells = pd.DataFrame(
         {title: each.title}
         | {metrics[name].title: figure for name, figure in each.estimate.items()}

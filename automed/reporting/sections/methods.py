@@ -13,7 +13,6 @@ from automed.facts.estimates import (
     SIZE,
     split_key,
 )
-from automed.facts.methods import STEP_TITLES
 from automed.facts.search import TrialFacts
 from automed.options.groups import PERTURB
 from automed.outcomes.base import Outcome
@@ -163,7 +162,7 @@ def _audit(record: Record) -> Iterator[str]:
     if record.header.learns_from_columns and left_out:
         yield f"These variables were not candidate predictors: {'; '.join(left_out)}."
     if audit.missing_codes:
-        yield f"The codes {', '.join(audit.missing_codes)} were read as missing."
+        yield f"We read {joined(audit.missing_codes)} as missing."
 
 
 def _modelling(record: Record) -> Iterator[str]:
@@ -194,13 +193,23 @@ def _modelling(record: Record) -> Iterator[str]:
         yield f"Selectors kept at most {counted(trials.most_selected, 'term')}."
     yield record.outcome.selection_note(_selectors(record))
     yield from trials.notes
-    kinds = [counted(trials.pipelines, "pipeline")]
-    if others := summary.trials - summary.failed_trials - trials.pipelines:
-        kinds.append(f"{others:,} that chose among the pipelines or combined them")
+    yield _trial_counts(record, trials)
+
+
+def _trial_counts(record: Record, trials: TrialFacts) -> str:
+    """The summary counts the views' trials too, and ``trials`` only the full model's."""
+    summary = record.summary
+    searches = counted(len(trials.progress), "search", "searches")
+    others = "that chose among the pipelines or combined them"
+    if record.header.settings.views:
+        searches = f"the full model's {searches}"
+        others += ", or belonged to the searches of the smaller models"
+    kinds = [f"{counted(trials.pipelines, 'pipeline')} in {searches}"]
+    if count := summary.trials - summary.failed_trials - trials.pipelines:
+        kinds.append(f"{count:,} {others}")
     if summary.failed_trials:
         kinds.append(f"{summary.failed_trials:,} that failed")
-    searches = counted(len(trials.progress), "search", "searches")
-    yield f"In all, {counted(summary.trials, 'trial')} ran in {searches}: {joined(kinds)}."
+    return f"In all, {counted(summary.trials, 'trial')} ran: {joined(kinds)}."
 
 
 def _final_model(record: Record) -> Iterator[str]:
@@ -327,7 +336,7 @@ def _method_comparison(record: Record) -> Iterator[str]:
     if comparison is None:
         return
     compared = [
-        counted(len(ranking.standings), STEP_TITLES[step].lower())
+        counted(len(ranking.standings), record.outcome.step_title(step).lower())
         for step, ranking in comparison.rankings.items()
     ]
     sample = ""

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 
 from automed.facts.cohort import ClinicalRatios, CohortSize
 from automed.facts.estimates import Subset
-from automed.facts.methods import STEP_TITLES
 from automed.reporting.blocks import Block, Callout, Heading
 from automed.reporting.findings import (
     SIGNIFICANT,
@@ -96,7 +95,7 @@ def _model(record: Record, labels: Labels) -> Iterator[str]:
         yield f"The final model was {model_in_words(summary.winner)}."
     if comparison := summary.methods:
         winners = [
-            f"{ranking.winner.title} was the best {STEP_TITLES[step].lower()}"
+            f"{ranking.winner.title} was the best {record.outcome.step_title(step).lower()}"
             for step, ranking in comparison.rankings.items()
             if ranking.winner
         ]

@@ -13,6 +13,7 @@ from automed.reporting.blocks import Block, Figure, Hint, Listing, Shown, Table
 from automed.reporting.charts import FULL, GREY, Chart, wrapped_names
 from automed.reporting.sections.ratios import effect_text, shown_ratio, step_text
 from automed.results.record import Record
+from automed.tables.names import counted
 
 _POINTS_A_LETTER = 1.25  # The width of a tick's letter, on the scale from 0 to 100.
 _LIST_STEP = 0.3  # Of the distance between two scales.
@@ -89,7 +90,7 @@ def _ratios(record: Record, facts: SignatureFacts, prefix: str, of: str) -> Tabl
         caption += (
             " Selection favours terms that look strong by chance, so a selected term's refitted "
             f"{noun} is too far from {null}. Its interval is widened to allow for a choice among "
-            f"{facts.candidates:,} candidates (Bonferroni)."
+            f"{counted(facts.candidates, 'candidate')} (Bonferroni)."
         )
     return Table(
         prefix + effects.name,

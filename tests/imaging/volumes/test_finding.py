@@ -1,5 +1,6 @@
 """From a folder, as hospitals and challenges lay it out, to a manifest."""
 
+import re
 from itertools import product
 
 import numpy as np
@@ -176,11 +177,13 @@ def test_from_an_export_and_a_spreadsheet_to_a_report_in_two_commands(made, run,
             side=6 + 4 * ill[number] + number % 3,
         )
     clinical = pd.DataFrame({"Patient ID": [f"P{n}" for n in range(16)], "malignant": ill})
+    clinical["age"] = 40 + np.arange(16) * 7 % 11
     clinical[::-1].to_excel(tmp_path / "clinical.xlsx", index=False)
     run(tmp_path, "manifest", "export", "--jobs", 1)
     flags = "--features radiomics --region GTV --join clinical.xlsx --target malignant --out study"
     quick = "--space quick --trials 2 --folds 2 --jobs 1"
-    run(tmp_path, "search", "--dataset", "manifest.csv", *flags.split(), *quick.split())
+    done = run(tmp_path, "search", "--dataset", "manifest.csv", *flags.split(), *quick.split())
+    assert re.search(r"--keep adds it\): (folder, )?age\.", done.stdout + done.stderr)
     assert "Region GTV of each mask" in (tmp_path / "study" / "report.html").read_text(
         encoding="utf-8"
     )
