@@ -91,7 +91,7 @@ def _on_ultrasound() -> dict[str, Any]:
     def measured(pixels: np.ndarray, seed: int) -> dict[str, float]:
         Image.fromarray(pixels).save(png := io.BytesIO(), "PNG")
         outline = made_up_lesion(seed, min(pixels.shape[:2]))[1]
-        return uploads.measure(png.getvalue(), json.dumps(outline), 0.008)[1]
+        return uploads.measure(png.getvalue(), json.dumps(outline), 0.008).values
 
     others = {
         "photos": [getattr(skimage.data, name)() for name in _PHOTOS.split()] * 4,

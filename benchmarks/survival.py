@@ -82,6 +82,24 @@ def large() -> None:
     Ledger("survival_command").once(command, table="support2", flags=flags)
 
 
+def _fit_largest(rows: int, features: int) -> dict[str, Any]:
+    warm_up()
+    random = np.random.default_rng(0)
+    X = random.normal(size=(rows, features))
+    times, ends = (
+        random.exponential(np.exp(-X[:, :5].sum(axis=1) / 2)),
+        random.exponential(size=rows),
+    )
+    y = np.rec.fromarrays([times <= ends, np.minimum(times, ends)])
+    started = time.process_time()
+    trials = len(AutoMedSurvival().fit(X, y).trials_)
+    return {"trials": trials, "seconds_a_trial": (time.process_time() - started) / trials}
+
+
+def largest() -> None:
+    Ledger("survival_largest").once(_fit_largest, rows=5000, features=2000)
+
+
 def summary() -> None:
     if len(runs := Ledger("survival").table()):
         scores = runs.pivot_table("c_index", "table", "setting").join(survival_tables.peer_scores())
@@ -107,6 +125,7 @@ PARTS = {
     "wide": wide,
     "external": external,
     "large": large,
+    "largest": largest,
     "coverage": survival_honesty.coverage,
     "shuffled": survival_honesty.shuffled,
     "summary": summary,

@@ -140,7 +140,8 @@ def test_mcnemar_is_the_binomial_test_of_the_discordant_pairs():
     repeated = (
         HeldOut.join([each, replace(each, folds=each.folds + 1)]) for each in (model, reader)
     )
-    assert mcnemar(*repeated) == mcnemar(model, reader)
+    for name, again in mcnemar(*repeated).items():
+        assert dict(again) == pytest.approx(dict(mcnemar(model, reader)[name]))
 
 
 def test_mcnemar_takes_a_patients_rows_as_one_unit():

@@ -12,6 +12,7 @@ from urllib.request import urlopen
 import mlflow
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import accuracy_score, roc_auc_score
@@ -135,8 +136,12 @@ def test_the_ui_answers_on_loopback_and_stops(working, free_port):
             with urlopen(address) as answer:
                 assert json.load(answer)["experiment"]["name"] == "wdbc"
         finally:
+            server = psutil.Process(ui.pid).children(recursive=True)
+            if sys.platform == "win32":  # There a signal kills, and no handler runs.
+                for process in server:
+                    process.kill()
             ui.send_signal(signal.SIGTERM)
-    assert ui.returncode == 0
+    assert sys.platform == "win32" or (ui.returncode == 0 and not server[0].is_running())
 
 
 def test_a_refused_search_exits_with_2_and_touches_nothing(working, run):
@@ -157,6 +162,7 @@ def test_help_imports_nothing_heavy():
 def test_telemetry_is_off_outside_tests_too():
     script = "import automed.tracking.store, mlflow.telemetry.utils as utils;"
     script += "print(utils.is_telemetry_disabled())"
-    bare = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
+    needed = os.environ.keys() & {"PATH", "SYSTEMROOT", "USERPROFILE"}
+    bare = {name: os.environ[name] for name in needed}
     command = [sys.executable, "-c", script]
     assert subprocess.check_output(command, env=bare).strip() == b"True"

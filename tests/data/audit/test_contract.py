@@ -225,7 +225,8 @@ def test_the_study_file_shows_every_column_and_runs_as_it_is_edited(awkward, sav
 
     columns["size"]["role"] = "predictor"
     study.write_text(yaml.safe_dump(written), encoding="utf-8")
-    _, *again = shlex.split(run("search", "--config", study, "--dry-run").output.splitlines()[-1])
+    pasted = run("search", "--config", study, "--dry-run").output.splitlines()[-1]
+    _, *again = shlex.split(pasted.replace("\\", "/"))
     assert "Left out (named by --drop): size." in run(*again).output
 
 
