@@ -10,6 +10,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def compiled(**options: Any) -> Callable[[Function], Function]:
     """``njit``, with the machine code kept on disk wherever a folder can be written."""
+    options["no_cfunc_wrapper"] = True  # Only a function that is passed as a value needs one.
 
     def decorate(function: Function) -> Function:
         try:

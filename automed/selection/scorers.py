@@ -108,9 +108,13 @@ def _enter(
 def _error_of(
     features: np.ndarray, start: np.ndarray, subset: np.ndarray, penalty: float, bounds: np.ndarray
 ) -> float:
-    columns = np.concatenate((subset, np.arange(len(features), len(start))))
-    state = np.empty((len(columns), 2, start.shape[2]))
-    for at, column in enumerate(columns):  # Numba's own indexing copies five times as slowly.
+    n_targets = len(start) - len(features)
+    state = np.empty((len(subset) + n_targets, 2, start.shape[2]))
+    for at in range(len(state)):  # Numba's own indexing copies five times as slowly.
+        if at < len(subset):
+            column = subset[at]
+        else:
+            column = len(features) + at - len(subset)
         for kind in range(2):
             for row in range(start.shape[2]):
                 state[at, kind, row] = start[column, kind, row]

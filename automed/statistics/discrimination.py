@@ -198,8 +198,11 @@ def _by_falling_risk(
     order = np.lexsort((-risks, sites))
     starts = _run_starts(risks[order], sites[order])
     ordered = weights[:, order]
-    cases = np.add.reduceat(ordered * is_case[order], starts, axis=1)
-    controls = np.add.reduceat(ordered * ~is_case[order], starts, axis=1)
+    cases = ordered * is_case[order]
+    controls = ordered - cases
+    if len(starts) < len(risks):
+        cases = np.add.reduceat(cases, starts, axis=1)
+        controls = np.add.reduceat(controls, starts, axis=1)
     return cases, controls, _run_starts(sites[order][starts])
 
 

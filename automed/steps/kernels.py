@@ -302,7 +302,8 @@ def _sum_of_curves(columns: np.ndarray, knots: np.ndarray, heights: np.ndarray) 
     totals = np.zeros((heights.shape[2], columns.shape[1]))
     for column in range(len(columns)):
         for target in range(len(totals)):
-            totals[target] += heights[column, 0, target]
+            for row in range(columns.shape[1]):  # Adding to a slice would compile for two seconds.
+                totals[target, row] += heights[column, 0, target]
             for knot in range(knots.shape[1] - 1):
                 start = knots[column, knot]
                 width = knots[column, knot + 1] - start

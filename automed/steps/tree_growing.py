@@ -61,7 +61,8 @@ class Grower:
         rows = weights.nonzero()[0].astype(np.uint32)  # Unsigned, they index faster.
         several = sums.shape[1] if sums.shape[1] > 1 else None
         given: tuple = (*self._columns, rows, sums, weights, ridge, *self._limits, seed, several)
-        return Trees(_ONE_ROOT, *_grow(*given))
+        n_nodes, *nodes = _grow(*given)
+        return Trees(_ONE_ROOT, *(part[:n_nodes].copy() for part in nodes))
 
 
 _ONE_ROOT = np.zeros(1, dtype=np.int64)
@@ -107,13 +108,13 @@ def _grow(
     random_cuts: bool,
     seed: int,
     several: int | None,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[int, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     # One function, because handing arrays to a helper costs Numba more than a small node does.
     n_outputs = 1
     if several is not None:  # Numba compiles None apart, without the loops over outputs.
         n_outputs = several
     most = 2 * len(rows) + 1
-    feature = np.empty(most, np.int32)
+    feature = np.zeros(most, np.int32)
     left = np.zeros(most, np.int32)
     threshold = np.zeros(most)
     value = np.zeros((most, n_outputs))
@@ -216,12 +217,7 @@ def _grow(
         stop[n_nodes - 1] = stop[node]
         depth[n_nodes - 2] = depth[n_nodes - 1] = depth[node] + 1
 
-    return (
-        feature[:n_nodes].copy(),
-        threshold[:n_nodes].copy(),
-        left[:n_nodes].copy(),
-        value[:n_nodes].copy(),
-    )
+    return n_nodes, feature, threshold, left, value
 
 
 @compiled()

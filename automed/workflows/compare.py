@@ -77,10 +77,11 @@ def _are_the_same_patients(ours: Dataset, theirs: Dataset, has_ids: bool) -> boo
     if has_ids and not is_counted:
         return True
     tables = [CohortRows.stored(data, "").table for data in (ours, theirs)]
-    is_id = tables[0].astype(str).eq(ours.ids, axis=0).all()
+    starts_like_id = tables[0].iloc[:1].astype(str).eq(ours.ids[0]).all()
+    is_id = tables[0].loc[:, starts_like_id].astype(str).eq(ours.ids, axis=0).all()
     shared = [
         name
-        for name in tables[0].columns[~is_id]
+        for name in tables[0].columns.drop(is_id.index[is_id])
         if name in tables[1] and name not in (*ours.outcome.own_columns, *METADATA, COHORT)
     ]
     first, second = (_ranks_within_strata(each[shared], ours.strata) for each in tables)
