@@ -1,5 +1,7 @@
 """Several regions of one scan, the rings around them, artificial retests, and networks."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,7 +42,7 @@ def cohort(made, tmp_path_factory):
 
 def test_several_masks_or_labels_give_one_row(cohort):
     manifest = open_manifest(str(cohort / "m.csv"))
-    manifest.table.drop(index=manifest.table.index[2:], inplace=True)
+    manifest = replace(manifest, table=manifest.table[:2])
     alone, by_masks, by_labels = (
         extract(manifest, Extractor.create("radiomics", **given)).table
         for given in ({"mask": "rim"}, {"mask": "gtv,rim"}, {"mask": "labels", "region": "1,2"})
