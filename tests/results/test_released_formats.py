@@ -7,6 +7,7 @@ working-folder-2 has the same in format 2, with ComBat, retests, survival and a 
 
 import pickle
 import shutil
+import sys
 from pathlib import Path
 
 import mlflow
@@ -148,7 +149,9 @@ def test_format_2_predicts_exports_and_reports(format_2, name, sections, monkeyp
     # The lesions are discs, whose tilt and concavity 0.2.0 measured as rounding errors.
     allowed = 0.01 if name == "images" else 0
     np.testing.assert_allclose(stored.predict_proba(new), search["expected"], 1e-6, allowed)
-    np.testing.assert_allclose(fit_again(folder).predict_proba(new), search["expected"], atol=0.02)
+    # The archives are from Linux, and XGBoost's random draws depend on the operating system.
+    moved = 0.02 if sys.platform == "linux" else 0.1
+    np.testing.assert_allclose(fit_again(folder).predict_proba(new), search["expected"], atol=moved)
 
     monkeypatch.setattr(Chart, "png", Chart(lambda ax: None, 1, 1).png)  # Drawing would take long.
     monkeypatch.setattr(Chart, "svg", "<svg/>")
