@@ -15,6 +15,11 @@ READING = 3  # Raised when the readers give other values for some files; see COR
 
 LESION = "lesion"  # What the one region is called beside its rings.
 
+_NETWORK_PAPERS = {
+    "resnet18": "He et al., 2016",
+    "resnet50": "He et al., 2016",
+    "dinov2": "Oquab et al., 2024",
+}
 _SOURCES = {
     "mammography": "the 3,356 features of automed's mammography set",
     "thyroid": "the 77 features of automed's thyroid set",
@@ -240,8 +245,7 @@ def extraction_methods(extractor: Extractor) -> Iterator[str]:
     names = [name for name, _ in extractor.sets]
     for name in names:
         if source := backbone_source(name):
-            yield f"Image features were the activations of the frozen network {source}."
-            yield from _network_input(extractor)
+            yield from _network(extractor, name, source)
         elif name in _SOURCES:
             yield f"We extracted {_SOURCES[name]}."
     if {"radiomics", "radiomics-filtered"} & set(names):
@@ -253,7 +257,20 @@ def extraction_methods(extractor: Extractor) -> Iterator[str]:
         yield from _filters(settings)
 
 
-def _network_input(extractor: Extractor) -> Iterator[str]:
+def _network(extractor: Extractor, name: str, source: str) -> Iterator[str]:
+    if revision := dict(extractor.revisions).get(name):
+        source += f", revision {revision[:7]}"
+    if paper := _NETWORK_PAPERS.get(name):
+        source += f" ({paper})"
+    yield f"Image features were the activations of the frozen network {source}."
+    shown, means = "the whole image", "their means over the image"
+    if extractor.mask:
+        shown = "a square around the region, 1.5 times as wide as its longer side"
+        means = "their means inside and outside the region"
+    yield (
+        f"Its input was {shown}, resized. Of its last and middle layers, we took {means}, and any "
+        "class token."
+    )
     window = "from the 0.5th to the 99.5th percentile of the values shown"
     if extractor.window:
         window = "from {:g} to {:g}".format(*extractor.window)
@@ -264,6 +281,8 @@ def _network_input(extractor: Extractor) -> Iterator[str]:
         )
     elif extractor.window:
         yield f"It was shown each image in a window {window}."
+    else:
+        yield f"An image that was not on a scale of 0 to 255 was shown in a window {window}."
 
 
 def _features(settings: RadiomicsSettings, volumes: bool, masked: bool) -> Iterator[str]:

@@ -51,7 +51,7 @@ class OrdinalWording(Wording):
         )
 
     def threshold_method(self, rule: ThresholdRule, threshold: float | None, rows: str) -> str:
-        return "The predicted grade was the median of the predicted probabilities."
+        return "The predicted grade was the median of the predicted distribution of grades."
 
     def too_few(self, stratum: int, patients: int, needed: int) -> str:
         return (

@@ -5,6 +5,7 @@ from automed.facts.signature import Calculator
 from automed.options import Presentation
 from automed.reporting.findings import DISCLAIMER
 from automed.reporting.report import TEMPLATES
+from automed.reporting.verdict import all_warnings
 from automed.results.record import Summary
 
 
@@ -23,5 +24,6 @@ def calculator_page(
         summary=summary,
         metric=outcome.headline_metric.title,
         estimate=(calculator.estimate or {}).get(outcome.headline),
+        warnings=all_warnings(summary, names),
         disclaimer=DISCLAIMER,
     )

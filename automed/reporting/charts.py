@@ -230,6 +230,8 @@ def lines(drawn: Sequence[Line], x: str, y: str, width: float = HALF, **axes: An
         for line in guides:
             handles += ax.plot(line.x, line.y, color=GREY, ls=line.guide, lw=0.9)
         ax.set(xlabel=x, ylabel=y, **axes)
+        if data and all(np.asarray(line.x).dtype.kind == "i" for line in data):
+            ax.xaxis.get_major_locator().set_params(integer=True)
         pairs = [(h, e.name) for h, e in zip(handles, data + guides, strict=True) if e.name]
         if pairs:
             place = "outside right upper"

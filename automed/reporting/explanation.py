@@ -171,7 +171,7 @@ def _value_text(value: Any, is_date: bool) -> str:
         value = np.datetime64(int(value), "D")
     elif not isinstance(value, str):
         if abs(value) >= 1000:
-            value = f"{value:,.0f}"
+            value = f"{value:.0f}"  # No separator, as it may be a year.
         else:
             value = f"{value:.3g}"
     return str(value)

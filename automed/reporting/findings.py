@@ -113,6 +113,17 @@ def subgroup_sets(summary: Summary) -> dict[str, dict[str, Subgroups]]:
     return {where: analyses for where, analyses in sets.items() if analyses}
 
 
+def subgroup_scope(summary: Summary) -> str:
+    """A sentence to append, if any subgroup's patients were ranked within sites or cohorts."""
+    effects = [
+        each.site_effect for each in (summary, summary.test, *summary.cohorts.values()) if each
+    ]
+    if not any(effect and effect.within_sites for effect in effects):
+        return ""
+    title = summary.outcome.headline_metric.title
+    return f" Where the overall {title} is within sites or cohorts, so is that of a subgroup."
+
+
 def subgroup_name(given: str, level: str) -> str:
     """
     >>> subgroup_name("age>=65", "< 65"), subgroup_name("sex", "F")
@@ -276,7 +287,7 @@ def unstable_text(outcome: Outcome) -> str:
 def calibration_faults(
     outcome: Outcome, names: Names, results: Summary | Subset, where: str
 ) -> Iterator[str]:
-    advice = "Do not quote them to patients without recalibrating (automed recalibrate)."
+    advice = "Do not quote them without recalibrating on new patients (automed recalibrate)."
     if not beats_chance(results.estimate, outcome):
         advice = "Recalibrating is no remedy, as the model is not shown to rank these patients."
     for name, check in results.calibration.items():

@@ -56,6 +56,8 @@ Harrell et al., 1996: >-
 He et al., 2008: >-
   He H, Bai Y, Garcia EA, Li S. ADASYN: adaptive synthetic sampling approach for imbalanced
   learning. Proc IJCNN 2008:1322-1328.
+He et al., 2016: >-
+  He K, Zhang X, Ren S, Sun J. Deep residual learning for image recognition. Proc CVPR 2016:770-778.
 Johnson et al., 2007: >-
   Johnson WE, Li C, Rabinovic A. Adjusting batch effects in microarray expression data using
   empirical Bayes methods. Biostatistics 2007;8:118-127.
@@ -78,6 +80,9 @@ McCullagh, 1980: >-
 Nogueira et al., 2018: >-
   Nogueira S, Sechidis K, Brown G. On the stability of feature selection algorithms. J Mach Learn
   Res 2018;18(174):1-54.
+Oquab et al., 2024: >-
+  Oquab M, Darcet T, Moutakanni T, et al. DINOv2: learning robust visual features without
+  supervision. Trans Mach Learn Res 2024.
 Peng et al., 2005: >-
   Peng H, Long F, Ding C. Feature selection based on mutual information: criteria of
   max-dependency, max-relevance, and min-redundancy. IEEE Trans Pattern Anal Mach Intell

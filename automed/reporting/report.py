@@ -103,11 +103,11 @@ def document_of(record: Record) -> Document:
     shown = {title: [b for b in blocks if not _is_minor(b)] for title, blocks in shown.items()}
     shown = _numbered(shown, "")
     supplement = _numbered({"Further results": minor} | supplement, "S")
-    labels: dict[str, str] = {}
+    labels: dict[str, list[str]] = {}
     for blocks in (shown | supplement).values():
         for block in blocks:
             if isinstance(block, Figure | Table) and block.label:
-                labels.setdefault(block.name, block.label)
+                labels.setdefault(block.name, []).append(block.label)
     main = {"Methods": list(methods(record)), "Results": list(results(record, labels))} | shown
     main["References"] = list(references((main | supplement).values()))
     if record.complete:

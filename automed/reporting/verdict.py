@@ -13,6 +13,7 @@ from automed.reporting.blocks import Shown, Table
 from automed.reporting.findings import (
     STANDINGS,
     beats_chance,
+    cautions,
     has_several_tests,
     headline_figure,
     is_confounded,
@@ -82,6 +83,11 @@ def verdict_of(summary: Summary, names: Names, uses: Uses) -> Verdict:
     if has_more:
         (warnings or sentences).append(_MORE)
     return Verdict(headline, bool(warning), sentences, warnings, _table(summary, names))
+
+
+def all_warnings(summary: Summary, names: Names) -> list[str]:
+    """What anyone who uses the model must be told."""
+    return list(filter(None, [headline_warning(summary), *cautions(summary, names, summary.uses)]))
 
 
 def headline_warning(summary: Summary) -> str | None:

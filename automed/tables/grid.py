@@ -114,7 +114,12 @@ class TopRows:
         return bool((strange & ~self._seen_below(row)).sum() > known)
 
     def _continues_header(self, row: int) -> bool:
-        """Whether a row has many different words, as units and names do and data rows do not."""
+        """Whether a row has many different words, as units and names do and data rows do not.
+
+        A row of nothing but dashes says that no column has a unit.
+        """
+        if not "".join(self.cells[row]).strip("-–—"):
+            return True
         various = len(set(self.cells[row][self._words_above_numbers(row)]))
         return bool(various > 2 * self.number[row].sum() and not self._like_below(row).any())
 

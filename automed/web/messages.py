@@ -115,7 +115,8 @@ class ImageNeeds(BaseModel):
 class ModelInfo(PageFields):
     """``estimate`` has 95% intervals, and comes from that many held-out ``patients``.
 
-    ``target`` is the outcome's column. ``scans`` names the files that a model of volumes needs.
+    ``target`` is the outcome's column, and ``outcome_name`` what the report calls it.
+    ``scans`` names the files that a model of volumes needs.
     A request whose header ``Study`` is not ``study`` is refused, with status 412.
     ``unused`` are the fields that a signature leaves out, which serve only for retraining.
     """
@@ -125,6 +126,7 @@ class ModelInfo(PageFields):
     generation: int
     description: str
     target: str
+    outcome_name: str
     classes: list[str]
     threshold: float | None
     patients: int

@@ -10,8 +10,7 @@ import pandas as pd
 
 from automed.errors import InputError
 from automed.facts.estimates import WINNER
-from automed.reporting.findings import cautions
-from automed.reporting.verdict import headline_warning
+from automed.reporting.verdict import all_warnings
 from automed.serving.cases import SavedCase
 from automed.serving.generations import Generation
 from automed.serving.history import ModelHistory
@@ -146,20 +145,20 @@ class Service:
         target = header.audit.target
         outcome = summary.outcome
         names = self.history.root.names
-        doubts = [headline_warning(summary), *cautions(summary, names, summary.uses)]
         return messages.ModelInfo(
             study=self.study,
             dataset=header.dataset,
             generation=served.generation,
             description=served.predictor.description,
             target=target,
+            outcome_name=names.outcome,
             classes=self.history.classes,
             **dict(self._page),
             metrics={name: outcome.metrics[name].title for name in outcome.key_metrics},
             threshold=served.predictor.threshold,
             patients=len(np.unique(served.folder.outputs.held_out()[WINNER].groups)),
             estimate=summary.estimate,
-            cautions=[each for each in doubts if each],
+            cautions=all_warnings(summary, names),
             fine_tuned=self.history.is_fine_tuned,
             image=self._image,
             scans=self._scans.inputs if self._scans else [],

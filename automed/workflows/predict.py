@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from automed.data.extracted import EXTRACTION
@@ -30,6 +31,7 @@ _UPLOAD = "The file"
 _SHORT = "too few cells, so values may be in the wrong columns. Keep an empty cell for each gap."
 _MOST_CARRIED = 3
 _ROWS_TO_SHOW_UNIQUE = 20
+_ROWS_TO_SHOW_EMPTY = 5
 
 
 def predict(
@@ -54,19 +56,23 @@ def predict(
     predictions = _every_row(served or model, listed, table, causes, options.id, source.name)
     write_csv(out, predictions)
     observer.say(f"Wrote {counted(len(listed) - len(causes), 'prediction')} to {out}.")
-    for line in _blanked_lines(model, table, source.name):
+    for line in _gap_lines(model, table, source.name):
         observer.warn(line)
     if flagged := predictions["warning"].ne("").sum():
         observer.warn(f"Rows with a warning in that file: {flagged:,}.")
     return predictions
 
 
-def _blanked_lines(model: Predictor, table: pd.DataFrame, source: str) -> Iterator[str]:
-    """Only a column with text in it, or any column of a model with codes, can lose cells."""
+def _gap_lines(model: Predictor, table: pd.DataFrame, source: str) -> Iterator[str]:
+    """The columns that have no value at all, and the cells that were read as missing."""
     found = match_names(model.needed, table.columns)
+    cells = table[list(found.values())].set_axis(list(found), axis=1)
+    is_filled = cells.notna().to_numpy(bool)
+    if len(cells) >= _ROWS_TO_SHOW_EMPTY and len(empty := cells.columns[~is_filled.any(axis=0)]):
+        yield f"The model uses columns that are empty in all of {source}: {listing(empty, 10)}."
     names = list(found)
-    if not model.schema.missing:
-        names = [names[at] for at in plain_numbers(table[list(found.values())])[1]]
+    if not model.schema.missing:  # Without codes, a finite number is never lost.
+        names = cells.columns[(is_filled & np.isnan(plain_numbers(cells)[0])).any(axis=0)].tolist()
     if names and (blanked := blanked_cells(table, model.schema.only(names).conform(table, source))):
         yield blanked_text(blanked, source)
 

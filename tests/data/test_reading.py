@@ -94,6 +94,10 @@ def test_a_first_patient_with_few_numbers_is_no_row_of_units(save, first):
     assert len(read_table(save(f"id,a,b,c,d\n{first}\n{rows}"))) == 7
 
 
+def test_a_row_of_dashes_under_the_header_is_no_patient(save):
+    assert read_table(save("id,a,b\n,-,-\nP1,1,2\nP2,3,4\n"))["id"].tolist() == ["P1", "P2"]
+
+
 def test_a_last_patient_of_average_risk_is_no_row_of_totals(save):
     assert len(read_table(save("id,age,risk\n1,50,average\n2,61,high\n3,47,average\n"))) == 3
 

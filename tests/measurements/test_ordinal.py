@@ -1,5 +1,7 @@
 """Whole searches of a grade, in this process."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -42,6 +44,8 @@ def test_the_report_has_each_cut(result):
     page = result.folder.report_path.read_text("utf-8")
     for words in ("AUC for moderate or higher", "Calibration by cut", "proportional-odds"):
         assert words in page
+    assert re.search(r"net benefit are shown in Table \d+, Figure \d+ and Figure \d+", page)
+    assert "No row of severe was predicted as such." in page
     assert list(result.summary.calibration) == ORDER[1:3]  # Two patients show no calibration.
 
 

@@ -102,3 +102,11 @@ def test_every_table_has_a_heading_and_holds_numbers_as_numbers(blocks, tables):
 def test_a_wrong_name_stops_before_the_search(search, rows, wrong, message):
     with pytest.raises(automed.InputError, match=message):
         search(rows, dry_run=True, **wrong)
+
+
+def test_results_name_the_predictors_that_a_regression_could_not_estimate(search, table):
+    twins = table.assign(outline=table["margin"].map({"smooth": "even", "spiculated": "rough"}))
+    result = search(twins, trials=1, describe="size,margin,outline")
+    page = result.folder.report_path.read_text(encoding="utf-8")
+    assert "In multivariable regression, the outcome was associated with size at" in page
+    assert "It gave no estimate for margin and outline" in page

@@ -20,7 +20,7 @@ def texts(result):
 
 
 def test_the_headline_is_within_sites_with_the_pooled_auc_beside_it(search):
-    result = search(hospitals([0.15, 0.85]), site="hospital")
+    result = search(hospitals([0.15, 0.85]), site="hospital", subgroup="a")
     summary = result.folder.summary
     assert summary.estimate["roc_auc"].low < 0.5 < 0.7 < summary.site_effect.pooled.value
     assert summary.baseline["roc_auc"].low < 0.5
@@ -30,6 +30,7 @@ def test_the_headline_is_within_sites_with_the_pooled_auc_beside_it(search):
         assert "not shown to be better than chance" in text
     assert f"the site alone gives {summary.site_effect.site_alone}" in report
     assert "Trials were ranked in the same way" in report
+    assert "within sites or cohorts, so is that of a subgroup" in report
 
 
 def test_sites_of_one_class_each_cannot_be_told_from_the_outcome(search):

@@ -348,7 +348,7 @@ def test_a_reader_outlines_reads_confirms_and_sees_a_retraining(server, working,
         case = findings(*made_up_lesion(seed), patient=f"P{seed}", diagnosis=CLASSES[seed % 2])
         server.client.post("cases", json=case).raise_for_status()
     page = visit(server)
-    expect(page.locator("#status")).to_contain_text("40 of 41")
+    expect(page.locator("#status")).to_contain_text("at 41 newly confirmed patients: 40 so far")
     begin_case(page, as_dicom(PNG))
     draw(page, OUTLINE)
     drawn = outline_sent(page)
@@ -365,6 +365,9 @@ def test_a_reader_outlines_reads_confirms_and_sees_a_retraining(server, working,
     page.click("nav >> text=Cases")
     page.get_by_label(f"Diagnosis of case {case}").select_option("malignant")
     page.click("nav >> text=Model")
+    cautions = server.client.get("model").json()["cautions"]
+    assert cautions
+    expect(page.locator("#about strong")).to_have_text(cautions)
     expect(page.locator("#status")).to_contain_text("Generation 2 is being trained", timeout=60_000)
     assert server.client.post("predict", json=findings(PNG, drawn)).json()["generation"] == 1
     expect(page.locator("#status")).not_to_contain_text("being trained", timeout=180_000)

@@ -188,6 +188,14 @@ def test_the_calculator_gives_the_models_risks_in_a_browser(searches, name, brow
     assert faults == []
 
 
+def test_the_calculator_of_a_useless_model_says_so(searches):
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 2)), columns=["a", "b"])
+    options = {"target": "ill", "space": "signature", "trials": 1, "folds": 2}
+    result = automed.search(noise.assign(ill=np.arange(80) % 2), **options)
+    export(str(result.path), Path("useless.html"))
+    assert "Do not rely on its predictions" in Path("useless.html").read_text(encoding="utf-8")
+
+
 def test_only_a_signature_has_a_calculator(searches):
     said = command("export", searches["survival"].path, "--out", "page.html", status=2)
     assert "--space signature" in said

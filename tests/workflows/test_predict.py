@@ -59,6 +59,13 @@ def test_rows_come_out_under_their_own_ids(predicted, name, expected):
     assert table.iloc[:, : table.columns.get_loc("probability")].to_dict("list") == expected
 
 
+@pytest.mark.parametrize("predicted", ["folder", "pickle"], indirect=True)
+def test_an_infinite_value_and_an_empty_column_are_named(predicted):
+    _, notes = predicted(HEADER, "inf,50,0.1,", *(f"1.{n},44,0.7," for n in range(5)))
+    assert "read as missing: size 1 ('inf')" in notes
+    assert "empty in all of new.csv: side." in notes
+
+
 def test_every_row_comes_out_and_doubtful_ones_are_flagged(predicted):
     whole = predicted(HEADER, *ROWS)[0]
     rows = ["P1,-,-,-,", f"P2,{ROWS[1]}", "P3,44,0.7,left", "P4,0.5,50,0.1,links", "P5"]

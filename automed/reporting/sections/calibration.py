@@ -17,6 +17,7 @@ from automed.reporting.findings import title_of
 from automed.results.record import Subject
 
 _MOST_BANDS = 3  # More would hide each other.
+_HARM = "#fbeeee"
 
 
 def calibration_blocks(
@@ -121,8 +122,9 @@ def _decision_curve(plot: CalibrationPlot, names: list[str], file_name: str) -> 
         treat_all = plot.treat_all(plot.curves[0])  # With several events, it only makes the key.
         handles += ax.plot(plot.thresholds, treat_all, "--", color=GREY, lw=0.9)
         handles.append(ax.axhline(0, ls=":", color=GREY, lw=0.9))
-        ax.axhspan(lowest, 0, color="#fbeeee", lw=0, zorder=0)
-        ax.text(0.02, 0.02, "Net harm", color="#a33333", transform=ax.transAxes)
+        ax.axhspan(lowest, 0, color=_HARM, lw=0, zorder=0)
+        behind = {"color": _HARM, "pad": 1}
+        ax.text(0.02, 0.02, "Net harm", c="#a33333", bbox=behind, transform=ax.transAxes, zorder=10)
         if is_compressed:
             ax.set_yscale("symlog", linthresh=1.1 * share, linscale=2)
             places = lowest / 1.1, -share / 2, 0, share / 2, share

@@ -145,6 +145,8 @@ def _table_one(record: Record) -> Iterator[Block]:
         note = f"{_CELLS} {_SMD}, against the training cohort.{hint}"
         yield Table("cohorts", note, _characteristics(table), table.n_chosen, heading="The cohorts")
     table = facts.training_by_outcome
+    if hint:
+        hint += " They were picked on the training rows, which exaggerates their differences there."
     note = _CELLS + hint
     if table.compared:
         note = f"{_CELLS} {_SMD}.{hint}"

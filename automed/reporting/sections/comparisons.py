@@ -20,6 +20,7 @@ from automed.reporting.charts import COLOURS, GREY, HALF, Chart, Mark, colour, f
 from automed.reporting.findings import (
     permutation_text,
     subgroup_name,
+    subgroup_scope,
     subgroup_sets,
     test_name,
     title_of,
@@ -148,6 +149,7 @@ def _subgroup_forest(
     caption = (
         f"{metric.title} by subgroup {where}, with 95% intervals and the number of patients. For "
         f"a difference: {'; '.join(tests)}. A large p does not show that small subgroups are alike."
+        + subgroup_scope(record.summary)
     )
     if marks:
         yield Figure(name, caption, forest(marks, metric.title, metric.chance))
@@ -175,6 +177,6 @@ def _subgroup_table(record: Record, name: str, where: str, analyses: dict[str, S
             rows.append(row)
     note = (
         "With 95% intervals. The difference is from the first subgroup that had enough patients, "
-        "and p tests all subgroups of the column together."
+        "and p tests all subgroups of the column together." + subgroup_scope(record.summary)
     )
     return Table(name, note, pd.DataFrame(rows), heading=f"Subgroups {where}")

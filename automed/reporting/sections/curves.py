@@ -1,6 +1,7 @@
 """The figures and tables of what an outcome found: classes, ROC curves and risk groups."""
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from automed.reporting.charts import (
 from automed.reporting.findings import title_of
 from automed.reporting.sections.agreement import agreement_figures
 from automed.results.record import Subject, Summary
+from automed.tables.names import joined
 
 _UNIT: dict[str, Any] = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02)}
 _DIAGONAL = Line("", [0, 1], [0, 1], ":")
@@ -35,6 +37,9 @@ def outcome_blocks(
     facts = performance.of_outcome
     if facts.confusion is not None:
         yield _confusion(subject, facts.confusion, performance, prefix)
+        is_missed = facts.confusion.any(axis=1) & (facts.confusion.diagonal() == 0)
+        if missed := list(compress(subject.names.titles, is_missed)):
+            yield Callout(f"No row of {joined(missed, 'or')} was predicted as such.", warning=True)
     if facts.by_category:
         every = zip(subject.names.titles, facts.by_category, strict=True)
         rows = {title: each for title, each in every if each[subject.outcome.headline]}

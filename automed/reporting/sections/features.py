@@ -76,7 +76,8 @@ def _importance(record: Record) -> Iterator[Block]:
         f"{'' if by_fold.empty else 'A dot is an outer fold. '}Correlated features share their "
         "importance, which does not show causation."
     )
-    drawn = (table[["mean"]] if by_fold.empty else by_fold).head(_SHOWN)
+    drawn = table[["mean"]] if by_fold.empty else by_fold
+    drawn = drawn.loc[drawn.mean(axis=1).nlargest(_SHOWN).index]
     drawn = drawn[: max(1, np.count_nonzero(table["mean"]))]
     rows = {str(feature): row.to_numpy() for feature, row in drawn.iterrows()}
     axis = f"Mean absolute SHAP value ({wrapped(scale, 60)})"

@@ -20,7 +20,14 @@ from automed.outcomes.metric import Pooling
 from automed.outcomes.threshold import ThresholdRule
 from automed.reporting.blocks import Block, Heading
 from automed.reporting.explanation import explained_rows
-from automed.reporting.findings import model_in_words, test_name, title_of, unit_of, uses_text
+from automed.reporting.findings import (
+    model_in_words,
+    subgroup_scope,
+    test_name,
+    title_of,
+    unit_of,
+    uses_text,
+)
 from automed.reporting.sections.comparisons import cut_offs
 from automed.results.identity import FIRST_ENGINE_TO_WIDEN_SLOPES
 from automed.results.record import Record, TrainingFacts
@@ -223,7 +230,7 @@ def _final_model(record: Record) -> Iterator[str]:
     elif trials.meta_learners and trials.most_pipelines > 1:
         yield (
             "The best pipelines were then combined (Wolpert, 1992), by "
-            f"{' or '.join(trials.meta_learners)}. The winner was given a {calibration}."
+            f"{joined(trials.meta_learners, 'or')}. The winner was given a {calibration}."
         )
         if "weighted mean" in trials.meta_learners:
             yield "A weighted mean gave less weight to pipelines clearly below the best, or none."
@@ -564,10 +571,11 @@ def _subgroups(record: Record) -> Iterator[str]:
     outcome = record.outcome
     if given := record.summary.subgroups:
         yield (
-            "The same predictions, pooled, were scored in subgroups of "
+            "The same predictions, with the folds pooled, were scored in subgroups of "
             f"{', '.join(given)}. Without a stated cut, a measurement was cut at the training "
             f"rows' median. Rows with no value and subgroups of under {FEWEST_TO_SHOW} patients "
             f"were left out. The {outcome.headline_metric.title} was compared between subgroups "
             f"that had {FEWEST_TO_COMPARE} {outcome.comparable}, by Wald's test on one bootstrap "
             "of patients. The p-values are not adjusted for multiple tests."
+            + subgroup_scope(record.summary)
         )

@@ -1,8 +1,8 @@
 """A draft of a paper's Results, which points to the numbered tables and figures."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from automed.facts.cohort import ClinicalRatios, CohortSize
+from automed.facts.cohort import ClinicalRatios, CohortSize, PredictorRatio
 from automed.facts.estimates import Subset
 from automed.reporting.blocks import Block, Callout, Heading
 from automed.reporting.findings import (
@@ -20,7 +20,7 @@ from automed.reporting.findings import (
 from automed.results.record import Record, Summary
 from automed.tables.names import counted, joined
 
-Labels = Mapping[str, str]  # Such as "Table 1", by the name of each table and figure.
+Labels = Mapping[str, list[str]]  # Such as "Table 1", by name. A table and a figure may share one.
 
 
 def results(record: Record, labels: Labels) -> Iterator[Block]:
@@ -41,7 +41,7 @@ def results(record: Record, labels: Labels) -> Iterator[Block]:
 
 def _labelled(labels: Labels, *starts: str) -> list[str]:
     """The tables and figures whose names begin in these ways."""
-    return [label for name, label in labels.items() if name.startswith(starts)]
+    return [label for name in labels if name.startswith(starts) for label in labels[name]]
 
 
 def _see(labels: Labels, *starts: str) -> str:
@@ -61,20 +61,39 @@ def _patients(record: Record, labels: Labels) -> Iterator[str]:
     yield f"The training cohort had {_size(record, training)}."
     yield record.details.held_out.of_outcome.introduction
     yield from (f"The external cohort {each.name} had {_size(record, each)}." for each in external)
-    yield f"{labels.get('cohorts') or labels['cohort']} describes the patients."
+    yield f"{joined(labels.get('cohorts') or labels['cohort'])} describes the patients."
     if clinical := record.patients.clinical:
-        yield f"{_associations(clinical)}{_see(labels, 'clinical-ratios')}."
+        yield from _associations(clinical, _see(labels, "clinical-ratios"))
 
 
-def _associations(clinical: ClinicalRatios) -> str:
+def _associations(clinical: ClinicalRatios, see: str) -> Iterator[str]:
     kind = "univariable"
-    tested = [(each.column, each.alone) for each in clinical.ratios]
+    tested = [(each, each.alone) for each in clinical.ratios]
     if clinical.is_adjusted:
         kind = "multivariable"
-        tested = [(each.column, each.adjusted) for each in clinical.ratios]
-    names = list(dict.fromkeys(name for name, ratio in tested if ratio and ratio.p < SIGNIFICANT))
-    found = joined(names or ["no clinical predictor"])
-    return f"In {kind} regression, the outcome was associated with {found} at p < {SIGNIFICANT}"
+        tested = [(each, each.adjusted) for each in clinical.ratios]
+    found = _with_levels(each for each, ratio in tested if ratio and ratio.p < SIGNIFICANT)
+    named = joined(found or ["no clinical predictor"])
+    yield (
+        f"In {kind} regression, the outcome was associated with {named} at p < {SIGNIFICANT}{see}."
+    )
+    estimated = {each.column for each, ratio in tested if ratio}
+    columns = dict.fromkeys(each.column for each in clinical.ratios)
+    if unknown := [name for name in columns if name not in estimated]:
+        yield (
+            f"It gave no estimate for {joined(unknown)}, so it neither shows nor rules out an "
+            "association there."
+        )
+
+
+def _with_levels(ratios: Iterable[PredictorRatio]) -> list[str]:
+    """Each column once, such as "age" or "stage (III, IV)"."""
+    levels: dict[str, list[str]] = {}
+    for each in ratios:
+        own = levels.setdefault(each.column, [])
+        if each.level is not None and each.level not in own:
+            own.append(each.level)
+    return [f"{name} ({', '.join(own)})" if own else name for name, own in levels.items()]
 
 
 def _size(record: Record, size: CohortSize) -> str:

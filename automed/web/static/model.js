@@ -21,10 +21,10 @@ export function showEstimate({ estimate, metrics, generation, patients, cautions
 }
 
 export function showModel(model) {
-  const { estimate, metrics, generation, patients } = model;
+  const { estimate, metrics, generation, patients, cautions } = model;
   $("dataset").textContent = model.dataset;
   $("generations").hidden = document.querySelector('nav [href="#cases"]').hidden = Boolean(model.no_cases);
-  $("result-title").textContent = `Prediction of ${model.target}`;
+  $("result-title").textContent = `Prediction of ${model.outcome_name}`;
   fill(
     $("about"),
     element("h2", {}, `Generation ${generation}, the current model`),
@@ -35,9 +35,10 @@ export function showModel(model) {
       table(Object.values(metrics), [Object.keys(metrics).map((name) => interval(estimate[name]))]),
     ),
     hint(
-      `Estimated on ${counted(patients, "patient")}, with 95% intervals. The figures and the risks hold ` +
-        "for patients like those, among whom the outcome was about as common.",
+      `Estimated on ${counted(patients, "patient")}, with 95% intervals. The figures say nothing about ` +
+        "other kinds of patient, or a place where the outcome is more or less common.",
     ),
+    ...cautions.map((text) => element("p", {}, element("strong", {}, text))),
   );
 }
 
@@ -76,7 +77,7 @@ export const showGenerations = reporting("generations-problem", async () => {
 });
 
 export function showStatus(model, { generation, generations, retraining, newly_confirmed, every }) {
-  let plan = `${newly_confirmed} of ${every} newly confirmed patients until the next retraining.`;
+  let plan = `Retraining starts at ${counted(every, "newly confirmed patient")}: ${newly_confirmed} so far.`;
   if (retraining) plan = `Generation ${generations} is being trained.`;
   if (every === null) plan = "This model is frozen: saved cases do not retrain it.";
   if (model.no_cases) plan = model.no_cases;

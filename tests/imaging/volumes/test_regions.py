@@ -95,4 +95,6 @@ def test_a_network_sees_three_planes_in_square_pixels(made, cohort, tiny_backbon
     extractor = Extractor.create(f"hf:{tiny_backbone}", mask="gtv", window=(-1000, 400))
     extraction = extract(manifest, extractor)
     assert extraction.table.filter(like="hf:").nunique().max() == 20
-    assert "one window from -1000 to 400" in " ".join(extraction_methods(extraction.extractor))
+    methods = " ".join(extraction_methods(extraction.extractor))
+    assert "one window from -1000 to 400" in methods
+    assert "their means inside and outside the region" in methods
