@@ -229,9 +229,9 @@ def lines(drawn: Sequence[Line], x: str, y: str, width: float = HALF, **axes: An
         guides = [line for line in drawn if line.guide]
         for line in guides:
             handles += ax.plot(line.x, line.y, color=GREY, ls=line.guide, lw=0.9)
-        ax.set(xlabel=x, ylabel=y, **axes)
         if data and all(np.asarray(line.x).dtype.kind == "i" for line in data):
             ax.xaxis.get_major_locator().set_params(integer=True)
+        ax.set(xlabel=x, ylabel=y, **axes)
         pairs = [(h, e.name) for h, e in zip(handles, data + guides, strict=True) if e.name]
         if pairs:
             place = "outside right upper"
