@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -43,10 +44,11 @@ def active(store, experiment_id):
 def test_a_moved_folder_keeps_its_files_inside(released, another, tmp_path_factory, monkeypatch):
     old = ResultsFolder.open(Path(released["views"]["folder"]))
     outside = tmp_path_factory.mktemp("outside")
-    monkeypatch.chdir(shutil.copytree(".", outside / "what? 100%20 #1"))
+    name = "what 100%20 #1" if sys.platform == "win32" else "what? 100%20 #1"
+    monkeypatch.chdir(shutil.copytree(".", outside / name))
     store = Store(Location.current())
     run = replay(store, another)
-    assert [path.name for path in outside.iterdir()] == ["what? 100%20 #1"]
+    assert [path.name for path in outside.iterdir()] == [name]
     assert not Path("/path/to").exists()
     assert Path("mlruns", "1", run.info.run_id, "artifacts", "model.pkl").is_file()
     assert store.client.list_artifacts(old.tracked.run_id)
