@@ -64,6 +64,7 @@ class DriverFinder:
     ) -> None:
         self._encode = encode
         self._training = training
+        self._categories = training.outcome.categories(training.labels)
         X = encode(training.features)
         categorical = list(Encoder.of(training.features).levels)
         self._groups = correlated_groups(influence(score, X), X, categorical)
@@ -77,32 +78,32 @@ class DriverFinder:
         values, _, _, scores = self._explainer.explain(self._encode(features))
         at = scores[0].argmax()
         effects = values[0, :, at]
+        cells = features.to_numpy(dtype=object)[0]
         drivers = [
-            self._described(self._groups[each], float(effects[each]), features)
+            self._described(self._groups[each], float(effects[each]), cells)
             for each in np.argsort(-abs(effects), kind="stable")[:_SHOWN]
             if abs(effects[each]) >= self._smallest
         ]
         rest = scores[0, at] - self._means[at] - sum(each.effect for each in drivers)
         return Drivers(base=self._means[at], drivers=drivers, other_effects=rest)
 
-    def _described(self, group: np.ndarray, effect: float, features: pd.DataFrame) -> Driver:
-        is_unknown = features.iloc[0, group].isna().to_numpy()
-        name, *companions = features.columns[group[np.argsort(is_unknown, kind="stable")]]
-        value = features[name].iloc[0]
-        seen = self._training.features[name].dropna()
+    def _described(self, group: np.ndarray, effect: float, cells: np.ndarray) -> Driver:
+        known_first = group[np.argsort(pd.isna(cells[group]), kind="stable")]
+        name, *companions = self._training.features.columns[known_first]
+        value = cells[known_first[0]]
         driver = Driver(feature=name, companions=companions, effect=effect, value=None)
         if pd.isna(value):
             return driver
-        labels = self._training.outcome.categories(self._training.labels)[seen.index]
+        column = self._training.features[name].to_numpy()
+        is_known = pd.notna(column)
+        seen, labels = column[is_known], self._categories[is_known]
         by_class = {str(self._training.classes[at]): seen[labels == at] for at in np.unique(labels)}
         if isinstance(value, str):
             driver.value = str(value)
-            driver.shares = {
-                each: float(cells.eq(value).mean()) for each, cells in by_class.items()
-            }
+            driver.shares = {each: float(np.mean(own == value)) for each, own in by_class.items()}
         else:
             driver.value = float(value)  # For NumPy's, pydantic would print a warning with it.
-            driver.percentile = float(50 * (seen.lt(value).mean() + seen.le(value).mean()))
+            driver.percentile = float(50 * (np.mean(seen < value) + np.mean(seen <= value)))
             driver.ranges = {each: np.quantile(v, _SHARES).tolist() for each, v in by_class.items()}
         return driver
 
