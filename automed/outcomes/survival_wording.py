@@ -104,7 +104,7 @@ class SurvivalWording(Wording):
         )
 
     def task(self, target: str, titles: list[str]) -> str:
-        return f"ranked the patients by their time to {event_title(titles[1])}"
+        return f"ranked the patients by their time to the event ({event_title(titles[1])})"
 
     def in_practice(self, values: Mapping[str, float]) -> str:
         ratios = [
@@ -123,7 +123,7 @@ class SurvivalWording(Wording):
         return f"Its two risk groups were cut at {threshold:z.3f}, the median score of {rows}."
 
     def methods_definition(self, name: str, titles: list[str]) -> str:
-        text = f"The outcome was the time to {event_title(titles[1])}"
+        text = f"The outcome was the time to the event ({event_title(titles[1])})"
         if self.time_unit:
             text += f", in {self.time_unit}"
         if self.competing:
