@@ -13,6 +13,8 @@ from automed.statistics.splits import assign_folds
 from automed.tuning.space_files import load_space
 from automed.tuning.workspace import Workspace
 
+pytestmark = pytest.mark.slow
+
 ON_TABLES = [name for name in PAPERS if load_paper(name).space]
 
 

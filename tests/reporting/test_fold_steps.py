@@ -7,6 +7,8 @@ from automed import InputError
 from automed.workflows.refit import refit
 from automed.workflows.report import explain_held_out
 
+pytestmark = pytest.mark.slow
+
 FEATURES = [f"f{number}" for number in range(8)]
 SMALL = {"space": {"classifier": "lda"}, "trials": 1, "site": "hospital", "id": "case"}
 

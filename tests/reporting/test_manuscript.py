@@ -10,6 +10,8 @@ from automed.reporting.blocks import Figure, Table, as_numbers
 from automed.reporting.report import document_of
 from automed.workflows.describing import updated_record
 
+pytestmark = pytest.mark.slow
+
 LONG = [f"Invasive {kind} carcinoma of the breast, grade 1" for kind in ("ductal", "lobular")]
 
 

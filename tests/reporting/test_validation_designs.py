@@ -5,6 +5,8 @@ import pytest
 
 from automed import InputError
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"space": {"classifier": "lda"}, "trials": 1, "drop": "BIRADS", "site": "hospital"}
 
 

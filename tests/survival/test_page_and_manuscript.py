@@ -20,6 +20,8 @@ from automed.web.service import Service
 from automed.workflows.describing import stored_record
 from automed.workflows.report import _explain
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def result(simulated, tmp_path_factory):

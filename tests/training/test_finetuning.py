@@ -13,6 +13,8 @@ from automed.training.policy import Policy, PolicyStep, unchanged
 from automed.training.policy_search import Proxy
 from automed.training.task import PATIENCE, CropFile, TrainingTask, best_of
 
+pytestmark = pytest.mark.slow
+
 
 class Stop(Exception):
     pass

@@ -12,6 +12,8 @@ from automed.training.policy import (
 )
 from automed.training.policy_search import SPACE, search_policies
 
+pytestmark = pytest.mark.slow
+
 PIXELS = np.random.default_rng(0).integers(40, 200, (48, 48, 3), dtype=np.uint8)
 WITHOUT_MAGNITUDE = {"auto-contrast", "invert", "equalise"}
 

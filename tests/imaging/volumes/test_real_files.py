@@ -12,6 +12,8 @@ from automed.imaging.io.volumes import read_volume
 from automed.imaging.loading import load_region
 from automed.imaging.radiomics.general import radiomics_features
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def unpacked(shared_data, tmp_path_factory):
