@@ -4,6 +4,7 @@ Each fact is worked out here once and stored. A folder of an earlier format has 
 are made from its data when they are first needed.
 """
 
+import json
 import time
 import warnings
 from collections import Counter
@@ -15,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pydantic import TypeAdapter
 from threadpoolctl import threadpool_limits
 
 from automed import __version__
@@ -173,6 +175,16 @@ def _write_ratios(record: Record) -> None:
         write_csv(paths[key] / f"{record.outcome.effects.name.replace('-', '_')}.csv", table)
 
 
+def _rounded(facts: object) -> object:
+    """Without the last digits, which differ between computers.
+
+    >>> _rounded({"p": 0.6259798684886408}) == _rounded({"p": 0.6259798684886406})
+    True
+    """
+    text = TypeAdapter(object).dump_json(facts)
+    return json.loads(text, parse_float=lambda number: f"{float(number):z.9f}")
+
+
 def _sites(data: Dataset) -> list[str]:
     if data.sites is None:
         return []
@@ -215,7 +227,7 @@ class Describer:
     def store_summary(self) -> None:
         """Write the summary if a cohort, a subgroup or the unit of time has changed."""
         before, now = (
-            (each.named_cohorts, each.subgroups, each.time_unit)
+            _rounded([each.named_cohorts, each.subgroups, each.time_unit])
             for each in (self._before, self.summary)
         )
         if now != before:

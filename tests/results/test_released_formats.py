@@ -160,7 +160,7 @@ def test_format_2_predicts_exports_and_reports(format_2, name, sections, monkeyp
     for title in ("Verdict", "Performance", *sections, "Cohort", "Methods", "Reporting checklists"):
         assert f"<h2>{title}</h2>" in page
     assert str(folder.summary.estimate[folder.summary.outcome.headline]) in page
-    assert all(path.read_bytes() == content for path, content in before.items())
+    assert [path for path, content in before.items() if path.read_bytes() != content] == []
 
 
 def test_format_2_is_found_by_its_command_and_an_unfinished_search_is_kept(format_2, run):
